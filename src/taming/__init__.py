@@ -1,0 +1,1 @@
+"""Equations, native kernels, control and studies from one description of a mechanism."""

@@ -1,0 +1,1 @@
+"""The ports' implementations, file formats and pictures."""

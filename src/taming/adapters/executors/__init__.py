@@ -1,0 +1,1 @@
+"""Places where a study's chunks are computed."""

@@ -1,0 +1,1 @@
+"""Databases that keep studies and runs."""

@@ -1,0 +1,1 @@
+"""The scalars that every algorithm runs on, spatial algebra, and users' expressions."""

@@ -1,0 +1,1 @@
+"""Sections, exponents, continuation and basins, for any system."""

@@ -1,0 +1,1 @@
+"""The one place that picks adapters: the facade, scenes and studies."""

@@ -1,0 +1,1 @@
+"""From an expression graph to native code, C or NumPy."""

@@ -1,0 +1,1 @@
+"""Controllers, motions, the control loop and identification."""

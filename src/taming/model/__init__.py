@@ -1,0 +1,1 @@
+"""Frozen descriptions of robots, and the records that ports carry."""

@@ -1,0 +1,1 @@
+"""Flows, maps and hybrid systems, and their integrator."""

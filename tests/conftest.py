@@ -1,0 +1,12 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _cache_outside_the_home_folder(tmp_path_factory):
+    os.environ["TAMING_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
