@@ -1,0 +1,69 @@
+"""Running a study: compute the chunks that the store lacks, keep each, then draw."""
+
+import os
+from collections.abc import Callable
+from contextlib import closing, nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from taming.app.studies.backends import Location, connect_store, start_executor
+from taming.app.studies.chunks import missing, prepare_chunks
+from taming.app.studies.stored import StoreReader
+from taming.app.studies.study import Study, define
+from taming.errors import InputError
+from taming.model.study import StudyDefinition, redact
+from taming.ports.store import Store
+
+
+def run_study(
+    study: Study,
+    store: Location,
+    *,
+    executor: str = "threads",
+    folder: str | os.PathLike[str] | None = None,
+    name: str | None = None,
+    progress: Callable[[int, int], None] = lambda stored, runs: None,
+) -> dict[str, Any]:
+    """Compute the runs of `study` that `store` lacks, and return the study's summary.
+
+    `store` is a DuckDB file or a PostgreSQL URL. `executor` is "threads", "dask" or a Dask
+    scheduler's address. Pictures go into `folder`, if one is given. `progress` is told how many of
+    how many runs are stored. In the summary, `computed` counts the runs that this call added.
+    """
+    definition = define(study, name or study.kind)
+    if definition.runs < 1:
+        raise InputError(f"{definition.name} has no runs. Ask for at least one.")
+    address = redact(os.fspath(store))
+    with closing(connect_store(store, write=True)) as opened:
+        computed = _complete(study, definition, opened, executor, progress)
+        stored = StoreReader(address, lambda: nullcontext(opened)).study(definition.key)
+        if folder is not None:
+            Path(folder).mkdir(parents=True, exist_ok=True)
+            study.draw(stored, Path(folder))
+        return stored.summary() | {"computed": computed, "store": address} | study.summarise(stored)
+
+
+def _complete(
+    study: Study,
+    definition: StudyDefinition,
+    store: Store,
+    executor: str,
+    progress: Callable[[int, int], None],
+) -> int:
+    """Store every missing chunk, and return the number of runs in them."""
+    present = store.claim(definition)
+    stored = before = sum(map(len, present))
+    if stored == definition.runs:
+        return 0
+    progress(stored, definition.runs)
+    wanted = missing(definition.runs, present, study.chunk_size())
+    with (
+        closing(start_executor(executor)) as workers,
+        closing(workers.map(partial(prepare_chunks, study), wanted)) as chunks,
+    ):
+        for chunk in chunks:
+            store.append(definition, chunk)
+            stored += len(chunk.runs)
+            progress(stored, definition.runs)
+    return stored - before

@@ -1,0 +1,99 @@
+"""What every kind of study provides."""
+
+import hashlib
+import importlib
+import json
+import pkgutil
+from abc import abstractmethod
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from taming.app.studies import kinds as bundled
+from taming.errors import InputError, suggestion
+from taming.model.study import StudyDefinition, Tables
+
+if TYPE_CHECKING:
+    from taming.app.studies.stored import StoredStudy
+
+_PRESENTATION = {"description", "picture"}
+_DEFINED: dict[str, type["Study"]] = {}
+
+
+class Keys(BaseModel):
+    """A table of a scene: frozen, with no unknown key and no NaN."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Study(Keys):
+    """The specification of some numbered runs, and the way to compute and draw them.
+
+    A subclass adds its keys as fields, and gives `kind` a default. Any change of a key, other than
+    `description` or `picture`, makes a new study. A run depends on the keys and its number alone.
+    """
+
+    format: Literal[1] = 1
+    kind: str
+    description: str = ""
+    seed: int = Field(default=0, ge=0, lt=2**63)
+
+    @abstractmethod
+    def run_count(self) -> int:
+        """Return the number of runs."""
+
+    def chunk_size(self) -> int:
+        """Return how many runs are computed and stored together: at best, 0.05 to 0.5 s of work."""
+        return 256
+
+    @abstractmethod
+    def prepare(self) -> Callable[[range], Tables]:
+        """Compile, once in each process, and return the function that computes some runs.
+
+        That function is called from several threads at once. It returns the table `runs`, with a
+        row for each run and a column `status`, and any other tables, each with a column `run`.
+        """
+
+    def draw(self, stored: "StoredStudy", folder: Path) -> None:
+        """Write pictures and reports into `folder`, from the stored rows alone."""
+
+    def summarise(self, stored: "StoredStudy") -> dict[str, Any]:
+        """Return what this kind adds to the summary, as JSON values."""
+        return {}
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        if isinstance(kind := cls.model_fields["kind"].default, str):
+            _DEFINED[kind] = cls
+
+
+def define(study: Study, name: str) -> StudyDefinition:
+    """Return `study` as a store knows it."""
+    specification = study.model_dump(mode="json", by_alias=True)
+    key = fingerprint({k: v for k, v in specification.items() if k not in _PRESENTATION})
+    return StudyDefinition(key, name, study.kind, specification, study.seed, study.run_count())
+
+
+def fingerprint(specification: dict[str, Any]) -> str:
+    """Hash a specification. Inner tables keep their order, which may be that of a sweep."""
+    return hashlib.sha256(json.dumps(sorted(specification.items())).encode()).hexdigest()
+
+
+def kinds() -> list[str]:
+    """Return the bundled kinds of study, without importing them."""
+    modules = (module.name for module in pkgutil.iter_modules(bundled.__path__))
+    return [name.replace("_", "-") for name in modules if not name.startswith("_")]
+
+
+def study_class(kind: str) -> type[Study]:
+    """Return the class of a bundled kind, or of one that this process has defined."""
+    if kind in kinds():
+        importlib.import_module(f"{bundled.__name__}.{kind.replace('-', '_')}")
+    if kind not in _DEFINED:
+        raise InputError(
+            f"No kind of study is called {kind!r}; import the module that defines it, if it is "
+            f"your own. {suggestion(kind, sorted({*kinds(), *_DEFINED}))}"
+        )
+    return _DEFINED[kind]
