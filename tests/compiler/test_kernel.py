@@ -1,4 +1,5 @@
 import gc
+import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
@@ -104,7 +105,7 @@ def test_an_unfit_out_is_refused(kernel, out):
 def test_out_may_overlap_an_argument():
     reverse, x = compile_function(trace("f", lambda x: x[::-1], x=9)), RNG.normal(size=(20, 9))
     for source, target in [(0, 0), (slice(0, 19), slice(1, 20)), (slice(None), slice(None))]:
-        expected = x[source][..., ::-1].copy()
+        assert_array_equal(expected := reverse(x[source]), x[source][..., ::-1])
         assert_array_equal(reverse(x[source], out=x[target]), expected)
 
 
@@ -140,6 +141,45 @@ def test_threads_share_a_kernel_from_its_first_call():
     with ThreadPoolExecutor(8) as pool:
         for case, result in zip(cases, pool.map(lambda c: kernel(*c), cases), strict=True):
             assert_allclose(result, outer(*case), rtol=1e-15)
+
+
+def test_threads_change_no_bit_and_report_the_first_failed_row(monkeypatch):
+    x = Graph().inputs(1)
+    kernel = compile_function(Function.of("f", {"x": x}, sin(x[0]), guards=x))
+    batch = RNG.uniform(1, 2, (2_000_003, 1))
+    for count in ("1", "3"):
+        monkeypatch.setenv("TAMING_THREADS", count)
+        assert_array_equal(kernel(batch), np.concatenate([*map(kernel, np.array_split(batch, 99))]))
+    batch[[1_200_001, 1_900_000]] = 0
+    with pytest.raises(InputError, match="row 1200001"):
+        kernel(batch)
+    monkeypatch.setenv("TAMING_THREADS", "many")
+    with pytest.raises(InputError, match="TAMING_THREADS"):
+        kernel(batch)
+
+
+def test_plain_calls_run_no_python_and_keep_no_reference(kernel):
+    a, b, out = np.ones((4, 3)), np.ones(5), np.empty((4, 3, 5))
+    calls = [(a, None), (a, out), (a[0], None), (a[0], out[0])]
+    for x, target in calls:
+        kernel(x, b, out=target)
+    events, counts = [], [sys.getrefcount(x) for x in (a, b, out)]
+    sys.setprofile(lambda frame, event, argument: events.append(event))
+    for x, target in calls:
+        kernel(x, b, out=target)
+    sys.setprofile(None)
+    assert "call" not in events
+    assert [sys.getrefcount(x) for x in (a, b, out)] == counts
+    dropped = weakref.ref(kernel(a, b))
+    assert dropped() is None
+
+
+def test_wrong_calls_are_type_errors(kernel):
+    a, b = np.ones(3), np.ones(5)
+    kernel(a, b)
+    for arguments, keywords in [((a,), {}), ((a, b, b), {}), ((a, b), {"into": np.empty((3, 5))})]:
+        with pytest.raises(TypeError):
+            kernel(*arguments, **keywords)
 
 
 def test_machine_code_goes_with_its_kernel(monkeypatch):

@@ -27,11 +27,11 @@ class Target:
         features = self.features.split(",")
         return 8 if "+avx512f" in features else 4 if "+avx" in features else 2
 
-    def machine(self) -> Any:
+    def machine(self, quick: bool = False) -> Any:
         # On x86-64 the default for a JIT spends an instruction on the address of every constant.
         near = {"reloc": "pic", "codemodel": "small"} if self.triple.startswith("x86_64") else {}
         return llvm.Target.from_triple(self.triple).create_target_machine(
-            cpu=self.cpu, features=self.features, jit=True, **near
+            cpu=self.cpu, features=self.features, opt=0 if quick else 2, jit=True, **near
         )
 
 
@@ -51,21 +51,24 @@ def host_width() -> int:
     return host().width
 
 
-def object_code(source: str, target: Target) -> bytes:
+def object_code(source: str, target: Target, quick: bool = False) -> bytes:
     """Compile `source`. No IR pass runs: the graph has already done their work."""
     # A context keeps every constant that it has ever seen, so each module gets its own.
     with llvm.create_context() as context, llvm.parse_assembly(source, context) as module:
         module.verify()
-        with target.machine() as machine:
+        with target.machine(quick) as machine:
             module.triple, module.data_layout = machine.triple, str(machine.target_data)
             return bytes(machine.emit_object(module))
 
 
 class Library:
-    """Compiled functions, which stay in memory for as long as something refers to this object."""
+    """Compiled functions, which stay in memory for as long as something refers to this object.
 
-    def __init__(self, *sources: str, target: Target | None = None) -> None:
-        code = object_code("\n".join([*sources, _SPARE_PAGE]), target or host())
+    `quick` shortens compilation several times, and leaves registers poorly used.
+    """
+
+    def __init__(self, *sources: str, target: Target | None = None, quick: bool = False) -> None:
+        code = object_code("\n".join([*sources, _SPARE_PAGE]), target or host(), quick)
         context = llvm.create_context()
         # llvmlite's memory manager keeps code and constants together, as near addresses need.
         self._engine = llvm.create_mcjit_compiler(

@@ -2,15 +2,18 @@
 
 import ctypes
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from taming.algebra.function import Function
-from taming.compiler.arguments import Array, batch_size, result_array, states
+from taming.compiler import entry
+from taming.compiler.arguments import Array, batch_size, real_array, result_array, states
 from taming.compiler.batch import batch_source
 from taming.compiler.jit import Library, host_width
+from taming.compiler.operations import operation_count
+from taming.compiler.threads import rows_for_one_thread, run_rows
 from taming.errors import InputError
 
 OnFailure: TypeAlias = Callable[[int | None, int], object]
@@ -22,7 +25,8 @@ def compile_function(
     """Return `kernel(*arrays, out=None)`, whose machine code is made when first needed.
 
     Each argument is one state (n,) or a batch (N, n), and a state is repeated against batches. The
-    result has `function.shape`, or (N, *function.shape). Calls are thread-safe.
+    result has `function.shape`, or (N, *function.shape). Calls are thread-safe. A batch releases
+    the GIL, and a long one is shared among `threads.thread_count()` threads.
 
     Args:
         function: What to compute.
@@ -30,46 +34,80 @@ def compile_function(
             (None for a single state) and the guard's index.
         width: The lanes of a batch, a power of two. By default, the host's. It changes no bit.
     """
-    return _Kernel(function, on_failure, width or host_width())
+    kernel = _Kernel(function, on_failure, width or host_width())
+    on_arrays = entry.entry_point(kernel.plan, kernel)
+
+    def on_anything(*values: Any, out: Array | None = None) -> Any:
+        if len(values) != len(function.inputs):
+            raise TypeError(f"{function.name} takes {', '.join(function.inputs)}.")
+        return on_arrays(*map(real_array, values, function.inputs), out=out)
+
+    return entry.entry_point(kernel.plan, on_anything)  # type: ignore[no-any-return]
+
+
+class Loop:
+    """The compiled `batch(start, stop, table)` of some source, run on arrays."""
+
+    def __init__(self, source: str, width: int) -> None:
+        library, index = Library(source), ctypes.c_int64
+        self.address, self._width = library.address("batch"), width
+        self._run = library.function("batch", index, index, index, ctypes.c_void_p)
+
+    def __call__(self, rows: int, cost: int, slots: Sequence[tuple[Array, int]]) -> int:
+        """Run `rows` of `cost` operations each. A slot is an array and its row stride in bytes."""
+        entries = [x for array, stride in slots for x in (array.ctypes.data, stride)]
+        table: Any = (ctypes.c_int64 * len(entries))(*entries)
+        table.arrays = slots  # A thread may outlive this call, after a second Ctrl-C.
+        return run_rows(lambda start, stop: self._run(start, stop, table), rows, cost, self._width)
+
+
+def cost_of(function: Function) -> int:
+    """Estimate the work in one row, in multiplications."""
+    count = operation_count(function)
+    moved = sum(map(len, function.inputs.values())) + len(function.outputs)
+    return 1 + count.total + 10 * (count.divisions + count.function_calls) + 4 * moved
 
 
 class _Kernel:
+    """Takes every call that the entry point does not."""
+
     def __init__(self, function: Function, on_failure: OnFailure | None, width: int) -> None:
         self._function, self._on_failure, self._width = function, on_failure, width
-        self._loops: dict[int, Callable[..., int]] = {}
+        self._sizes = {name: len(variables) for name, variables in function.inputs.items()}
+        self._cost = cost_of(function)
+        self._loops: dict[int, Loop] = {}
         self._lock = threading.Lock()
+        longest = rows_for_one_thread(self._cost)
+        self.plan = entry.make_plan(list(self._sizes.values()), function.shape, longest)
 
     def __call__(self, *values: Any, out: Array | None = None) -> Array:
-        function = self._function
-        if len(values) != len(function.inputs):
-            raise TypeError(f"{function.name} takes {', '.join(function.inputs)}.")
         arrays = {
-            name: states(value, name, len(variables))
-            for (name, variables), value in zip(function.inputs.items(), values, strict=True)
+            name: states(value, name, size)
+            for (name, size), value in zip(self._sizes.items(), values, strict=True)
         }
         rows = batch_size({name: len(x) for name, x in arrays.items() if x.ndim == 2})
-        shape = function.shape if rows is None else (rows, *function.shape)
-        target, result = result_array(out, shape), np.empty(shape)
-        table = [
-            x for a in arrays.values() for x in (a.ctypes.data, a.shape[-1] * 8 * (a.ndim - 1))
-        ]
-        table += [result.ctypes.data, 8 * len(function.outputs)]
-        loop = self._loop(1 if rows is None else self._width)
-        status = loop(0, 1 if rows is None else rows, (ctypes.c_int64 * len(table))(*table))
+        shape = self._function.shape if rows is None else (rows, *self._function.shape)
+        result = result_array(out, shape)
+        if result.flags.carray and not any(np.may_share_memory(result, x) for x in arrays.values()):
+            return self._fill(result, rows, list(arrays.values()))
+        result[...] = self._fill(np.empty(shape), rows, list(arrays.values()))
+        return result
+
+    def _fill(self, result: Array, rows: int | None, arrays: Sequence[Array]) -> Array:
+        slots = [(x, 8 * x.shape[1] if x.ndim == 2 else 0) for x in arrays]
+        slots.append((result, 8 * len(self._function.outputs)))
+        status = self._loop(single=rows is None)(1 if rows is None else rows, self._cost, slots)
         if status >= 0:
-            row, guard = divmod(status, len(function.guards))
+            row, guard = divmod(status, len(self._function.guards))
             if self._on_failure:
                 self._on_failure(None if rows is None else row, guard)
-            raise InputError(f"{function.name} is not defined in row {row}.")
-        if out is None:
-            return result
-        target[...] = result
-        return target
+            raise InputError(f"{self._function.name} is not defined in row {row}.")
+        return result
 
-    def _loop(self, width: int) -> Callable[..., int]:
+    def _loop(self, single: bool) -> Loop:
+        width, place = (1, entry.SINGLE_LOOP) if single else (self._width, entry.BATCH_LOOP)
         with self._lock:
             if width not in self._loops:
-                index = ctypes.c_int64
-                library = Library(batch_source(self._function, width))
-                self._loops[width] = library.function("batch", index, index, index, ctypes.c_void_p)
+                self._loops[width] = Loop(batch_source(self._function, width), width)
+            self.plan[place] = self._loops[width].address
             return self._loops[width]
