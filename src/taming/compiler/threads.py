@@ -31,7 +31,8 @@ def run_rows(loop: Callable[[int, int], int], rows: int, cost: int, width: int) 
     if rows <= max(rows_for_one_thread(cost), width):
         return loop(0, rows)
     count = min(thread_count(), rows * cost // _WORK_FOR_A_THREAD)
-    chunks, failures = _chunks(rows, cost, width, count), []
+    chunks = _chunks(rows, cost, width, count)
+    failures: list[int] = []
 
     def work() -> None:
         # Chunks go out in order, so every one before a failed one has been taken, and is finished.
