@@ -75,14 +75,15 @@ class Query:
     conditions: tuple[tuple[Column, Condition], ...] = ()
 
 
-_SECRETS = (
-    re.compile(r"(://[^:/]*:).*(?=@)", re.DOTALL),
-    re.compile(r"(password\s*=\s*).*", re.DOTALL | re.IGNORECASE),
+_PASSWORDS = (
+    re.compile(r"(?::/+[^:/]*:|^[^:/]*:(?!/))(.+)@", re.DOTALL),
+    re.compile(r"password\s*=\s*(.+)", re.DOTALL | re.IGNORECASE),
 )
 
 
 def redact(address: str) -> str:
     """Return a store's or a cluster's address without its password, even if badly escaped."""
-    for secret in reversed(_SECRETS):
-        address = secret.sub(r"\1***", address)
-    return address
+    spans = [found.span(1) for pattern in _PASSWORDS if (found := pattern.search(address))]
+    if not spans:
+        return address
+    return f"{address[: min(spans)[0]]}***{address[max(end for _, end in spans) :]}"

@@ -13,13 +13,10 @@ import duckdb
 import numpy as np
 
 from taming.adapters.stores import tables
-from taming.adapters.stores.sql import RESUME, SqlStore
+from taming.adapters.stores.sql import PATIENCE, RESUME, SqlStore
 from taming.errors import InputError
-from taming.model.study import Columns, StudyDefinition, Value
+from taming.model.study import Columns, StudyDefinition
 from taming.ports.store import StoreError
-
-PATIENCE = 2.0
-"""How long to wait for a locked file [s]: enough for another process's query to end."""
 
 _LOCKED = re.compile(r"set lock|file handle conflict|already attached|by another process", re.I)
 _FULL = re.compile(r"No space left|File too large|quota exceeded|not enough space", re.I)
@@ -114,7 +111,7 @@ class DuckDBStore(SqlStore):
         with self._explained():
             return self._connection.execute(sql, values).fetchall()
 
-    def _fetch(self, sql: str, values: Sequence[Value], types: Mapping[str, type]) -> Columns:
+    def _fetch(self, sql: str, values: Sequence[object], types: Mapping[str, type]) -> Columns:
         with self._explained():
             arrays = self._connection.execute(sql, values).fetchnumpy().values()
         return {

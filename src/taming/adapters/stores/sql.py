@@ -14,6 +14,9 @@ from taming.errors import TamingError
 from taming.model.study import Chunk, Columns, Layout, Query, StudyDefinition, StudyRecord, Value
 from taming.ports.store import StoreError
 
+PATIENCE = 2.0
+"""How long to wait for a lock [s]: enough for a query, or a killed writer, to end."""
+
 RESUME = "Every finished chunk is kept, and the same command computes the rest."
 
 
@@ -30,7 +33,7 @@ class SqlStore(ABC):
         """Run a statement and return its rows, raising only this package's errors."""
 
     @abstractmethod
-    def _fetch(self, sql: str, values: Sequence[Value], types: Mapping[str, type]) -> Columns:
+    def _fetch(self, sql: str, values: Sequence[object], types: Mapping[str, type]) -> Columns:
         """Run a SELECT and return its columns, with NaN for NULL."""
 
     @abstractmethod

@@ -4,8 +4,9 @@ Names are always quoted and values always bound, so nothing that a user wrote is
 """
 
 from collections.abc import Mapping
+from typing import Any
 
-from taming.model.study import Between, Column, Columns, Condition, Query, Value
+from taming.model.study import Between, Column, Columns, Condition, Query
 
 FORMAT = 1
 
@@ -78,19 +79,19 @@ def declarations(columns: Mapping[str, type]) -> str:
     return ", ".join(f"{quoted(name)} {SQL_TYPES[kind]}" for name, kind in columns.items())
 
 
-def matching(query: Query) -> tuple[str, list[Value]]:
+def matching(query: Query) -> tuple[str, list[object]]:
     """Return the FROM and WHERE clauses of `query`, and the values of their placeholders."""
     used = {table for table, _ in [*query.columns, *(column for column, _ in query.conditions)]}
     source = table_name(query.study, query.table)
     if used - {query.table}:
         source += f" JOIN {table_name(query.study, 'runs')} USING (run)"
-    values: list[Value] = []
+    values: list[object] = []
     tests = [_test(column_name(c), condition, values) for c, condition in query.conditions]
     return f"FROM {source} WHERE {' AND '.join(tests) or 'TRUE'}", values
 
 
-def _test(column: str, condition: Condition, values: list[Value]) -> str:
-    def bound(value: Value) -> str:
+def _test(column: str, condition: Condition, values: list[object]) -> str:
+    def bound(value: object) -> str:
         values.append(value)
         return f"${len(values)}"
 
@@ -98,6 +99,8 @@ def _test(column: str, condition: Condition, values: list[Value]) -> str:
         ends = [(">=", condition.low), ("<=", condition.high)]
         tests = [f"{column} {sign} {bound(end)}" for sign, end in ends if end is not None]
         return " AND ".join(tests) or f"{column} IS NOT NULL"
-    choices = ", ".join(bound(value) for value in condition if value is not None)
-    test = f"{column} IN ({choices})" if choices else "FALSE"
+    choices: list[Any] = [value for value in condition if value is not None]
+    if any(isinstance(value, float) for value in choices):
+        choices = [float(value) for value in choices]  # An array has one type.
+    test = f"{column} = ANY({bound(choices)})" if choices else "FALSE"
     return f"({test} OR {column} IS NULL)" if None in condition else test

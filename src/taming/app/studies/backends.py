@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import TypeAlias
 
-from taming.errors import InputError
+from taming.errors import InputError, import_extra
 from taming.model.study import redact
 from taming.ports.executor import Executor
 from taming.ports.store import Store
@@ -16,7 +16,12 @@ Location: TypeAlias = str | os.PathLike[str]
 def connect_store(location: Location, *, write: bool = False) -> Store:
     """Open a DuckDB file, or the PostgreSQL database at a URL."""
     address = os.fspath(location)
-    if not address.strip() or re.search(r"^\w[\w+.-]+:/|password\s*=", address.strip(), re.I):
+    if address.startswith(("postgresql://", "postgres://")):
+        import_extra("psycopg", "postgres")
+        from taming.adapters.stores.postgres import PostgresStore
+
+        return PostgresStore(address, write=write)
+    if re.match(r"\s*$|\s*\w[\w+.:-]+:/", address) or redact(address) != address:
         raise InputError(
             f"Cannot use {redact(address)!r} as a store. Give the path of a DuckDB file, "
             "or postgresql://user@host:port/database."
@@ -34,6 +39,11 @@ def start_executor(address: str) -> Executor:
         from taming.adapters.executors.threads import ThreadExecutor
 
         return ThreadExecutor(workers)
+    if local or re.fullmatch(r"(tcp|tls)://[^@/\s]+:\d{1,5}/?", address):
+        import_extra("distributed", "dask")
+        from taming.adapters.executors.dask import DaskExecutor
+
+        return DaskExecutor(None if local else address.rstrip("/"), workers)
     raise InputError(
         f"No executor is called {redact(address)!r}. Choose threads or dask (threads:4 or dask:4 "
         "for four workers), or give a Dask scheduler's address, tcp://host:port."
