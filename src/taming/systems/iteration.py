@@ -1,0 +1,98 @@
+"""Orbits of a map, and their derivatives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from taming.compiler.arguments import Array, states
+from taming.errors import InputError
+from taming.systems.ensemble import Ensemble, Options, whole
+from taming.systems.limits import require_memory
+from taming.systems.map_machine import map_machine, map_reasons
+from taming.systems.report import Report
+from taming.systems.runner import Task, execute, lane_count
+from taming.systems.system import Map
+from taming.systems.tangent import tangent
+
+
+@dataclass(frozen=True)
+class Iterates:
+    """Where a map took one start, or many, with the runs on a first axis.
+
+    Attributes:
+        final: (n,), NaN after a failure.
+        states: The last iterates, (keep, n), NaN from a failure on.
+        report: Its `t` counts the steps survived.
+    """
+
+    final: Array
+    states: Array
+    report: Report
+
+
+@dataclass(frozen=True)
+class Linearization:
+    """Where a map took one start, or many, and how that depends on the start and the parameters.
+
+    Attributes:
+        final: (n,), NaN after a failure, like the derivatives.
+        jacobian: ∂final[i]/∂y0[j].
+        sensitivity: ∂final[i]/∂wrt[j].
+    """
+
+    final: Array
+    jacobian: Array
+    sensitivity: Array
+    report: Report
+
+
+def iterate(
+    system: Map, y0: ArrayLike, steps: int = 1, *, keep: int = 0, **options: Unpack[Options]
+) -> Iterates:
+    """Apply a map `steps` times to y0, (n,) or (runs, n), and keep the last `keep` iterates."""
+    _require_map(system)
+    steps, keep = whole(steps, "steps"), whole(keep, "keep")
+    if keep > steps:
+        raise InputError(f"Cannot keep {keep} iterates of {steps} steps.")
+    ensemble = Ensemble.of(system, y0, options)
+    shape = (len(ensemble), keep, len(system.states))
+    what = f"{shape[0]:,} runs of {keep:,} iterates"
+    require_memory(np.prod(shape, dtype=float), what, "Keep fewer, or take fewer runs at once.")
+    kept = np.full(shape, np.nan)
+    machine = map_machine(system.stages, tuple(system.parameters), lane_count())
+    settings = {"steps": steps, "keep": keep}
+    task = Task(machine, map_reasons(system.stages), steps, settings, {"kept": kept})
+    outcome = execute(task, ensemble)
+    return Iterates(*map(ensemble.shaped, (outcome.final, kept, outcome.report)))
+
+
+def linearize(
+    system: Map,
+    y0: ArrayLike,
+    steps: int = 1,
+    *,
+    wrt: Sequence[str] = (),
+    **options: Unpack[Options],
+) -> Linearization:
+    """Apply a map `steps` times, with its variational equations for y0 and the parameters `wrt`."""
+    _require_map(system)
+    n, wrt = len(system.states), [wrt] if isinstance(wrt, str) else wrt
+    starts = states(y0, "y0", n)
+    seeds = np.broadcast_to(
+        np.eye(n + len(wrt), n).ravel(), (*starts.shape[:-1], (n + len(wrt)) * n)
+    )
+    run = iterate(tangent(system, wrt), np.concatenate([starts, seeds], -1), steps, **options)
+    rows = run.final.reshape(*run.final.shape[:-1], 1 + n + len(wrt), n)
+    columns = rows[..., 1:, :].swapaxes(-1, -2)
+    return Linearization(rows[..., 0, :], columns[..., :n], columns[..., n:], run.report)
+
+
+def _require_map(system: Map) -> None:
+    if not isinstance(system, Map):
+        raise InputError(
+            f"Only a map can be iterated, not a {type(system).__name__}. A flow goes to "
+            "integrate, or becomes a map through its method stroboscopic."
+        )

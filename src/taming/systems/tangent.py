@@ -1,0 +1,127 @@
+"""Variational equations: a system that carries tangent vectors along is again a system."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+from taming.algebra.derivatives import directional
+from taming.algebra.graph import Node, Term
+from taming.systems.events import Event
+from taming.systems.formula import Body, Parameters
+from taming.systems.memo import by_structure
+from taming.systems.system import Jump, Map, Phase, System, size_after
+
+Seeds: TypeAlias = Sequence[str | None]
+"""For each tangent vector, the parameter that moves along with it, if any."""
+
+
+def tangent(system: Map, wrt: Sequence[str] = (), vectors: int | None = None) -> Map:
+    """Return the map of the state followed by tangent vectors.
+
+    First come `vectors` of them (by default n), which follow δy' = J δy. Then comes one for each
+    parameter in `wrt`, which follows δy' = J δy + ∂f/∂p. Where an event ends a phase, each is
+    corrected for the shift in the event's time.
+    """
+    system.check_parameters(wrt)
+    seeds = [*[None] * (len(system.states) if vectors is None else vectors), *wrt]
+    stages = _stages(system.stages, tuple(system.parameters), seeds)
+    names = tangent_names(system, len(seeds))
+    return Map(names, *stages, parameters=system.parameters, angles=system.angles)
+
+
+def tangent_names(system: System, vectors: int) -> list[str]:
+    n = len(system.states)
+    return [*system.states, *(f"δ{i}/{n} {x}" for i in range(vectors) for x in system.states)]
+
+
+def lifted(body: Body, size: int, seeds: Seeds) -> Body:
+    """Return `body` of the first `size` states, followed by its change along each vector."""
+
+    def carry(t: Term, y: Sequence[Node], p: Parameters) -> list[Term]:
+        values = body(t, y[:size], p)
+        changes = (
+            _change(values, t, y[:size], p, 0.0, vector, seed)
+            for vector, seed in zip(_vectors(y, size, seeds), seeds, strict=True)
+        )
+        return [*values, *(x for change in changes for x in change)]
+
+    return carry
+
+
+@by_structure
+def _stages(
+    stages: Sequence[Jump | Phase], names: Sequence[str], seeds: Seeds
+) -> list[Jump | Phase]:
+    result: list[Jump | Phase] = []
+    size, pending = size_after(stages[-1]), list(stages)
+    while pending:
+        stage, whole = pending.pop(0), size * (1 + len(seeds))
+        if isinstance(stage, Jump):
+            result.append(_jump(stage, size, seeds).traced(whole, names))
+        else:
+            # The correction is part of the next jump, since that may depend on the phase's length.
+            follows = pending and isinstance(pending[0], Jump)
+            jump = pending.pop(0) if follows else Jump(lambda t, y, p: y)
+            assert isinstance(jump, Jump)
+            result.append(_phase(stage, size, seeds).traced(whole, names))
+            result.append(_exit(stage, jump, size, seeds).traced(whole, names))
+        size = size_after(result[-1]) // (1 + len(seeds))
+    return result
+
+
+def _jump(jump: Jump, size: int, seeds: Seeds) -> Jump:
+    return Jump(lifted(jump.function, size, seeds), jump.requires)
+
+
+def _phase(phase: Phase, size: int, seeds: Seeds) -> Phase:
+    return Phase(lifted(phase.rate, size, seeds), phase.duration, phase.until, phase.fails)
+
+
+def _exit(phase: Phase, jump: Jump, size: int, seeds: Seeds) -> Jump:
+    """Return the jump after a phase. It gets δy + f δt, where δt shifts the phase's end."""
+
+    def leave(t: Term, y: Sequence[Node], p: Parameters) -> list[Term]:
+        state = y[:size]
+        slope, values = phase.rate(t, state, p), jump.function(t, state, p)
+        result = list(values)
+        for vector, seed in zip(_vectors(y, size, seeds), seeds, strict=True):
+            delay = _delay(phase.until or phase.duration, t, state, p, slope, vector, seed)
+            moved = [dy + f * delay for dy, f in zip(vector, slope, strict=True)]
+            result += _change(values, t, state, p, delay, moved, seed)
+        return result
+
+    return Jump(leave, jump.requires)
+
+
+def _delay(
+    end: Any,
+    t: Term,
+    y: Sequence[Node],
+    p: Parameters,
+    slope: Sequence[Term],
+    vector: Sequence[Term],
+    seed: str | None,
+) -> Term:
+    """Return δt = -δg / (dg/dt) for an event g = 0, or the change of a duration."""
+    if not isinstance(end, Event):
+        return _change(end(0.0, (), p), t, y, p, 0.0, vector, seed)[0]
+    g = end.function(t, y, p)
+    (shift,), (speed,) = _change(g, t, y, p, 0.0, vector, seed), _change(g, t, y, p, 1.0, slope)
+    return -shift / speed
+
+
+def _change(
+    values: Sequence[Term],
+    t: Any,
+    y: Sequence[Node],
+    p: Any,
+    dt: Term,
+    dy: Sequence[Term],
+    seed: str | None = None,
+) -> list[Term]:
+    """Return the change of `values` as t moves by dt, y by dy, and the parameter `seed` by one."""
+    moved = [] if seed is None else [p[seed]]
+    return directional(values, [t, *y, *moved], [dt, *dy, *[1.0] * len(moved)])
+
+
+def _vectors(y: Sequence[Node], size: int, seeds: Seeds) -> list[Sequence[Node]]:
+    return [y[size * i : size * (i + 1)] for i in range(1, 1 + len(seeds))]
