@@ -58,8 +58,8 @@ class Between:
     high: float | None
 
 
-Condition: TypeAlias = Between | tuple[Value | None, ...]
-"""A range, or the values to choose from, among which None stands for a missing one."""
+Condition: TypeAlias = tuple[Between | int | bool | str | None, ...]
+"""The choices of which a cell must match one: ranges, exact values, and None for a missing one."""
 
 Column: TypeAlias = tuple[str, str]
 """A table's name and a column's."""

@@ -18,7 +18,7 @@ import cloudpickle  # type: ignore[import-untyped]
 import distributed
 from distributed.comm import CommClosedError
 
-from taming.adapters.executors.threads import usable_cores
+from taming.compiler.threads import thread_count
 from taming.errors import UnreachableError
 from taming.model.study import redact
 from taming.ports.executor import Item, Result
@@ -37,7 +37,7 @@ class DaskExecutor:
         self._name = f"the Dask cluster at {redact(address)}" if address else "the local cluster"
         with ExitStack() as stack:
             try:
-                cluster = address or stack.enter_context(_local_cluster(workers or usable_cores()))
+                cluster = address or stack.enter_context(_local_cluster(workers or thread_count()))
                 self._client = distributed.Client(cluster, timeout=PATIENCE, set_as_default=False)
             except (OSError, RuntimeError, ValueError, TypeError) as error:
                 cure = (

@@ -1,27 +1,20 @@
 """Threads of this process. Compiled kernels release the GIL, so they use every core."""
 
-import os
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future
 from itertools import islice
 from queue import SimpleQueue
 from threading import Thread
 
+from taming.compiler.threads import thread_count
 from taming.ports.executor import Item, Result
-
-
-def usable_cores() -> int:
-    """Return the number of cores that this process may run on."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 class ThreadExecutor:
     """Computes up to `workers` items at once: by default, one for each core."""
 
     def __init__(self, workers: int | None = None) -> None:
-        self.workers = workers or usable_cores()
+        self.workers = workers or thread_count()
 
     def map(
         self, prepare: Callable[[], Callable[[Item], Result]], items: Iterable[Item]

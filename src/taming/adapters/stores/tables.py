@@ -4,7 +4,6 @@ Names are always quoted and values always bound, so nothing that a user wrote is
 """
 
 from collections.abc import Mapping
-from typing import Any
 
 from taming.model.study import Between, Column, Columns, Condition, Query
 
@@ -95,12 +94,14 @@ def _test(column: str, condition: Condition, values: list[object]) -> str:
         values.append(value)
         return f"${len(values)}"
 
-    if isinstance(condition, Between):
-        ends = [(">=", condition.low), ("<=", condition.high)]
+    def within(span: Between) -> str:
+        ends = [(">=", span.low), ("<=", span.high)]
         tests = [f"{column} {sign} {bound(end)}" for sign, end in ends if end is not None]
         return " AND ".join(tests) or f"{column} IS NOT NULL"
-    choices: list[Any] = [value for value in condition if value is not None]
-    if any(isinstance(value, float) for value in choices):
-        choices = [float(value) for value in choices]  # An array has one type.
-    test = f"{column} = ANY({bound(choices)})" if choices else "FALSE"
-    return f"({test} OR {column} IS NULL)" if None in condition else test
+
+    tests = [within(choice) for choice in condition if isinstance(choice, Between)]
+    if exact := [choice for choice in condition if isinstance(choice, int | str)]:
+        tests.append(f"{column} = ANY({bound(exact)})")
+    if None in condition:
+        tests.append(f"{column} IS NULL")
+    return f"({' OR '.join(tests) or 'FALSE'})"

@@ -8,10 +8,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from taming.errors import InputError, import_extra
-from taming.model.study import Between, Columns, Condition, Query, Value
+from taming.model.study import Between, Columns, Query
 from taming.ports.store import Store
 
 Connect: TypeAlias = Callable[[], AbstractContextManager[Store]]
@@ -46,7 +44,7 @@ class Selection:
             pending = [range(self._runs)]
             while pending:
                 runs = pending.pop()
-                span = (run, Between(runs.start, runs.stop - 1))
+                span = (run, (Between(runs.start, runs.stop - 1),))
                 query = replace(self._query, conditions=(*self._query.conditions, span))
                 count = store.count(query)
                 if count > rows and len(runs) > 1:
@@ -87,34 +85,3 @@ class Selection:
         if path.suffix.lower() not in writers:
             raise InputError(f"Cannot tell the format of {path}. End it in {', '.join(writers)}.")
         writers[path.suffix.lower()](path, self.batches())
-
-
-def condition(column: str, kind: type, wanted: Any) -> Condition:
-    """Read a filter: a tuple is a closed range, a list is a choice, and a value is itself."""
-    if isinstance(wanted, tuple) and kind in (float, int):
-        if len(wanted) != 2:
-            raise InputError(f"{column}={wanted}: a range is (low, high), and a choice is a list.")
-        low, high = (None if end is None else _number(column, end) for end in wanted)
-        if low is not None and high is not None and low > high:
-            raise InputError(f"The range of {column} ends at {high}, before its start at {low}.")
-        return Between(low, high)
-    many = isinstance(wanted, list | tuple | set | range) or np.ndim(wanted) > 0
-    return tuple(_value(column, kind, value) for value in (wanted if many else [wanted]))
-
-
-def _value(column: str, kind: type, value: Any) -> Value | None:
-    if value is None or value != value:
-        return None
-    if kind in (float, int):
-        return _number(column, value)
-    if not isinstance(value, str if kind is str else bool | np.bool_):
-        held = "text" if kind is str else "true or false"
-        raise InputError(f"{column} holds {held}, so it cannot match {value!r}.")
-    return str(value) if kind is str else bool(value)
-
-
-def _number(column: str, value: Any) -> float:
-    if not isinstance(value, int | float | np.integer | np.floating) or value != value:
-        raise InputError(f"{column} holds numbers, so it cannot be compared with {value!r}.")
-    exact = isinstance(value, int | np.integer) and abs(int(value)) < 2**63
-    return int(value) if exact else float(value)

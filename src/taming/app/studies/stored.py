@@ -1,13 +1,15 @@
 """Reading a store: its studies, their rows, and their pictures again."""
 
 import os
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from taming.app.studies.backends import Location, connect_store
-from taming.app.studies.selection import Connect, Selection, condition
+from taming.app.studies.filters import condition
+from taming.app.studies.selection import Connect, Selection
 from taming.app.studies.study import study_class
 from taming.errors import InputError, suggestion
 from taming.model.study import Column, Layout, Query, StudyRecord, redact
@@ -25,7 +27,8 @@ class StoredStudy:
         """Choose columns (by default, all) of the rows of `table` that pass every filter.
 
         A filter is a value, a list of values, or a closed range `(low, high)` in which None leaves
-        an end open. A name that `table` lacks is looked up in `runs`, and `runs.energy` always is.
+        an end open. Add `_deg` to an angle's name to filter in degrees. A name that `table` lacks
+        is looked up in `runs`, and one written like `runs.energy` always is.
         """
         return Selection(self._connect, self._query(table, columns, filters), self.record.runs)
 
@@ -50,7 +53,7 @@ class StoredStudy:
         Path(folder).mkdir(parents=True, exist_ok=True)
         study.draw(self, Path(folder))
 
-    def _query(self, table: str, columns: Any, filters: dict[str, Any]) -> Query:
+    def _query(self, table: str, columns: Sequence[str], filters: dict[str, Any]) -> Query:
         if table not in self.tables:
             raise InputError(
                 f"Study {self.record.number} has no table {table!r}. "
@@ -61,8 +64,10 @@ class StoredStudy:
             raise InputError(f"Two of {', '.join(columns)} have one name. Select them apart.")
         conditions = []
         for name, wanted in filters.items():
-            column, kind = self._column(table, name)
-            conditions.append((column, condition(name, kind, wanted)))
+            literal = name.removeprefix("runs.") in self.tables[table] | self.tables["runs"]
+            stem = name if literal else name.removesuffix("_deg")
+            column, kind = self._column(table, stem)
+            conditions.append((column, condition(name, kind, wanted, degrees=stem != name)))
         return Query(self.record.number, table, chosen, tuple(conditions))
 
     def _column(self, table: str, name: str) -> tuple[Column, type]:

@@ -1,0 +1,144 @@
+"""`taming query`: list the studies in a store, slice and export their rows, and redraw them."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from taming.errors import InputError
+
+if TYPE_CHECKING:
+    from taming.app.studies.selection import Selection
+    from taming.app.studies.stored import StoredStudy
+    from taming.model.study import StudyRecord
+
+_PREVIEW = 20
+_WHERE = "NAME=LOW..HIGH (either end may be left out), or NAME=A,B,C"
+
+
+def query(
+    store: Annotated[str, typer.Argument(help="A DuckDB file, or a postgresql:// URL.")],
+    study: Annotated[
+        str | None, typer.Argument(help="A study's number or name; by default, the newest.")
+    ] = None,
+    table: Annotated[
+        str | None, typer.Option(help="The table to slice: runs (the default), crossings, ...")
+    ] = None,
+    columns: Annotated[str | None, typer.Option(help="The columns, with commas between.")] = None,
+    where: Annotated[
+        list[str] | None,
+        typer.Option(help=f"{_WHERE}. Repeat it for more. NAME_deg is in degrees."),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="Write the rows to a .parquet, .csv or .json file.")
+    ] = None,
+    draw: Annotated[
+        Path | None, typer.Option(help="Draw the study's pictures again, into this folder.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """List the studies in a store, or describe, slice, export or redraw one."""
+    from taming.app.studies.stored import open_store
+
+    slicing = any(option is not None for option in (table, columns, out)) or bool(where)
+    if draw and slicing:
+        raise InputError("--draw draws the whole study. Slice or export it in another command.")
+    filters = _filters(where or [])
+    reader = open_store(store)
+    if draw:
+        reader.study(study).draw(draw)
+        print(json.dumps({"folder": str(draw)}) if as_json else f"Drew into {draw}")
+    elif slicing:
+        names = [name.strip() for name in columns.split(",")] if columns else []
+        _rows(reader.study(study).select(table or "runs", *names, **filters), out, as_json)
+    elif study is None:
+        _list(reader.studies(), as_json)
+    else:
+        _describe(reader.study(study), as_json)
+
+
+def _filters(clauses: list[str]) -> dict[str, Any]:
+    filters: dict[str, Any] = {}
+    for clause in clauses:
+        name, _, text = (part.strip() for part in clause.partition("="))
+        if not (name and text) or name[-1] in "<>!" or "..." in text:
+            raise InputError(f"Cannot read --where {clause!r}. Write {_WHERE}.")
+        if name in filters:
+            raise InputError(f"--where names {name} twice. Write it once, as {_WHERE}.")
+        if ".." in text:
+            filters[name] = tuple(end.strip() or None for end in text.split(".."))
+        else:
+            filters[name] = [value.strip() for value in text.split(",")]
+    return filters
+
+
+def _list(records: list["StudyRecord"], as_json: bool) -> None:
+    entries = [_entry(record) for record in records]
+    if as_json:
+        print(json.dumps({"studies": entries}))
+    elif entries:
+        shown = ["study", "name", "kind", "runs", "planned_runs", "created"]
+        _print(shown, ([entry[key] for key in shown] for entry in entries))
+    else:
+        print("The store holds no study yet.")
+
+
+def _entry(record: "StudyRecord") -> dict[str, Any]:
+    return {
+        "study": record.number,
+        "name": record.name,
+        "kind": record.kind,
+        "runs": record.stored_runs,
+        "planned_runs": record.runs,
+        "created": record.created.isoformat(timespec="seconds"),
+        "seed": record.seed,
+        "package_version": record.package_version,
+    }
+
+
+def _describe(study: "StoredStudy", as_json: bool) -> None:
+    facts = _entry(study.record) | study.summary()
+    tables = {name: list(columns) for name, columns in study.tables.items()}
+    if as_json:
+        print(json.dumps(facts | {"tables": tables, "specification": study.record.specification}))
+        return
+    facts["statuses"] = ", ".join(f"{n} {status}" for status, n in facts["statuses"].items())
+    facts |= {f"table {name}": ", ".join(columns) for name, columns in tables.items()}
+    facts["specification"] = json.dumps(study.record.specification, ensure_ascii=False)
+    for key, value in facts.items():
+        print(f"{key:<{max(map(len, facts))}}  {_text(value)}")
+
+
+def _rows(selection: "Selection", out: Path | None, as_json: bool) -> None:
+    from taming.adapters.formats.json_writer import json_array
+
+    if out:
+        selection.export(out)
+        count = selection.count()
+        report = {"count": count, "file": str(out)}
+        print(json.dumps(report) if as_json else f"Wrote {count:,} rows to {out}")
+    elif as_json:
+        print(f'{{"count": {selection.count()}, "rows": ', end="")
+        sys.stdout.writelines(json_array(selection.batches()))
+        print("}")
+    else:
+        count, first = selection.count(), selection.numpy(_PREVIEW)
+        _print(list(first), zip(*first.values(), strict=True))
+        more = f"; these are the first {_PREVIEW}, and --out FILE writes all" * (count > _PREVIEW)
+        print(f"{count:,} rows{more}.")
+
+
+def _print(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
+    """Print aligned columns. A wide table is not cut to fit, so that it can be piped."""
+    lines = [list(map(_text, row)) for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(cell.rjust(width) for cell, width in zip(line, widths, strict=True)))
+
+
+def _text(value: Any) -> str:
+    text = f"{value:.6g}" if isinstance(value, float) else str(value)
+    return text if text.isprintable() else repr(text)
