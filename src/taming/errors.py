@@ -16,8 +16,16 @@ class InputError(TamingError, ValueError):
     """An argument, a scene or a data file cannot be used."""
 
 
-class ModelError(InputError):
-    """A robot's description cannot be read, or describes no mechanism that can be modelled."""
+class ModelError(TamingError):
+    """A robot's description cannot be read, or describes no mechanism that can be modelled.
+
+    Attributes:
+        part: ("link" or "joint", its name) where one part is at fault. Readers find its line by it.
+    """
+
+    def __init__(self, message: str, part: tuple[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.part = part
 
 
 class TooLargeError(InputError):

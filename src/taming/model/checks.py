@@ -1,0 +1,87 @@
+"""Physical sense: what is refused, and what is only doubtful."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from taming.errors import ModelError
+from taming.model.link import Link
+from taming.model.pose import Array
+from taming.model.tree import BASE, Tree
+
+if TYPE_CHECKING:
+    from taming.model.robot import Robot
+
+
+class Doubt(NamedTuple):
+    """Something in a description that is usable, but may not be what its author meant."""
+
+    message: str
+    part: tuple[str, str] | None = None  # ("link" or "joint", its name)
+    line: int | None = None
+
+
+class Reading(NamedTuple):
+    """A robot, and what is doubtful in the description that it came from."""
+
+    robot: "Robot"
+    doubts: tuple[Doubt, ...]
+
+
+def _moments(link: Link) -> Array | None:
+    values = (*link.inertial.inertia, *link.inertial.rpy)
+    if not any(link.inertial.inertia) or any(isinstance(x, str) for x in values):
+        return None
+    return link.inertial.principal()[0]
+
+
+def refuse_impossible(tree: Tree) -> None:
+    for group in (tree.base, *tree.bodies):
+        for link in group.links:
+            _refuse_link(link, moving=group is not tree.base)
+    for joint in (body.joint for body in tree.bodies):
+        for name, value in joint.drive:
+            if name != "rest" and isinstance(value, float) and value < 0:
+                raise ModelError(
+                    f"joint {joint.name!r} has a negative {name}, {value:g}. Make it zero or more.",
+                    ("joint", joint.name),
+                )
+
+
+def _refuse_link(link: Link, moving: bool) -> None:
+    mass, moments = link.inertial.mass, _moments(link)
+    if isinstance(mass, float) and mass < 0:
+        raise ModelError(
+            f"link {link.name!r} has a negative mass, {mass:g} kg. Make it zero or more.",
+            ("link", link.name),
+        )
+    # Rounding in a file can leave a thin rod's smallest moment just below zero.
+    if moving and moments is not None and moments[0] < -max(1e-2 * moments[2], 1e-12):
+        raise ModelError(
+            f"link {link.name!r} has a negative principal moment of inertia, {moments[0]:g} kg m². "
+            "Check the signs and the order of its inertia's entries.",
+            ("link", link.name),
+        )
+
+
+def doubts(tree: Tree) -> Iterator[Doubt]:
+    loaded: set[int] = set()
+    for i, body in reversed(list(enumerate(tree.bodies))):
+        if i in loaded or any(x.inertial.mass or any(x.inertial.inertia) for x in body.links):
+            loaded |= {i, body.parent} - {BASE}
+    for i, body in enumerate(tree.bodies):
+        joint, limits = body.joint, body.joint.limits
+        if i not in loaded and not joint.mimic and not joint.drive.rotor_inertia:
+            message = f"joint {joint.name!r} moves no mass, so it has no forward dynamics."
+            yield Doubt(message, ("joint", joint.name))
+        if limits.lower is not None and limits.upper is not None and limits.lower > limits.upper:
+            message = f"joint {joint.name!r} has a lower limit above its upper limit."
+            yield Doubt(message, ("joint", joint.name))
+        for link in body.links:
+            moments = _moments(link)
+            if moments is not None and moments[0] + moments[1] < moments[2] * (1 - 1e-6):
+                yield Doubt(
+                    f"link {link.name!r} has an inertia that no rigid body has: its principal "
+                    f"moments {', '.join(f'{x:.3g}' for x in moments)} break the triangle "
+                    "inequality. It is used as written.",
+                    ("link", link.name),
+                )

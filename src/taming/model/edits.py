@@ -1,0 +1,152 @@
+"""The work behind a robot's edits. Each function returns the fields that change."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from taming.algebra.expression import combine
+from taming.algebra.parser import Value, tree_of, value_of
+from taming.errors import ModelError, suggestion
+from taming.model.joint import Joint, JointType
+from taming.model.link import INERTIA_ENTRIES, Link
+from taming.model.pose import Pose, to_value, z_along
+from taming.model.tree import Tree
+
+PerJoint: TypeAlias = Value | Sequence[Value] | Mapping[str, Value] | None
+Changes: TypeAlias = dict[str, Any]
+Part = TypeVar("Part", Link, Joint)
+
+_MOUNT = "mount"
+_PLACES: dict[str, dict[str, tuple[str, ...]]] = {
+    "link": {"com": ("cx", "cy", "cz"), "inertia": INERTIA_ENTRIES},
+    "joint": {"xyz": ("x", "y", "z"), "rpy": ("roll", "pitch", "yaw")},
+}
+
+
+def find(kind: str, name: str, parts: Sequence[Part]) -> Part:
+    for part in parts:
+        if part.name == name:
+            return part
+    cure = suggestion(str(name), (part.name for part in parts))
+    raise ModelError(f"There is no {kind} {name!r}. {cure}")
+
+
+def unused(name: str, taken: Iterable[str]) -> str:
+    names = set(taken)
+    while name in names:
+        name += "_"
+    return name
+
+
+def with_symbols(
+    links: Sequence[Link],
+    joints: Sequence[Joint],
+    gravity: Sequence[Value],
+    symbols: Mapping[str, str],
+) -> Changes:
+    waiting = dict(symbols)
+    known: list[str] = []
+
+    def put(owner: str, keys: Sequence[str], values: Sequence[Value]) -> list[Value]:
+        known.extend(f"{owner}.{key}" for key in keys)
+        return [waiting.pop(f"{owner}.{k}", v) for k, v in zip(keys, values, strict=True)]
+
+    def record(kind: str, owner: str, old: Any) -> Changes:
+        places = _PLACES[kind].items()
+        return dict(old) | {key: put(owner, keys, getattr(old, key)) for key, keys in places}
+
+    def link(old: Link) -> Changes:
+        (mass,) = put(old.name, ["mass"], [old.inertial.mass])
+        return dict(old) | {"inertial": record("link", old.name, old.inertial) | {"mass": mass}}
+
+    changes = {
+        "links": [link(old) for old in links],
+        "joints": [dict(j) | {"origin": record("joint", j.name, j.origin)} for j in joints],
+        "gravity": put("gravity", "xyz", gravity),
+    }
+    for place in waiting:
+        raise ModelError(f"There is no parameter {place!r}. {suggestion(place, known)}")
+    return changes
+
+
+def pruned(
+    links: Sequence[Link], joints: Sequence[Joint], order: Sequence[str], name: str
+) -> Changes:
+    gone = {find("link", name, links).name}
+    while more := {j.child for j in joints if j.parent in gone} - gone:
+        gone |= more
+    kept = {joint.name: joint for joint in joints if joint.child not in gone}
+    changes: Changes = {"links": [x for x in links if x.name not in gone], "joints": kept.values()}
+    if not kept.keys() >= set(order):
+        changes["joint_order"] = [joint for joint in order if joint in kept]
+    return changes
+
+
+def mounted(links: Sequence[Link], joints: Sequence[Joint], root: Link, pose: Pose) -> Changes:
+    """Put a world link above the root, or move the mount that an earlier call made."""
+    for i, joint in enumerate(joints):
+        if (joint.name, joint.parent, joint.moves) == (_MOUNT, root.name, False):
+            return {"joints": (*joints[:i], joint.replace(origin=pose), *joints[i + 1 :])}
+    world = Link(name=unused("world", (link.name for link in links)))
+    name = unused(_MOUNT, (joint.name for joint in joints))
+    mount = Joint(name=name, type=JointType.FIXED, parent=world.name, child=root.name, origin=pose)
+    return {"links": (world, *links), "joints": (mount, *joints)}
+
+
+def locked(
+    links: Sequence[Link],
+    joints: Sequence[Joint],
+    tree: Tree,
+    positions: Mapping[str, Value] | Sequence[str],
+) -> Changes:
+    if not isinstance(positions, Mapping):
+        positions = dict.fromkeys([positions] if isinstance(positions, str) else positions, 0.0)
+    at = {find("independent joint", k, tree.independent).name: v for k, v in positions.items()}
+    new_links, new_joints = list(links), list(joints)
+    for body in tree.bodies:
+        for i, multiplier in body.coupling:
+            if (leader := tree.independent[i].name) in at:
+                scaled = combine("*", multiplier, tree_of(to_value(at[leader])))
+                position = value_of(combine("+", scaled, body.offset))
+                slot = new_joints.index(body.joint)
+                new_joints[slot : slot + 1] = chain = _welds(body.joint, position)
+                new_links += [Link(name=joint.child) for joint in chain[:-1]]
+    order = [joint.name for joint in tree.independent if joint.name not in at]
+    return {"links": new_links, "joints": new_joints, "joint_order": order}
+
+
+def _welds(joint: Joint, position: Value) -> list[Joint]:
+    """Return the fixed joints that stand for `joint` at `position`: one, if all are numbers."""
+    turn = z_along(joint.axis)
+    motion = Pose(rpy=(0, 0, position)) if joint.turns else Pose(xyz=(0, 0, position))
+    poses = [joint.origin, Pose.from_matrix(turn), motion, Pose.from_matrix(turn.T)]
+    if not any(isinstance(x, str) for x in (position, *joint.origin.xyz, *joint.origin.rpy)):
+        poses = [Pose.from_matrix(np.linalg.multi_dot([pose.matrix() for pose in poses]))]
+    names = [*(f"{joint.name}_lock_{i}" for i in range(1, len(poses))), joint.name]
+    frames = [joint.parent, *names[:-1], joint.child]
+    return [
+        Joint(name=name, type=JointType.FIXED, parent=frames[i], child=frames[i + 1], origin=pose)
+        for i, (name, pose) in enumerate(zip(names, poses, strict=True))
+    ]
+
+
+def driven(
+    joints: Sequence[Joint], order: Sequence[str], given: Mapping[str, PerJoint]
+) -> list[Changes]:
+    drives = {joint.name: dict(joint.drive) for joint in joints}
+    moving = [joint for joint in joints if joint.moves]
+    for key, values in given.items():
+        for name, value in _by_joint(key, values, order).items():
+            drives[find("moving joint", name, moving).name][key] = value
+    return [dict(joint) | {"drive": drives[joint.name]} for joint in joints]
+
+
+def _by_joint(key: str, values: Any, order: Sequence[str]) -> Mapping[str, Value]:
+    if values is None or isinstance(values, Mapping):
+        return values or {}
+    if np.ndim(values) == 0:
+        return dict.fromkeys(order, values)
+    if len(values) != len(order):
+        raise ModelError(f"{key} has {len(values)} values. Give one for each of {list(order)}.")
+    return dict(zip(order, values, strict=True))

@@ -1,0 +1,84 @@
+"""Joints: how a child link moves in its parent."""
+
+import enum
+import math
+
+from pydantic import Field, field_validator
+
+from taming.model.pose import Pose, Quantity
+from taming.model.validation import Frozen
+
+
+class JointType(enum.StrEnum):
+    REVOLUTE = "revolute"
+    CONTINUOUS = "continuous"
+    PRISMATIC = "prismatic"
+    FIXED = "fixed"
+
+
+class Limits(Frozen):
+    """Bounds on position [rad or m], effort [N m or N] and speed. None is no bound."""
+
+    lower: float | None = None
+    upper: float | None = None
+    effort: float | None = Field(default=None, gt=0)
+    velocity: float | None = Field(default=None, gt=0)
+
+
+class Mimic(Frozen):
+    """This joint's position is `multiplier` times that of `joint`, plus `offset`."""
+
+    joint: str
+    multiplier: float = 1.0
+    offset: float = 0.0
+
+
+class Drive(Frozen):
+    """What a joint adds to the rigid-body torque.
+
+    That is rotor_inertia q̈ + viscous q̇ + coulomb sign(q̇) + stiffness (q − rest), all on the
+    joint's side of any gearbox.
+    """
+
+    rotor_inertia: Quantity = 0.0
+    viscous: Quantity = 0.0
+    coulomb: Quantity = 0.0
+    stiffness: Quantity = 0.0
+    rest: Quantity = 0.0
+
+
+class Joint(Frozen):
+    """The child's frame is `origin` in the parent's, moved about or along `axis` from there.
+
+    Attributes:
+        drive: Counts in the dynamics.
+        stated_drive: The friction that a file states. It counts only once it is opted into.
+    """
+
+    name: str
+    type: JointType
+    parent: str
+    child: str
+    origin: Pose = Pose()
+    axis: tuple[float, float, float] = (0.0, 0.0, 1.0)
+    limits: Limits = Limits()
+    mimic: Mimic | None = None
+    drive: Drive = Drive()
+    stated_drive: Drive = Drive()
+
+    @field_validator("axis")
+    @classmethod
+    def _normalise(cls, axis: tuple[float, ...]) -> tuple[float, ...]:
+        norm = math.hypot(*axis)
+        if norm == 0:
+            raise ValueError("it has zero length. Give the direction of motion, such as 0 0 1")
+        norm = 1.0 if abs(norm - 1) < 1e-15 else norm  # Normalising twice then changes no bit.
+        return tuple(x / norm if abs(x) > 1e-12 * norm else 0.0 for x in axis)
+
+    @property
+    def moves(self) -> bool:
+        return self.type is not JointType.FIXED
+
+    @property
+    def turns(self) -> bool:
+        return self.type in (JointType.REVOLUTE, JointType.CONTINUOUS)

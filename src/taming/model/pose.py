@@ -1,0 +1,104 @@
+"""Poses as URDF writes them, in numbers or symbols."""
+
+import math
+import numbers
+from collections.abc import Iterable
+from typing import Annotated, Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import PlainValidator
+
+from taming.algebra.parser import Value, tree_of, value_of
+from taming.algebra.scalars import FLOATS, Constants
+from taming.algebra.spatial import EYE, Transform, product, rotation
+from taming.errors import InputError
+from taming.model.validation import Frozen
+
+Array: TypeAlias = NDArray[np.float64]
+
+
+def to_value(raw: Any) -> Value:
+    """Return a finite float, or the tidied text of an expression. SymPy's are taken as text."""
+    if isinstance(raw, str) or hasattr(raw, "free_symbols"):
+        return value_of(tree_of(str(raw)))
+    if isinstance(raw, bool) or not isinstance(raw, numbers.Real) or not math.isfinite(raw):
+        raise InputError(f"expected a finite number or an expression, but found {raw!r:.60}")
+    return float(raw) + 0.0
+
+
+Quantity: TypeAlias = Annotated[Value, PlainValidator(to_value)]
+Triple: TypeAlias = tuple[Quantity, Quantity, Quantity]
+
+
+def snap_angle(angle: Value, tolerance: float = 1e-9) -> Value:
+    """Return the multiple of π/2 within `tolerance` of `angle`, if there is one."""
+    if isinstance(angle, str):
+        return angle
+    nearest = round(angle / (math.pi / 2)) * math.pi / 2
+    return nearest if abs(angle - nearest) <= tolerance else angle
+
+
+def snap_length(length: Value) -> Value:
+    return length if isinstance(length, str) or abs(length) >= 1e-12 else 0.0
+
+
+def tidy(x: float) -> float:
+    """Remove what rounding added to a computed length or angle: 0.42500000000000004 is 0.425."""
+    short = round(float(x), 9)
+    return float(snap_angle(short if abs(short - x) < 1e-14 else float(x), 1e-14))
+
+
+class Pose(Frozen):
+    """A translation [m], then roll, pitch and yaw [rad] about fixed axes: R = Rz Ry Rx."""
+
+    xyz: Triple = (0.0, 0.0, 0.0)
+    rpy: Triple = (0.0, 0.0, 0.0)
+
+    @classmethod
+    def from_matrix(cls, X: Array) -> Self:
+        """Return the pose of a 4 × 4 matrix, to full accuracy at a pitch of ±π/2 too."""
+        yaw = math.atan2(X[1, 0], X[0, 0]) if math.hypot(X[0, 0], X[1, 0]) > 1e-14 else 0.0
+        c, s = math.cos(yaw), math.sin(yaw)
+        pitch = math.atan2(-X[2, 0], c * X[0, 0] + s * X[1, 0])
+        roll = math.atan2(s * X[0, 2] - c * X[1, 2], c * X[1, 1] - s * X[0, 1])
+        x, y, z = map(tidy, X[:3, 3])
+        return cls(xyz=(x, y, z), rpy=(tidy(roll), tidy(pitch), tidy(yaw)))
+
+    def snapped(self) -> Self:
+        """Return the pose with rounded right angles and zeros made exact, as readers do."""
+        return self.replace(xyz=map(snap_length, self.xyz), rpy=map(snap_angle, self.rpy))
+
+    def transform(self, constants: Constants) -> Transform:
+        R = EYE
+        for axis, angle in zip(EYE, self.rpy, strict=True):
+            if angle != 0:
+                R = product(rotation(axis, *constants.cos_sin(angle)), R)
+        return Transform(R, tuple(map(constants.scalar, self.xyz)))
+
+    def matrix(self) -> Array:
+        """Return the 4 × 4 matrix of a pose that has no symbols."""
+        return homogeneous(self.transform(FLOATS))
+
+
+def compose(poses: Iterable[Pose], constants: Constants) -> Transform:
+    X = Transform()
+    for pose in poses:
+        X = X @ pose.transform(constants)
+    return X
+
+
+def homogeneous(X: Transform) -> Array:
+    rows = [[*row, p] for row, p in zip(X.rotation, X.translation, strict=True)]
+    return np.array([*rows, [0, 0, 0, 1]], dtype=np.float64)
+
+
+def z_along(axis: Iterable[float]) -> Array:
+    """Return the 4 × 4 rotation that has `axis` as z, and an x as near the old one as can be."""
+    z = np.array(list(axis), dtype=np.float64)
+    x = np.eye(3)[0 if abs(z[0]) < 0.9 else 1]
+    x -= (x @ z) * z
+    x /= np.linalg.norm(x)
+    X = np.eye(4)
+    X[:3, :3] = np.column_stack([x, np.cross(z, x), z])
+    return X

@@ -1,0 +1,242 @@
+"""The robot: one frozen description that everything else is derived from."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import Field, model_validator
+
+from taming.algebra.expression import substitute, symbols
+from taming.algebra.parser import Value, tree_of, value_of
+from taming.errors import InputError, ModelError, suggestion
+from taming.model import edits
+from taming.model.checks import refuse_impossible
+from taming.model.joint import Joint
+from taming.model.link import Inertial, Link
+from taming.model.pose import Pose, Triple, to_value
+from taming.model.tree import Tree, grow_tree
+from taming.model.validation import Frozen, validate
+from taming.model.values import expressions, rewritten
+
+if TYPE_CHECKING:
+    from taming.model.edits import PerJoint
+
+EARTH = (0.0, 0.0, -9.81)
+
+
+class Robot(Frozen):
+    """A tree of links and joints on a fixed base. Every edit returns a new robot.
+
+    Attributes:
+        gravity: The acceleration of free fall [m/s²] in the root link's frame, which is the world.
+        joint_order: The order of the independent joints, where it is not depth first.
+        source: Where it was loaded from. Robots that differ only in this are equal.
+    """
+
+    name: str = "robot"
+    links: tuple[Link, ...]
+    joints: tuple[Joint, ...]
+    gravity: Triple = EARTH
+    joint_order: tuple[str, ...] | None = None
+    source: str = Field(default="", exclude=True)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        refuse_impossible(self.tree)
+        for name in self.parameters:
+            if re.fullmatch(r"qd{0,2}\d*", name):
+                raise ModelError(f"the symbol {name!r} is kept for a joint variable. Rename it.")
+        return self
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Robot) and self.fingerprint == other.fingerprint
+
+    def __hash__(self) -> int:
+        return hash(self.fingerprint)
+
+    def __repr__(self) -> str:
+        return f"<Robot {self.name!r}: {', '.join(self.joint_names)}>"
+
+    __str__ = __repr__
+
+    @classmethod
+    def from_dh(
+        cls,
+        rows: Sequence[Sequence[Any] | Mapping[str, Any]],
+        *,
+        convention: str = "standard",
+        gravity: Sequence[Value] = EARTH,
+        name: str = "robot",
+        base: Pose | Mapping[str, Any] | None = None,
+        tool: Pose | Mapping[str, Any] | None = None,
+    ) -> Robot:
+        """Build a robot from a Denavit-Hartenberg table.
+
+        Args:
+            rows: (alpha, a, d, theta) for each joint, or a mapping with the keys of a DH file's
+                row. `q` marks the joint's variable: in theta it turns, in d it slides. Link i has
+                the mass `m_i` at (`cx_i`, `cy_i`, `cz_i`) in its DH frame and the inertia
+                `Ixx_i` ... about that centre, unless its row gives them.
+            convention: "standard", or "modified" (Craig's).
+            base: The pose of frame 0 in the world.
+            tool: The pose of a link named "tool" in the last frame.
+        """
+        from taming.model.dh_table import DHTable
+
+        frames = [{"name": "tool", **dict(tool)}] if tool is not None else []
+        table: dict[str, Any] = {
+            "name": name,
+            "convention": convention,
+            "gravity": gravity,
+            "base": base or {},
+        }
+        table |= {"row": rows, "frame": frames}
+        return cls(**validate(DHTable, table, "DH table", ModelError).parts())
+
+    @classmethod
+    def from_screws(
+        cls,
+        screws: Sequence[Sequence[Value]],
+        homes: Sequence[Pose | Mapping[str, Any]],
+        *,
+        inertials: Sequence[Inertial | Mapping[str, Any]] | None = None,
+        gravity: Sequence[Value] = EARTH,
+        name: str = "robot",
+    ) -> Robot:
+        """Build a chain whose link i is at exp([S1] q1) ... exp([Si] qi) homes[i].
+
+        Args:
+            screws: (ωx, ωy, ωz, vx, vy, vz) of each joint in the world at q = 0; ω = 0 slides.
+            homes: The pose of each link in the world at q = 0.
+            inertials: Each link's mass in that frame. By default symbols, as in `from_dh`.
+        """
+        from taming.model.screw_table import ScrewTable
+
+        table = {"screws": screws, "homes": homes, "inertials": inertials, "gravity": gravity}
+        return cls(name=name, **validate(ScrewTable, table, "screw axes", ModelError).parts())
+
+    @cached_property
+    def tree(self) -> Tree:
+        """The rigid bodies, with fixed joints welded and mimic joints tied to their leaders."""
+        return grow_tree(self.links, self.joints, self.joint_order)
+
+    @property
+    def joint_names(self) -> tuple[str, ...]:
+        """The independent joints, in the order of every vector."""
+        return tuple(joint.name for joint in self.tree.independent)
+
+    @cached_property
+    def parameters(self) -> tuple[str, ...]:
+        """The names of the symbols, in alphabetical order, with m_2 before m_10."""
+        texts = {*expressions((self.links, self.joints)), *expressions(self.gravity, inside=True)}
+        names = {name for text in texts for name in symbols(tree_of(text))}
+        return tuple(sorted(names, key=lambda n: (re.sub(r"\d+", lambda m: m[0].zfill(9), n), n)))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the whole description."""
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()
+
+    def link(self, name: str) -> Link:
+        return edits.find("link", name, self.links)
+
+    def joint(self, name: str) -> Joint:
+        return edits.find("joint", name, self.joints)
+
+    def require_numbers(self, purpose: str) -> None:
+        """Raise a `ModelError` if there are symbols, which rule out `purpose`."""
+        if self.parameters:
+            raise ModelError(
+                f"Cannot {purpose} {self.name!r}: no value for {', '.join(self.parameters)}. "
+                f"Call robot.bind({self.parameters[0]}=...) first, or pass --bind NAME=VALUE."
+            )
+
+    def bind(self, values: Mapping[Any, Any] | None = None, /, **named: Any) -> Self:
+        """Replace symbols, by numbers or by other expressions. Those not named stay."""
+        given = {str(name): value for name, value in {**(values or {}), **named}.items()}
+        for name in given.keys() - set(self.parameters):
+            cure = suggestion(name, self.parameters)
+            raise ModelError(f"{self.name!r} has no symbol {name!r}. {cure}")
+
+        def change(text: str) -> Value:
+            return value_of(substitute(tree_of(text), trees))
+
+        try:
+            trees = {name: tree_of(to_value(value)) for name, value in given.items()}
+            links, joints = rewritten((self.links, self.joints), change)
+            gravity = rewritten(self.gravity, change, inside=True)
+        except InputError as error:
+            raise ModelError(f"Cannot bind {given} in {self.name!r}: {error}.") from None
+        return self.replace(links=links, joints=joints, gravity=gravity)
+
+    def with_symbols(self, symbols: Mapping[str, str]) -> Self:
+        """Make numbers symbolic: {"forearm.mass": "m", "elbow.x": "l", "gravity.z": "-g"}.
+
+        A link has mass, cx, cy, cz and ixx ... izz. A joint has x, y, z, roll, pitch and yaw.
+        """
+        return self._edited(edits.with_symbols(self.links, self.joints, self.gravity, symbols))
+
+    def with_gravity(self, gravity: Sequence[Value]) -> Self:
+        return self._edited({"gravity": gravity})
+
+    def with_payload(
+        self,
+        link: str,
+        mass: Value,
+        com: Sequence[Value] = (0, 0, 0),
+        inertia: Sequence[Value] = (0, 0, 0, 0, 0, 0),
+        name: str = "payload",
+    ) -> Self:
+        """Fix a new link to `link`, in the same frame. The arguments are those of `Inertial`."""
+        parent = self.link(link).name
+        load = {"name": name, "inertial": {"mass": mass, "com": com, "inertia": inertia}}
+        joint = {"name": f"{name}_joint", "type": "fixed", "parent": parent, "child": name}
+        return self._edited({"links": (*self.links, load), "joints": (*self.joints, joint)})
+
+    def without_payload(self, name: str = "payload") -> Self:
+        """Remove the link `name`, and all that it carries."""
+        return self._edited(edits.pruned(self.links, self.joints, self.joint_names, name))
+
+    def with_base(self, xyz: Sequence[Value] = (0, 0, 0), rpy: Sequence[Value] = (0, 0, 0)) -> Self:
+        """Mount the root link at this pose in a new world frame, where gravity stays as it is."""
+        pose = validate(Pose, {"xyz": xyz, "rpy": rpy}, self.name, ModelError).snapped()
+        return self._edited(edits.mounted(self.links, self.joints, self.tree.base.links[0], pose))
+
+    def with_locked(self, positions: Mapping[str, Value] | Sequence[str]) -> Self:
+        """Fix these joints at the given positions, or at zero. Joints that mimic them lock too."""
+        return self._edited(edits.locked(self.links, self.joints, self.tree, positions))
+
+    def with_joint_order(self, names: Sequence[str]) -> Self:
+        return self._edited({"joint_order": names})
+
+    def with_drives(
+        self,
+        *,
+        rotor_inertia: PerJoint = None,
+        viscous: PerJoint = None,
+        coulomb: PerJoint = None,
+        stiffness: PerJoint = None,
+        rest: PerJoint = None,
+    ) -> Self:
+        """Add rotor inertia, friction or springs: see `Drive`.
+
+        Each is one value for all joints, a value for each, or a mapping from joint names.
+        """
+        given = {"rotor_inertia": rotor_inertia, "viscous": viscous, "coulomb": coulomb}
+        given |= {"stiffness": stiffness, "rest": rest}
+        return self._edited({"joints": edits.driven(self.joints, self.joint_names, given)})
+
+    def with_stated_friction(self) -> Self:
+        """Make the damping and the friction that the robot's file states count."""
+        stated = {joint.name: joint.stated_drive for joint in self.joints if joint.moves}
+        return self.with_drives(
+            viscous={name: drive.viscous for name, drive in stated.items()},
+            coulomb={name: drive.coulomb for name, drive in stated.items()},
+        )
+
+    def _edited(self, changes: Mapping[str, Any]) -> Self:
+        return validate(type(self), dict(self) | dict(changes), self.name, ModelError)

@@ -1,0 +1,178 @@
+"""From links and joints to a tree of rigid bodies, refusing whatever is not one."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from taming.algebra.scalars import FLOATS, Constants, LinearForm
+from taming.algebra.spatial import Inertia, Transform
+from taming.errors import ModelError, suggestion
+from taming.model.joint import Joint
+from taming.model.link import Inertial, Link
+from taming.model.pose import Array, Pose, compose, homogeneous
+
+MAX_JOINTS = 2000
+MAX_MOVING_JOINTS = 500
+BASE = -1  # The index that stands for the fixed base, where a body's parent is asked for.
+
+
+@dataclass(frozen=True)
+class Welded:
+    """Links that move as one. Their frame is the first one's."""
+
+    links: tuple[Link, ...]
+    fixed: tuple[Joint, ...]  # fixed[i] carries links[i + 1].
+
+    def frames(self, constants: Constants = FLOATS) -> dict[str, Transform]:
+        """Return the pose of each link in the first."""
+        frames = {self.links[0].name: Transform()}
+        for joint in self.fixed:
+            frames[joint.child] = frames[joint.parent] @ joint.origin.transform(constants)
+        return frames
+
+    def inertia(self, constants: Constants = FLOATS) -> Inertia:
+        frames, total = self.frames(constants), Inertia()
+        for link in self.links:
+            if link.inertial != Inertial():
+                total += frames[link.name].inertia_in_parent(link.inertial.spatial(constants))
+        return total
+
+
+@dataclass(frozen=True)
+class Body(Welded):
+    """What one moving joint carries. That joint's position is coupling(q) + offset."""
+
+    joint: Joint
+    parent: int
+    path: tuple[Pose, ...]  # From the parent body's frame to this one's, with the joint at zero.
+    coupling: LinearForm
+    offset: float
+
+    def home(self) -> Array:
+        """Return `path` as one 4 × 4 matrix, for a robot without symbols."""
+        return homogeneous(compose(self.path, FLOATS))
+
+
+@dataclass(frozen=True)
+class Tree:
+    """The base, the bodies with each after its parent, and the joints that are coordinates."""
+
+    base: Welded
+    bodies: tuple[Body, ...]
+    independent: tuple[Joint, ...]
+
+
+def grow_tree(links: Sequence[Link], joints: Sequence[Joint], order: Sequence[str] | None) -> Tree:
+    _check_size(links, joints)
+    by_name = {link.name: link for link in links}
+    root = _root(by_name, joints)
+    walk = list(_depth_first(root, joints))
+    moving = {joint.name: joint for joint in walk if joint.moves}
+    independent = _ordered([joint for joint in moving.values() if not joint.mimic], order)
+    coordinate = {joint.name: i for i, joint in enumerate(independent)}
+
+    fixed: dict[int, list[Joint]] = defaultdict(list)
+    body_of, path_to = {root: BASE}, {root: tuple[Pose, ...]()}
+    index = {name: i for i, name in enumerate(moving)}
+    for joint in walk:
+        body_of[joint.child] = index[joint.name] if joint.moves else body_of[joint.parent]
+        path_to[joint.child] = () if joint.moves else (*path_to[joint.parent], joint.origin)
+        if not joint.moves:
+            fixed[body_of[joint.child]].append(joint)
+
+    def welded(i: int, first: str) -> tuple[tuple[Link, ...], tuple[Joint, ...]]:
+        return (by_name[first], *(by_name[j.child] for j in fixed[i])), tuple(fixed[i])
+
+    def body(i: int, joint: Joint) -> Body:
+        leader, multiplier, offset = _follow(joint, moving)
+        path = (*path_to[joint.parent], joint.origin)
+        coupling = ((coordinate[leader], multiplier),) if multiplier else ()
+        return Body(*welded(i, joint.child), joint, body_of[joint.parent], path, coupling, offset)
+
+    bodies = tuple(body(i, joint) for i, joint in enumerate(moving.values()))
+    return Tree(Welded(*welded(BASE, root)), bodies, independent)
+
+
+def _check_size(links: Sequence[Link], joints: Sequence[Joint]) -> None:
+    if len(joints) > MAX_JOINTS or sum(joint.moves for joint in joints) > MAX_MOVING_JOINTS:
+        raise ModelError(
+            f"{len(joints)} joints are past the limit of {MAX_JOINTS} joints, of which "
+            f"{MAX_MOVING_JOINTS} may move. Split the mechanism, or fix some joints."
+        )
+    if not links:
+        raise ModelError("the robot has no links. Add at least one.")
+    for kind, parts in (("link", links), ("joint", joints)):
+        for name, count in Counter(part.name for part in parts).items():
+            if count > 1:
+                raise ModelError(f"{count} {kind}s are named {name!r}. Rename one.", (kind, name))
+
+
+def _root(links: dict[str, Link], joints: Sequence[Joint]) -> str:
+    carrier: dict[str, str] = {}
+    for joint in joints:
+        for role, name in (("parent", joint.parent), ("child", joint.child)):
+            if name not in links:
+                raise ModelError(
+                    f"joint {joint.name!r} names the {role} link {name!r}, which does not exist. "
+                    + suggestion(name, links),
+                    ("joint", joint.name),
+                )
+        if carrier.setdefault(joint.child, joint.name) != joint.name:
+            raise ModelError(
+                f"link {joint.child!r} is the child of both {carrier[joint.child]!r} and "
+                f"{joint.name!r}, which closes a loop. Only trees are modelled: remove one joint.",
+                ("joint", joint.name),
+            )
+    roots = [name for name in links if name not in carrier]
+    if len(roots) > 1:
+        raise ModelError(
+            f"the links {', '.join(map(repr, roots[:10]))} have no parent, but a robot has one "
+            "root. Join them with a joint, or remove the stray ones.",
+            ("link", roots[1]),
+        )
+    return roots[0] if roots else ""
+
+
+def _depth_first(root: str, joints: Sequence[Joint]) -> Iterator[Joint]:
+    children = defaultdict(list)
+    for joint in reversed(joints):
+        children[joint.parent].append(joint)
+    pending = children.pop(root, [])
+    while pending:
+        yield (joint := pending.pop())
+        pending += children.pop(joint.child, [])
+    if stranded := [joint for group in children.values() for joint in group]:
+        names = ", ".join(f"{j.name!r} (to link {j.child!r})" for j in stranded[:10])
+        raise ModelError(
+            f"the joints {names} form a loop that no root reaches. Only trees are modelled: "
+            "check each parent and child.",
+            ("joint", stranded[0].name),
+        )
+
+
+def _ordered(joints: list[Joint], order: Sequence[str] | None) -> tuple[Joint, ...]:
+    by_name = {joint.name: joint for joint in joints}
+    if order is not None and sorted(order) != sorted(by_name):
+        raise ModelError(
+            f"the joint order {list(order)} must name each of {list(by_name)} exactly once."
+        )
+    return tuple(by_name[name] for name in order or by_name)
+
+
+def _follow(joint: Joint, moving: dict[str, Joint]) -> tuple[str, float, float]:
+    """Return the independent joint that `joint` follows, with the overall multiplier and offset."""
+    multiplier, offset, seen = 1.0, 0.0, {joint.name}
+    while mimic := joint.mimic:
+        if mimic.joint not in moving or mimic.joint in seen:
+            cause = "which leads back to it" if mimic.joint in seen else "which is no moving joint"
+            raise ModelError(
+                f"joint {joint.name!r} mimics {mimic.joint!r}, {cause}. "
+                + suggestion(mimic.joint, (name for name in moving if name not in seen)),
+                ("joint", joint.name),
+            )
+        multiplier, offset = multiplier * mimic.multiplier, offset + multiplier * mimic.offset
+        joint = moving[mimic.joint]
+        seen.add(joint.name)
+    return joint.name, multiplier, offset
