@@ -1,0 +1,103 @@
+"""Derives Denavit-Hartenberg parameters from joint frames."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.linalg import inv
+
+from taming.kinematics.dh_symbolic import factored_rows
+from taming.model.dh_table import BASE_FRAME, Convention, DHTable, Frame, Row
+from taming.model.edits import unused
+from taming.model.joint import JointType
+from taming.model.pose import Array, Pose, tidy, z_along
+from taming.model.robot import Robot
+from taming.model.tree import BASE
+from taming.model.values import expressions
+
+# Nearer to parallel than this, a common normal lies more than eleven link lengths away.
+HAYATI_BELOW = math.radians(5)
+_ROUNDING = 1e-13
+
+
+@dataclass(frozen=True)
+class DHCalculator:
+    """Finds the modified table. A link frame that already obeys the convention is kept."""
+
+    def table(self, robot: Robot) -> DHTable:
+        bodies = robot.tree.bodies
+        names = row_names(robot)
+        if any(expressions(tuple(body.path for body in bodies))):
+            base, (rows, frames) = Pose(), factored_rows(robot, names)
+        else:
+            base, rows, frames = _derived_rows(robot, names)
+        return DHTable(
+            name=robot.name,
+            convention=Convention.MODIFIED,
+            gravity=robot.gravity,
+            base=base,
+            row=tuple(rows),
+            frame=tuple(frames),
+        )
+
+
+def row_names(robot: Robot) -> dict[int, str]:
+    """Return the name of each body's row: its joint's, unless that is taken by the base."""
+    names = [body.joint.name for body in robot.tree.bodies]
+    free = unused(BASE_FRAME, names)
+    return {BASE: BASE_FRAME} | {i: free if n == BASE_FRAME else n for i, n in enumerate(names)}
+
+
+def _derived_rows(robot: Robot, names: dict[int, str]) -> tuple[Pose, list[Row], list[Frame]]:
+    """L is a body's link frame, P its parent's, and D the DH frame on the same axis as L."""
+    bodies = robot.tree.bodies
+    homes = [body.home() for body in bodies]
+    X_LD = {i: z_along(body.joint.axis) for i, body in enumerate(bodies)}
+    X_PA = [home @ X_LD[i] for i, home in enumerate(homes)]
+    X_LD[BASE] = homes[0] @ inv(bodies[0].joint.origin.matrix())
+    first_child = {body.parent: i for i, body in reversed(list(enumerate(bodies)))}
+    for i, child in first_child.items():
+        X_LD[i] = X_LD[i] @ _reach(inv(X_LD[i]) @ X_PA[child]).along_z().matrix()
+
+    rows, frames = [], []
+    for i, body in enumerate(bodies):
+        X = inv(X_LD[body.parent]) @ homes[i] @ X_LD[i]
+        row, parent = _reach(X), names[body.parent]
+        if row.theta or row.d:
+            branch = unused(f"to_{names[i]}", names.values())
+            rows.append(
+                Row(theta=row.theta, d=row.d, type=JointType.FIXED, name=branch, parent=parent)
+            )
+            parent = branch
+        for pose in (row.along_z(), *row.across()):
+            X = inv(pose.matrix()) @ X
+        theta, d = tidy(math.atan2(X[1, 0], X[0, 0])), tidy(X[2, 3])
+        theta = math.pi if theta == -math.pi else theta
+        rows.append(
+            row.replace(theta=theta, d=d, type=body.joint.type, name=names[i], parent=parent)
+        )
+        link = Pose.from_matrix(np.asarray(inv(X_LD[i]), dtype=float))
+        frames.append(Frame(name=body.joint.child, parent=names[i], **dict(link)))
+    return Pose.from_matrix(X_LD[BASE]), rows, frames
+
+
+def _reach(X: Array) -> Row:
+    """Return Rz(θ) Tz(d) Tx(a) Rx(α) Ry(β) that puts z on the z axis of X, with the least θ."""
+    p, u = X[:3, 3], X[:3, 2]
+    sine = math.hypot(u[0], u[1])
+    if sine > math.sin(HAYATI_BELOW):  # Skew or intersecting: along the common normal.
+        d = p[2] - u[2] * (p[:2] @ u[:2]) / sine**2
+        x, y = -u[1], u[0]
+    else:  # Parallel, opposed, collinear or nearly so: to where the axis pierces the xy plane.
+        p = p - u * p[2] / u[2]
+        d, x, y = 0.0, p[0], p[1]
+    theta = 0.0 if abs(y) < _ROUNDING else math.atan(y / x) if abs(x) > _ROUNDING else math.pi / 2
+    c, s = math.cos(theta), math.sin(theta)
+    alpha = tidy(math.atan2(s * u[0] - c * u[1], u[2]))
+    return Row(
+        theta=tidy(theta),
+        d=tidy(d),
+        a=tidy(c * p[0] + s * p[1]),
+        alpha=math.pi if alpha == -math.pi else alpha,
+        beta=tidy(math.asin(c * u[0] + s * u[1])),
+    )
