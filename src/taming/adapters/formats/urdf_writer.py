@@ -1,0 +1,97 @@
+"""Writes URDF."""
+
+from collections.abc import Iterable
+from typing import Any
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from taming.model.joint import Drive, Joint, JointType
+from taming.model.link import INERTIA_ENTRIES, Inertial, Link, Shape, ShapeType
+from taming.model.pose import Pose
+from taming.model.robot import EARTH, Robot
+
+_NO_BOUND = 1e16  # ROS needs both bounds on a revolute or a prismatic joint.
+
+
+def urdf_text(robot: Robot) -> str:
+    """Return a URDF that reads back as `robot`.
+
+    Gravity, the joint order and drives have no place in URDF. They go in elements named
+    `taming_...`, which other readers ignore.
+    """
+    robot.require_numbers("write a URDF of")
+    root = Element("robot", name=robot.name)
+    if robot.gravity != EARTH:
+        _add(root, "taming_gravity", xyz=robot.gravity)
+    for name in robot.joint_order or ():
+        _add(root, "taming_order", joint=name)
+    for link in robot.links:
+        _link(root, link)
+    for joint in robot.joints:
+        _joint(root, joint)
+    indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _add(parent: Element, tag: str, /, **attributes: Any) -> Element:
+    return SubElement(parent, tag, {key: _text(value) for key, value in attributes.items()})
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, Iterable):
+        return " ".join(map(_text, value))
+    return repr(float(value) + 0.0).removesuffix(".0")
+
+
+def _origin(parent: Element, pose: Pose) -> None:
+    if pose != Pose():
+        _add(parent, "origin", xyz=pose.xyz, rpy=pose.rpy)
+
+
+def _link(root: Element, link: Link) -> None:
+    element = _add(root, "link", name=link.name)
+    if link.inertial != Inertial():
+        inertial = _add(element, "inertial")
+        _origin(inertial, Pose(xyz=link.inertial.com, rpy=link.inertial.rpy))
+        _add(inertial, "mass", value=link.inertial.mass)
+        _add(inertial, "inertia", **dict(zip(INERTIA_ENTRIES, link.inertial.inertia, strict=True)))
+    for kind, shapes in (("visual", link.visuals), ("collision", link.collisions)):
+        for shape in shapes:
+            _shape(_add(element, kind), shape)
+
+
+def _shape(element: Element, shape: Shape) -> None:
+    _origin(element, shape.origin)
+    geometry = _add(element, "geometry")
+    if shape.type is ShapeType.MESH:
+        _add(geometry, "mesh", filename=shape.uri or shape.path, scale=shape.size)
+    elif shape.type is ShapeType.BOX:
+        _add(geometry, "box", size=shape.size)
+    else:
+        _add(
+            geometry, shape.type.value, **dict(zip(("radius", "length"), shape.size, strict=False))
+        )
+    if shape.rgba:
+        _add(_add(element, "material", name=f"rgba {_text(shape.rgba)}"), "color", rgba=shape.rgba)
+
+
+def _joint(root: Element, joint: Joint) -> None:
+    element = _add(root, "joint", name=joint.name, type=joint.type.value)
+    _add(element, "parent", link=joint.parent)
+    _add(element, "child", link=joint.child)
+    _origin(element, joint.origin)
+    if not joint.moves:
+        return
+    _add(element, "axis", xyz=joint.axis)
+    limits = {"effort": 0.0, "velocity": 0.0}
+    if joint.type is not JointType.CONTINUOUS:
+        limits |= {"lower": -_NO_BOUND, "upper": _NO_BOUND}
+    _add(element, "limit", **limits | joint.limits.model_dump(exclude_none=True))
+    if joint.mimic:
+        _add(element, "mimic", **dict(joint.mimic))
+    friction = joint.drive if joint.drive.viscous or joint.drive.coulomb else joint.stated_drive
+    if friction != Drive():
+        _add(element, "dynamics", damping=friction.viscous, friction=friction.coulomb)
+    if joint.drive != Drive():
+        _add(element, "taming_drive", **joint.drive.model_dump(exclude_defaults=True))

@@ -1,0 +1,59 @@
+"""Expands xacro without ROS. Xacro evaluates the expressions in a file: it is for trusted files."""
+
+import os
+import re
+import threading
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from unittest import mock
+
+from taming.adapters.formats.text import read_text
+from taming.adapters.formats.urdf_reader import read_urdf
+from taming.adapters.formats.xml_tree import parse_xml
+from taming.errors import ModelError, import_extra
+from taming.model.checks import Reading
+
+_ONE_AT_A_TIME = threading.Lock()  # The library keeps its state in globals.
+
+
+def read_xacro(path: Path, arguments: Mapping[str, str]) -> Reading:
+    xacro = import_extra("xacro", "xacro")
+    substitutions = import_extra("xacro.substitution_args", "xacro")
+    parse_xml(read_text(path, ModelError), str(path))  # Our limits and messages hold here too.
+    finder = mock.patch.object(substitutions, "_eval_find", lambda name: _package(name, path))
+    try:
+        with _ONE_AT_A_TIME, finder:
+            text = xacro.process_file(str(path), mappings=dict(arguments)).toprettyxml()
+    except Exception as error:  # An expression in the file can raise anything.
+        cause = " ".join(str(error).split())
+        raise ModelError(f"{path}: xacro cannot expand it: {cause}") from None
+    try:
+        robot, doubts = read_urdf(text, str(path))
+    except ModelError as error:
+        message = re.sub(r", line (\d+):", r", line \1 after expansion:", str(error), count=1)
+        raise ModelError(message, error.part) from None
+    return Reading(robot, tuple(doubt._replace(line=None) for doubt in doubts))
+
+
+def _package(name: str, path: Path) -> str:
+    """Stand in for $(find NAME)."""
+    for folder in _candidates(name, path):
+        if folder.is_dir():
+            return str(folder)
+    raise ModelError(
+        f"the package {name!r} is not in any folder above the file. "
+        "Put it beside this file's package, or add its parent folder to ROS_PACKAGE_PATH."
+    )
+
+
+def _candidates(name: str, path: Path) -> Iterator[Path]:
+    for folder in path.absolute().parents:
+        manifest = folder / "package.xml"
+        if manifest.is_file() and re.search(
+            rf"<name>\s*{re.escape(name)}\s*<", read_text(manifest)
+        ):
+            yield folder
+        yield folder / name
+    for variable, inside in (("ROS_PACKAGE_PATH", ""), ("AMENT_PREFIX_PATH", "share")):
+        for root in filter(None, os.environ.get(variable, "").split(os.pathsep)):
+            yield Path(root, inside, name)

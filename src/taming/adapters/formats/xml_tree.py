@@ -1,0 +1,65 @@
+"""XML with line numbers, as tolerant as the parser that ROS uses, and without entities."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from xml.parsers import expat
+
+from taming.errors import ModelError
+
+MAX_DEPTH = 64
+MAX_ELEMENTS = 100_000
+
+# Comments (which may hold "--" here), declarations (which may come late) and literal text.
+_IGNORED = re.compile(r"<!--.*?(?:-->|\Z)|<\?.*?(?:\?>|\Z)|<!\[CDATA\[.*?(?:]]>|\Z)", re.DOTALL)
+_BARE_AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos|#[0-9]+|#x[0-9a-fA-F]+);)")
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\xa0\ufeff]")
+
+
+@dataclass(slots=True)
+class Element:
+    tag: str
+    attributes: dict[str, str]
+    line: int
+    children: list[Element] = field(default_factory=list)
+
+    def all(self, tag: str) -> list[Element]:
+        return [child for child in self.children if child.tag == tag]
+
+
+def parse_xml(text: str, source: str) -> Element:
+    """Return the root element. Stray text after it is ignored."""
+    text = _IGNORED.sub(lambda match: "\n" * match[0].count("\n"), text)
+    text = _CONTROL.sub(" ", _BARE_AMPERSAND.sub("&amp;", text))
+    parser = expat.ParserCreate()
+    document = Element("", {}, 0)
+    open_elements, count = [document], 0
+
+    def refuse(cause: str) -> None:
+        raise ModelError(f"{source}, line {parser.CurrentLineNumber}: {cause}")
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal count
+        count += 1
+        if len(open_elements) > MAX_DEPTH or count > MAX_ELEMENTS:
+            refuse(f"past the limit of {MAX_ELEMENTS} elements, nested {MAX_DEPTH} deep.")
+        element = Element(tag, attributes, parser.CurrentLineNumber)
+        open_elements[-1].children.append(element)
+        open_elements.append(element)
+
+    parser.StartElementHandler = start
+    parser.EndElementHandler = lambda tag: open_elements.pop()
+    parser.EntityDeclHandler = lambda *_: refuse("XML entities are not read. Write them out.")
+    try:
+        parser.Parse(text, True)
+    except expat.ExpatError as error:
+        closed = document.children and len(open_elements) == 1
+        if not closed or re.search(rb"<\w", text.encode()[parser.ErrorByteIndex :]):
+            inside = open_elements[-1]
+            where = f", inside the <{inside.tag}> of line {inside.line}" if inside.tag else ""
+            raise ModelError(
+                f"{source}, line {error.lineno}: not valid XML: {expat.ErrorString(error.code)}"
+                f"{where}. Check that the file is whole, and each tag and quote closed."
+            ) from None
+    return document.children[0]
