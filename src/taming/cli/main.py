@@ -1,0 +1,32 @@
+"""The `taming` command: its subcommands, and how errors and warnings reach the terminal."""
+
+import io
+import sys
+import warnings
+
+import typer
+
+from taming.cli.run import list_bundled, run
+from taming.errors import TamingError
+
+app = typer.Typer(
+    help="Equations, native kernels, control and studies from one description of a mechanism.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # Loading rich would double the time that --help takes.
+)
+app.command()(run)
+app.command("list")(list_bundled)
+
+
+def main() -> None:
+    """Exit with 0 when done, 1 if an expectation failed, 2 for bad input, 3 if nothing answers."""
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Not every terminal can show θ.
+    try:
+        app(prog_name="taming")
+    except TamingError as error:
+        print(f"error: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
+        sys.exit(error.exit_status)

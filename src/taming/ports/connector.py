@@ -1,0 +1,36 @@
+"""The port to a simulator."""
+
+from typing import Protocol
+
+from taming.model.pose import Array
+from taming.model.state import JointState
+
+
+class Connector(Protocol):
+    """A torque-driven robot whose clock moves only when asked.
+
+    It simulates what the model describes and no more: no motors, no damping, no contacts and no
+    end stops. Vectors are in the order of `robot.joint_names`.
+
+    Attributes:
+        name: The simulator, as output names it.
+        dt: The length of one step [s].
+    """
+
+    name: str
+    dt: float
+
+    def reset(self, state: JointState) -> None:
+        """Place the joints at `state`, and forget any earlier torque."""
+
+    def read(self) -> JointState:
+        """Return the state, in arrays of the caller's own. Angles are never wrapped."""
+
+    def step(self, tau: Array) -> None:
+        """Hold `tau` [N m or N] for one step."""
+
+    def measured_torque(self) -> Array | None:
+        """Return what the joints' sensors felt in the last step, or None without sensors."""
+
+    def close(self) -> None:
+        """Release the simulator. Closing twice is harmless."""
