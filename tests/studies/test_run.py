@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from taming.app.studies.chunks import missing, storable
+from taming.app.studies.recorded import store_run
 from taming.app.studies.run import run_study
 from taming.app.studies.stored import open_store
 from taming.errors import InputError
@@ -111,13 +112,29 @@ def test_names_that_differ_only_in_case_stay_apart():
     assert list(storable({"runs": runs}, range(1))["runs"]) == ["run", "status", "m", "M_", "Run_"]
 
 
+def test_a_recorded_run_is_kept_once_whatever_its_joints_are_called(location):
+    names = ["t", "q_elbow", "q_Elbow", "θ" * 40 + "1", "θ" * 40 + "2", "", "a\0b", "rowid"]
+    samples = dict(zip(names, np.arange(24.0).reshape(3, 8).T, strict=True))
+    results = {"status": "completed", "max_drift_deg": 0.5, "passed": True}
+
+    numbers = [
+        store_run(location, "hold", {"simulator": "builtin"}, rows, results)
+        for rows in (samples, samples, samples | {"t": np.zeros(3)})
+    ]
+
+    study = open_store(location).study(1)
+    assert numbers == [1, 1, 2]
+    assert study.select("runs", passed=True).numpy()["max_drift_deg"].tolist() == [0.5]
+    _, _, *read = study.select("samples").numpy().values()
+    assert np.array_equal(read, list(samples.values()))
+
+
 @pytest.mark.parametrize(
     ("tables", "message"),
     [
         ({"runs": {"x": [1]}}, "column 'status'"),
         ({"runs": {"status": ["a", "b"]}}, r"runs.status has shape \(2,\), not \(1,\)"),
         ({"runs": {"status": ["a"], "z": np.array([1j])}}, "runs.z holds complex128"),
-        ({"runs": {"status": ["a"], "x" * 64: [1]}}, "1 to 63 bytes"),
         ({"runs": {"status": ["a"]}, "hits": {"t": [1]}}, "needs a column 'run'"),
         ({"runs": {"status": ["a"]}, "hits": {"run": [0]}}, r"numbers in range\(3, 4\)"),
     ],

@@ -12,8 +12,7 @@ from numpy.testing import assert_array_equal
 
 from taming.app.studies.backends import connect_store
 from taming.app.studies.chunks import storable
-from taming.app.studies.study import fingerprint
-from taming.model.study import Between, Chunk, Query, StudyDefinition
+from taming.model.study import Between, Chunk, Query, StudyDefinition, fingerprint
 from taming.ports.store import StoreError
 from tests.studies.servers import sql
 

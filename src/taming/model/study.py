@@ -1,5 +1,7 @@
 """The records that pass between a study, its executor and its store."""
 
+import hashlib
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -75,8 +77,13 @@ class Query:
     conditions: tuple[tuple[Column, Condition], ...] = ()
 
 
+def fingerprint(specification: dict[str, Any]) -> str:
+    """Hash a specification. Inner tables keep their order, which may be that of a sweep."""
+    return hashlib.sha256(json.dumps(sorted(specification.items())).encode()).hexdigest()
+
+
 _PASSWORDS = (
-    re.compile(r"(?::/+[^:/]*:|^[^:/]*:(?!/))(.+)@", re.DOTALL),
+    re.compile(r"(?::/+[^:/]*:|^[^:/]*:(?![/\\]))(.+)@", re.DOTALL),
     re.compile(r"password\s*=\s*(.+)", re.DOTALL | re.IGNORECASE),
 )
 

@@ -20,6 +20,7 @@ from taming.ports.store import StoreError
 
 _LOCKED = re.compile(r"set lock|file handle conflict|already attached|by another process", re.I)
 _FULL = re.compile(r"No space left|File too large|quota exceeded|not enough space", re.I)
+_DAMAGED = re.compile(r"Corrupt|Could not read enough bytes", re.I)
 
 
 def connect() -> duckdb.DuckDBPyConnection:
@@ -43,6 +44,10 @@ def insert(connection: duckdb.DuckDBPyConnection, table: str, columns: Columns) 
     connection.execute(f"INSERT INTO {table} ({names}) SELECT * FROM incoming")
 
 
+def _has_content(path: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0
+
+
 class DuckDBStore(SqlStore):
     """The store at `path`. To `write` makes it if need be, and shuts out every other process."""
 
@@ -62,9 +67,9 @@ class DuckDBStore(SqlStore):
             self._connection.close()
 
     def _open(self, path: Path, write: bool) -> None:
-        if path.is_dir():
-            raise InputError(f"{path} is a folder. Name a file, such as {path / 'my.duckdb'}.")
-        if path.exists() and path.stat().st_size:
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is a folder or a device. Name a file, such as my.duckdb.")
+        if _has_content(path):
             # Look first without the right to write, which even replaying the log would use.
             self._attach(path, "READ_ONLY")
             self._has_catalogue()
@@ -81,6 +86,9 @@ class DuckDBStore(SqlStore):
     def _create_file(self, path: Path) -> None:
         """Put an empty database in place whole, since DuckDB cannot open half a header."""
         path.parent.mkdir(parents=True, exist_ok=True)
+        log = path.with_name(f"{path.name}.wal")
+        if log.exists() and not _has_content(path):
+            log.unlink(missing_ok=True)  # That of a store that was killed, and then deleted.
         with TemporaryDirectory(dir=path.parent, prefix=".taming-") as folder:
             draft = Path(folder, "store")
             self._connection.execute(
@@ -89,7 +97,7 @@ class DuckDBStore(SqlStore):
             try:
                 os.link(draft, path)  # Unlike a rename, this spares a rival's new store.
             except OSError:
-                if not (path.exists() and path.stat().st_size):
+                if not _has_content(path):
                     draft.replace(path)
 
     def _attach(self, path: Path, mode: str) -> None:
@@ -158,4 +166,9 @@ class DuckDBStore(SqlStore):
             return f"The disk has no room for {self.name} ({full[0]}). Free some space. {RESUME}"
         if "not a valid DuckDB database" in cause:
             return f"{self.name} is not a DuckDB file. It was left untouched. Name another store."
+        if _DAMAGED.search(cause):
+            return (
+                f"{self.name} is damaged, or was copied only in part ({cause}). "
+                "Restore it from a copy, or name another store."
+            )
         return f"Cannot use the store {self.name}: {cause}"

@@ -1,6 +1,7 @@
 """Cutting a study into chunks, and putting what it computes into the shape that stores keep."""
 
 import time
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -79,12 +80,18 @@ def _count_within(run: NDArray[Any]) -> NDArray[np.int64]:
 
 
 def _distinct(names: Iterable[str]) -> list[str]:
-    """Tell apart names that SQL, which ignores case, would confuse: m, M become m, M_."""
+    """Return names that SQL, which ignores case, keeps whole and apart: m, M become m, M_."""
     taken: dict[str, str] = {}
     for name in names:
-        while name.lower() in taken:
+        while _fitted(name).lower() in taken:
             name += "_"
-        if not (0 < len(name.encode()) <= _LONGEST_NAME and name.isprintable()):
-            raise InputError(f"Cannot store {name!r}: a name has 1 to {_LONGEST_NAME} bytes.")
-        taken[name.lower()] = name
+        taken[_fitted(name).lower()] = _fitted(name)
     return list(taken.values())
+
+
+def _fitted(name: str) -> str:
+    """Return `name`, or its beginning and a checksum if it is too long, empty or unprintable."""
+    if 0 < len(name.encode()) <= _LONGEST_NAME and name.isprintable():
+        return name
+    beginning = "".join(filter(str.isprintable, name)).encode()[: _LONGEST_NAME - 9]
+    return f"{beginning.decode(errors='ignore')}_{zlib.crc32(name.encode()):08x}"

@@ -1,8 +1,6 @@
 """What every kind of study provides."""
 
-import hashlib
 import importlib
-import json
 import pkgutil
 from abc import abstractmethod
 from collections.abc import Callable
@@ -13,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from taming.app.studies import kinds as bundled
 from taming.errors import InputError, suggestion
-from taming.model.study import StudyDefinition, Tables
+from taming.model.study import StudyDefinition, Tables, fingerprint
 
 if TYPE_CHECKING:
     from taming.app.studies.stored import StoredStudy
@@ -74,11 +72,6 @@ def define(study: Study, name: str) -> StudyDefinition:
     specification = study.model_dump(mode="json", by_alias=True)
     key = fingerprint({k: v for k, v in specification.items() if k not in _PRESENTATION})
     return StudyDefinition(key, name, study.kind, specification, study.seed, study.run_count())
-
-
-def fingerprint(specification: dict[str, Any]) -> str:
-    """Hash a specification. Inner tables keep their order, which may be that of a sweep."""
-    return hashlib.sha256(json.dumps(sorted(specification.items())).encode()).hexdigest()
 
 
 def kinds() -> list[str]:
