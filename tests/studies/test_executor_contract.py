@@ -11,13 +11,13 @@ from itertools import count, islice
 import psutil
 import pytest
 
-from taming.app.studies.backends import start_executor
+from taming.app.studies.backends import choose_executor
 from taming.errors import InputError, UnreachableError
 
 
 @pytest.fixture(scope="module", params=["threads:2", "dask:2"])
 def executor(request):
-    with closing(start_executor(request.param)) as started:
+    with closing(choose_executor(request.param)()) as started:
         yield started
 
 
@@ -92,14 +92,14 @@ def test_a_cluster_is_waited_for_shared_left_running_and_missed_when_lost(cluste
         cluster.add_worker(threads=3)
         yield from range(20)
 
-    with closing(start_executor(cluster.address)) as executor:
+    with closing(choose_executor(cluster.address)()) as executor:
         with pytest.warns(UserWarning, match="Waiting for one to join"):
             assert len(set(executor.map(identities, items()))) == 1
         with monkeypatch.context() as patch, pytest.raises(UnreachableError, match=r"has 0\.0\.0"):
             patch.setattr("taming.adapters.executors.dask.version", lambda _: "0.0.0")
             list(executor.map(squares, [1]))
 
-    with closing(start_executor(cluster.address)) as executor:
+    with closing(choose_executor(cluster.address)()) as executor:
         results = executor.map(squares, count())
         next(results)
         cluster.scheduler.kill()
@@ -113,10 +113,10 @@ def test_a_scheduler_that_is_not_there_is_unreachable(monkeypatch):
         reserved.bind(("127.0.0.1", 0))
 
         with pytest.raises(UnreachableError, match="dask scheduler"):
-            start_executor(f"tcp://127.0.0.1:{reserved.getsockname()[1]}")
+            choose_executor(f"tcp://127.0.0.1:{reserved.getsockname()[1]}")()
 
 
 @pytest.mark.parametrize("name", ["", "thread", "threads:0", "dask:-1", "tcp://", "slurm"])
 def test_an_unknown_executor_is_refused_with_the_choices(name):
     with pytest.raises(InputError, match="Choose threads or dask"):
-        start_executor(name)
+        choose_executor(name)

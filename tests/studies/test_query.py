@@ -170,7 +170,7 @@ def test_the_command_lists_and_describes(ask):
     assert (described["crossings"], described["specification"]["balls"]) == (6, 5)
     assert described["tables"]["crossings"] == ["run", "seq", "t", "energy"]
     assert "[bold]few" in ask()
-    assert "3 completed, 2 stuck" in ask("2")
+    assert "completed 3, stuck 2" in ask("2")
 
 
 def test_the_command_slices_exports_and_draws(ask, tmp_path):

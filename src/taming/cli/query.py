@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from taming.cli.output import print_json
 from taming.errors import InputError
 
 if TYPE_CHECKING:
@@ -78,7 +79,7 @@ def _filters(clauses: list[str]) -> dict[str, Any]:
 def _list(records: list["StudyRecord"], as_json: bool) -> None:
     entries = [_entry(record) for record in records]
     if as_json:
-        print(json.dumps({"studies": entries}))
+        print_json({"studies": entries})
     elif entries:
         shown = ["study", "name", "kind", "runs", "planned_runs", "created"]
         _print(shown, ([entry[key] for key in shown] for entry in entries))
@@ -100,16 +101,16 @@ def _entry(record: "StudyRecord") -> dict[str, Any]:
 
 
 def _describe(study: "StoredStudy", as_json: bool) -> None:
+    from taming.app.studies.scene import describe
+
     facts = _entry(study.record) | study.summary()
     tables = {name: list(columns) for name, columns in study.tables.items()}
     if as_json:
-        print(json.dumps(facts | {"tables": tables, "specification": study.record.specification}))
+        print_json(facts | {"tables": tables, "specification": study.record.specification})
         return
-    facts["statuses"] = ", ".join(f"{n} {status}" for status, n in facts["statuses"].items())
-    facts |= {f"table {name}": ", ".join(columns) for name, columns in tables.items()}
+    facts |= {f"table {name}": columns for name, columns in tables.items()}
     facts["specification"] = json.dumps(study.record.specification, ensure_ascii=False)
-    for key, value in facts.items():
-        print(f"{key:<{max(map(len, facts))}}  {_text(value)}")
+    print(*map(_text, describe(facts)), sep="\n")
 
 
 def _rows(selection: "Selection", out: Path | None, as_json: bool) -> None:

@@ -5,6 +5,8 @@ from typing import Protocol
 from taming.errors import TamingError
 from taming.model.study import Chunk, Columns, Layout, Query, StudyDefinition, StudyRecord, Value
 
+RESUME = "Every finished chunk is kept, and the same command computes the rest."
+
 
 class StoreError(TamingError):
     """A store cannot be used: it is busy, full, damaged or of a newer format."""

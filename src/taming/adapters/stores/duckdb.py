@@ -13,10 +13,10 @@ import duckdb
 import numpy as np
 
 from taming.adapters.stores import tables
-from taming.adapters.stores.sql import PATIENCE, RESUME, SqlStore
+from taming.adapters.stores.sql import PATIENCE, SqlStore
 from taming.errors import InputError
 from taming.model.study import Columns, StudyDefinition
-from taming.ports.store import StoreError
+from taming.ports.store import RESUME, StoreError
 
 _LOCKED = re.compile(r"set lock|file handle conflict|already attached|by another process", re.I)
 _FULL = re.compile(r"No space left|File too large|quota exceeded|not enough space", re.I)

@@ -11,10 +11,10 @@ from psycopg.conninfo import conninfo_to_dict
 
 from taming.adapters.stores import tables
 from taming.adapters.stores.binary_copy import encode
-from taming.adapters.stores.sql import PATIENCE, RESUME, SqlStore
+from taming.adapters.stores.sql import PATIENCE, SqlStore
 from taming.errors import InputError, TamingError, UnreachableError
 from taming.model.study import Columns, StudyDefinition, redact
-from taming.ports.store import StoreError
+from taming.ports.store import RESUME, StoreError
 
 _CATALOGUE_LOCK = int.from_bytes(b"taming")
 _ROWS_AT_ONCE = 20_000

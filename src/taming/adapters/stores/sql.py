@@ -17,8 +17,6 @@ from taming.ports.store import StoreError
 PATIENCE = 2.0
 """How long to wait for a lock [s]: enough for a query, or a killed writer, to end."""
 
-RESUME = "Every finished chunk is kept, and the same command computes the rest."
-
 
 class SqlStore(ABC):
     """A store that is called `name` in messages. Statements number their values $1, $2, ..."""

@@ -7,12 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from taming.app.studies.backends import Location, connect_store, start_executor
+from taming.app.studies.backends import Location, choose_executor, connect_store
 from taming.app.studies.chunks import missing, prepare_chunks
 from taming.app.studies.stored import StoreReader
 from taming.app.studies.study import Study, define
 from taming.errors import InputError
 from taming.model.study import StudyDefinition, redact
+from taming.ports.executor import Executor
 from taming.ports.store import Store
 
 
@@ -34,9 +35,9 @@ def run_study(
     definition = define(study, name or study.kind)
     if definition.runs < 1:
         raise InputError(f"{definition.name} has no runs. Ask for at least one.")
-    address = redact(os.fspath(store))
+    address, start_executor = redact(os.fspath(store)), choose_executor(executor)
     with closing(connect_store(store, write=True)) as opened:
-        computed = _complete(study, definition, opened, executor, progress)
+        computed = _complete(study, definition, opened, start_executor, progress)
         stored = StoreReader(address, lambda: nullcontext(opened)).study(definition.key)
         if folder is not None:
             Path(folder).mkdir(parents=True, exist_ok=True)
@@ -48,7 +49,7 @@ def _complete(
     study: Study,
     definition: StudyDefinition,
     store: Store,
-    executor: str,
+    start_executor: Callable[[], Executor],
     progress: Callable[[int, int], None],
 ) -> int:
     """Store every missing chunk, and return the number of runs in them."""
@@ -59,7 +60,7 @@ def _complete(
     progress(stored, definition.runs)
     wanted = missing(definition.runs, present, study.chunk_size())
     with (
-        closing(start_executor(executor)) as workers,
+        closing(start_executor()) as workers,
         closing(workers.map(partial(prepare_chunks, study), wanted)) as chunks,
     ):
         for chunk in chunks:

@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from taming.app.studies import recorded
 from taming.app.studies.backends import Location, connect_store
 from taming.app.studies.filters import condition
 from taming.app.studies.selection import Connect, Selection
 from taming.app.studies.study import study_class
 from taming.errors import InputError, suggestion
 from taming.model.study import Column, Layout, Query, StudyRecord, redact
+from taming.model.validation import validate
 
 
 @dataclass(frozen=True)
@@ -44,12 +46,17 @@ class StoredStudy:
     def draw(self, folder: str | os.PathLike[str]) -> None:
         """Write the study's pictures and reports into `folder` again, without computing a run."""
         record = self.record
+        if record.kind == recorded.KIND:
+            raise InputError(
+                f"Study {record.number} is a control run, whose report is in its run's folder. "
+                "The store has its samples, to slice or export."
+            )
         if record.stored_runs < record.runs:
             raise InputError(
                 f"Study {record.number} has only {record.stored_runs} of its {record.runs} runs. "
                 "Run its command again to compute the rest."
             )
-        study = study_class(record.kind).model_validate(record.specification)
+        study = validate(study_class(record.kind), record.specification, f"study {record.number}")
         Path(folder).mkdir(parents=True, exist_ok=True)
         study.draw(self, Path(folder))
 

@@ -1,0 +1,95 @@
+"""The runner of every scene that is a study."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import structlog
+from rich import progress
+from rich.console import Console
+
+from taming.app.scenes import Outcome, RunOptions
+from taming.app.studies.run import run_study
+from taming.app.studies.study import kinds, study_class
+from taming.errors import InputError, suggestion
+from taming.model.validation import validate
+from taming.ports.store import RESUME
+
+
+def run(data: dict[str, Any], source: str, options: RunOptions, folder: Path) -> Outcome:
+    """Run or resume the study in `data`, and draw it into `folder`."""
+    _refuse_control_flags(options, source)
+    if data["kind"] not in kinds():
+        raise InputError(
+            f"{source}: there is no kind {data['kind']!r}. "
+            + suggestion(str(data["kind"]), ["control", *kinds()])
+        )
+    study, name = validate(study_class(data["kind"]), data, source), Path(source).stem
+    # The folder may be new each time, but the same command must find the same store.
+    default = (options.out or folder.parent) / f"{name}.duckdb"
+    store = default if options.store is None else options.store
+    executor = "threads" if options.executor is None else options.executor
+    with _progress(options.quiet) as report:
+        summary = run_study(
+            study, store, executor=executor, folder=folder, name=name, progress=report
+        )
+    return Outcome(summary, lines=describe(summary))
+
+
+def describe(facts: dict[str, Any]) -> list[str]:
+    """Return an aligned line for each fact."""
+    width = max(map(len, facts))
+    return [f"{key.replace('_', ' '):<{width}}  {_words(value)}" for key, value in facts.items()]
+
+
+def _words(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {_words(item)}" for key, item in value.items())
+    if isinstance(value, list | tuple):
+        between = "; " if value and isinstance(value[0], dict | list | tuple) else ", "
+        return between.join(map(_words, value)) or "none"
+    return f"{value:.8g}" if isinstance(value, float) else str(value)
+
+
+def _refuse_control_flags(options: RunOptions, source: str) -> None:
+    flags = {
+        "--simulator": options.simulators,
+        "--address": options.address,
+        "--robot": options.robot,
+        "--gui": options.gui,
+    }
+    if given := [flag for flag, value in flags.items() if value]:
+        raise InputError(
+            f"{source} is a study, and {given[0]} is for control scenes. "
+            "Change a study's keys with --set KEY=VALUE."
+        )
+
+
+@contextmanager
+def _progress(quiet: bool) -> Iterator[Callable[[int, int], None]]:
+    """Yield a function that logs progress, and shows it as a bar if there is a terminal."""
+    console, log = Console(stderr=True), structlog.get_logger()
+    bar = progress.Progress(
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        "runs",
+        progress.TimeElapsedColumn(),
+        progress.TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=quiet or not console.is_terminal,
+    )
+
+    def report(stored: int, runs: int) -> None:
+        log.info("runs stored", stored=stored, runs=runs)
+        task = bar.task_ids[0] if bar.tasks else bar.add_task("", total=runs, completed=stored)
+        bar.update(task, completed=stored)
+
+    with bar:
+        try:
+            yield report
+        except KeyboardInterrupt:
+            console.print(f"Stopped. {RESUME}", highlight=False)
+            raise
