@@ -1,0 +1,97 @@
+"""The regressor: τ = Y(q, q̇, q̈) θ is linear in the standard parameters θ.
+
+θ holds ten numbers for each moving body, in the frame of its joint's child link and with all that
+is fixed to that link: the mass m, the first moment (mx, my, mz) = m c, and the inertia (xx, xy, xz,
+yy, yz, zz) about the frame's origin. Each chosen drive term follows, for every joint in turn.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from taming.algebra.scalars import FLOATS, Constants
+from taming.algebra.spatial import Inertia, Scalar, Spatial, scale, symmetric
+from taming.dynamics.strategy import Rows
+from taming.errors import InputError, suggestion
+from taming.kinematics.mechanism import Mechanism
+from taming.model.robot import Robot
+from taming.model.tree import BASE
+
+INERTIAL = ("m", "mx", "my", "mz", "xx", "xy", "xz", "yy", "yz", "zz")
+DRIVES = {"rotor_inertia": "ia", "viscous": "fv", "coulomb": "fc"}
+
+
+def drive_terms(drives: Iterable[str]) -> tuple[str, ...]:
+    """Return the chosen drive terms, in the order of their columns."""
+    chosen = [drives] if isinstance(drives, str) else list(drives)
+    for term in chosen:
+        if term not in DRIVES:
+            raise InputError(f"There is no drive term {term!r}. {suggestion(str(term), DRIVES)}")
+    return tuple(term for term in DRIVES if term in chosen)
+
+
+def standard_parameters(
+    robot: Robot, drives: Iterable[str] = (), constants: Constants = FLOATS
+) -> dict[str, Scalar]:
+    """Return θ by name, in the order of the columns: `mx_2` is mx of the second moving body."""
+    if constants is FLOATS:
+        robot.require_numbers("evaluate the parameters of")
+    bodies = dict(enumerate(robot.tree.bodies, 1))
+    rigid = {
+        f"{name}_{i}": value
+        for i, body in bodies.items()
+        for name, value in zip(INERTIAL, entries(body.inertia(constants)), strict=True)
+    }
+    return rigid | {
+        f"{DRIVES[term]}_{i}": constants.scalar(getattr(body.joint.drive, term))
+        for term in drive_terms(drives)
+        for i, body in bodies.items()
+    }
+
+
+def entries(body: Inertia) -> tuple[Scalar, ...]:
+    """Return a body's ten parameters."""
+    I = body.rotational
+    return body.mass, *body.first_moment, *I[0], *I[1][1:], I[2][2]
+
+
+def inertia_of(ten: Sequence[Scalar]) -> Inertia:
+    return Inertia(ten[0], tuple(ten[1:4]), symmetric(*ten[4:]))
+
+
+UNIT_INERTIAS = [inertia_of([int(i == k) for i in range(10)]) for k in range(10)]
+
+
+def regressor(
+    mechanism: Mechanism, drives: Iterable[str], sign: Callable[[Scalar], Scalar]
+) -> Rows:
+    """Return Y at the algebra's q, q̇ and q̈. Springs are no part of it."""
+    columns = [*_rigid_columns(mechanism), *_drive_columns(mechanism, drives, sign)]
+    return [list(row) for row in zip(*map(mechanism.generalized, columns), strict=True)]
+
+
+def _rigid_columns(mechanism: Mechanism) -> Iterable[list[Scalar]]:
+    """Yield each joint's share, S · (I A + V ×* I V), of the wrench on each unit inertia I."""
+    algebra = mechanism.algebra
+    speeds, rates = mechanism.joint_rates(algebra.qd), mechanism.joint_rates(algebra.qdd)
+    accelerations = {BASE: Spatial(linear=scale(-1, mechanism.gravity))}
+    screws: dict[int, dict[int, Spatial]] = {BASE: {}}  # Of the joints that move a body, in it.
+    for i, (body, V) in enumerate(zip(mechanism.bodies, mechanism.twists(algebra.qd), strict=True)):
+        inward, in_link = body.X_PB.twist_in_child, body.X_BL.twist_in_child
+        own = body.screw * rates[i] + V.cross_twist(body.screw * speeds[i])
+        accelerations[i] = inward(accelerations[body.parent]) + own
+        screws[i] = {j: inward(S) for j, S in screws[body.parent].items()} | {i: body.screw}
+        V_L, A_L = in_link(V), in_link(accelerations[i])
+        S_L = {j: in_link(S) for j, S in screws[i].items()}
+        for I in UNIT_INERTIAS:
+            F_L = I @ A_L + V_L.cross_wrench(I @ V_L)
+            yield [S_L[j].dot(F_L) if j in S_L else 0 for j in range(len(speeds))]
+
+
+def _drive_columns(
+    mechanism: Mechanism, drives: Iterable[str], sign: Callable[[Scalar], Scalar]
+) -> Iterable[list[Scalar]]:
+    algebra = mechanism.algebra
+    for term in drive_terms(drives):
+        rates = mechanism.joint_rates(algebra.qdd if term == "rotor_inertia" else algebra.qd)
+        for i, rate in enumerate(rates):
+            effort = sign(rate) if term == "coulomb" else rate
+            yield [effort if j == i else 0 for j in range(len(rates))]
