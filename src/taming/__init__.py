@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from taming.app.robots import load as load
     from taming.app.workflow import WorkflowFacade as WorkflowFacade
     from taming.dynamics.compiled import Dynamics as Dynamics
+    from taming.dynamics.equations import Equations as Equations
     from taming.dynamics.lagrangian import Lagrangian as Lagrangian
     from taming.dynamics.newton_euler import NewtonEuler as NewtonEuler
     from taming.dynamics.strategy import DynamicsStrategy as DynamicsStrategy
@@ -44,6 +45,7 @@ _NAMES = {
     "app.robots": ["load"],
     "app.workflow": ["WorkflowFacade"],
     "dynamics.compiled": ["Dynamics"],
+    "dynamics.equations": ["Equations"],
     "dynamics.lagrangian": ["Lagrangian"],
     "dynamics.newton_euler": ["NewtonEuler"],
     "dynamics.strategy": ["DynamicsStrategy"],

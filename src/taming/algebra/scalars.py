@@ -77,7 +77,8 @@ class GraphAlgebra:
         self.q: Sequence[graph.Node] = self.graph.inputs(size)
         self.qd: Sequence[graph.Node] = self.graph.inputs(size)
         self.qdd: Sequence[graph.Node] = self.graph.inputs(size)
-        self.parameters = dict(zip(parameters, self.graph.inputs(len(parameters)), strict=True))
+        variables = self.graph.inputs(len(parameters))
+        self.parameters: dict[str, Scalar] = dict(zip(parameters, variables, strict=True))
 
     def scalar(self, value: Value) -> Scalar:
         return evaluate(tree_of(value), lambda leaf: self.parameters.get(leaf, leaf), graph)

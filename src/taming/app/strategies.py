@@ -1,11 +1,12 @@
 """The strategies by name, and the cache around those that are ours."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from taming.dynamics.lagrangian import Lagrangian
 from taming.dynamics.newton_euler import NewtonEuler
 from taming.dynamics.strategy import DynamicsStrategy
+from taming.dynamics.traces import Traces
 from taming.errors import InputError, suggestion
 from taming.kinematics.dh import Calculator, DHKinematics
 from taming.kinematics.dh_calculator import DHCalculator
@@ -14,6 +15,11 @@ from taming.kinematics.strategy import KinematicsStrategy
 from taming.model.dh_table import DHTable
 from taming.model.robot import Robot
 from taming.ports.cache import Cache
+
+if TYPE_CHECKING:
+    from taming.dynamics.equations import Equations
+
+_DYNAMICS = {"newton_euler": NewtonEuler(), "lagrangian": Lagrangian()}
 
 REVISION = 1  # Part of every cache key. Raise it when a cached result would come out otherwise.
 
@@ -31,15 +37,34 @@ class CachedCalculator:
         return DHTable.model_validate(self.cache.fetch(key, derive))
 
 
+def equations(traces: Traces, cache: Cache, max_terms: int | None) -> "Equations":
+    """Return the closed form. A user's own strategy may change at any time, so it is not cached."""
+    from taming.dynamics.coordinates import Coordinates
+    from taming.dynamics.derivation import MAX_TERMS, Derivation
+    from taming.dynamics.equations import Equations
+
+    robot, pair = traces.robot, (traces.kinematics, traces.dynamics)
+    ours = pair[0] in _kinematics(cache).values() and pair[1] in _DYNAMICS.values()
+    prefix = f"{REVISION} {[type(strategy).__name__ for strategy in pair]} {robot.fingerprint}"
+    derivation = Derivation(robot, *pair, Coordinates.of_joints(robot), max_terms or MAX_TERMS)
+    return Equations(
+        derivation, lambda key, derive: cache.fetch(f"{prefix} {key}", derive) if ours else derive()
+    )
+
+
+def _kinematics(cache: Cache) -> dict[str, KinematicsStrategy]:
+    return {"poe": PoEKinematics(), "dh": DHKinematics(CachedCalculator(DHCalculator(), cache))}
+
+
 def choose_kinematics(choice: str | KinematicsStrategy, cache: Cache) -> KinematicsStrategy:
-    named = {"poe": PoEKinematics(), "dh": DHKinematics(CachedCalculator(DHCalculator(), cache))}
-    chosen: KinematicsStrategy = _choose("kinematics", choice, named, KinematicsStrategy)
+    chosen: KinematicsStrategy = _choose(
+        "kinematics", choice, _kinematics(cache), KinematicsStrategy
+    )
     return chosen
 
 
 def choose_dynamics(choice: str | DynamicsStrategy) -> DynamicsStrategy:
-    named = {"newton_euler": NewtonEuler(), "lagrangian": Lagrangian()}
-    chosen: DynamicsStrategy = _choose("dynamics", choice, named, DynamicsStrategy)
+    chosen: DynamicsStrategy = _choose("dynamics", choice, _DYNAMICS, DynamicsStrategy)
     return chosen
 
 

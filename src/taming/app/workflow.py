@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from taming.adapters.cache import PickleCache
-from taming.app.strategies import choose_dynamics, choose_kinematics
+from taming.app.strategies import choose_dynamics, choose_kinematics, equations
 from taming.dynamics.compiled import Dynamics
 from taming.dynamics.strategy import DynamicsStrategy
 from taming.dynamics.traces import Traces
@@ -13,6 +14,9 @@ from taming.errors import InputError
 from taming.kinematics.strategy import KinematicsStrategy
 from taming.model.robot import Robot
 from taming.ports.cache import Cache
+
+if TYPE_CHECKING:
+    from taming.dynamics.equations import Equations
 
 
 class WorkflowFacade:
@@ -38,6 +42,14 @@ class WorkflowFacade:
         self._traces = Traces(
             robot, choose_kinematics(kinematics, self._cache), choose_dynamics(dynamics)
         )
+
+    def equations(self, max_terms: int | None = None) -> Equations:
+        """Return M, C and G in closed form.
+
+        Raises:
+            TooLargeError: Early, if one of them would pass `max_terms` (250,000) expanded terms.
+        """
+        return equations(self._traces, self._cache, max_terms)
 
     def compile(self) -> Dynamics:
         """Return the dynamics as native kernels."""

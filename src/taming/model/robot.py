@@ -48,7 +48,7 @@ class Robot(Frozen):
     def _check(self) -> Self:
         refuse_impossible(self.tree)
         for name in self.parameters:
-            if re.fullmatch(r"qd{0,2}\d*", name):
+            if re.fullmatch(r"q(d{0,2}|d?dot)\d*|tau\d+", name):
                 raise ModelError(f"the symbol {name!r} is kept for a joint variable. Rename it.")
         return self
 

@@ -1,0 +1,132 @@
+"""Exact polynomials over the rationals, reduced modulo cos² + sin² − 1.
+
+That remainder is a canonical form: equal functions are equal polynomials, with no simplifying.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
+
+from flint import fmpq_mpoly_ctx
+
+from taming.errors import TooLargeError
+
+# What a variable stands for: its kind, such as "qd" or "cos", and what it is that kind of.
+Atom: TypeAlias = tuple[str, Any]
+Monomial: TypeAlias = tuple[tuple[Atom, int], ...]
+
+
+class Ring:
+    """The polynomials in `atoms`, and in the sine and the cosine of each of `angles`.
+
+    It raises `TooLargeError` rather than handle more than `budget` terms in all. A term with a
+    long coefficient counts as several, so that the budget bounds both time and memory.
+    """
+
+    def __init__(self, angles: Sequence[Any], atoms: Sequence[Atom], budget: int) -> None:
+        self.atoms = [*((kind, angle) for angle in angles for kind in ("sin", "cos")), *atoms]
+        self._index = {atom: i for i, atom in enumerate(self.atoms)}
+        self._context = fmpq_mpoly_ctx.get(("x", len(self.atoms)), "lex")
+        self._generators = x = self._context.gens()
+        self._circles = [x[2 * k] ** 2 + x[2 * k + 1] ** 2 - 1 for k in range(len(angles))]
+        self.budget = budget
+
+    def variable(self, atom: Atom) -> Polynomial:
+        i = self._index[atom]
+        return Polynomial(self, self._generators[i], 1 << i // 2 if atom[0] == "sin" else 0)
+
+    def spend(self, raw: Any, times: int = 1) -> None:
+        """Count each term of `raw` this many times."""
+        terms = len(raw) * times
+        if terms > 256:
+            terms += terms * (raw.leading_coefficient().height_bits() + 8 * len(self.atoms)) // 1024
+        self.budget -= terms
+        if self.budget < 0:
+            raise TooLargeError("its derivation grew past the limit")
+
+    def reduced(self, raw: Any, squared: int) -> Any:
+        """Return `raw` without squares of the sines that the bits of `squared` name."""
+        while squared:
+            k = squared.bit_length() - 1
+            raw %= self._circles[k]
+            squared ^= 1 << k
+            self.spend(raw)
+        return raw
+
+    def partial(self, f: Any, atom: Atom) -> Any:
+        """Return ∂f/∂atom."""
+        if not isinstance(f, Polynomial):
+            return 0
+        return Polynomial(self, f.raw.derivative(self._index[atom]), f.sines)
+
+    def turned(self, f: Any, angle: Any) -> Any:
+        """Return ∂f/∂angle, which is cos ∂f/∂sin − sin ∂f/∂cos."""
+        sin, cos = ("sin", angle), ("cos", angle)
+        return self.variable(cos) * self.partial(f, sin) - self.variable(sin) * self.partial(f, cos)
+
+    def terms(self, f: Any) -> Iterator[tuple[Monomial, Any]]:
+        """Yield each term's variables with their powers, and its coefficient."""
+        if not isinstance(f, Polynomial):
+            yield from [((), f)] if f else []
+            return
+        # Exponent vectors list every variable, used or not. The text is ten times quicker to read.
+        powers = _Powers(self.atoms)
+        texts = f.raw.str().replace(" - ", " + ").lstrip("-").split(" + ")
+        for text, coefficient in zip(texts, f.raw.coeffs(), strict=False):
+            yield tuple([powers[x] for x in text.split("*") if x[0] == "x"]), coefficient
+
+
+class _Powers(dict[str, tuple[Atom, int]]):
+    def __init__(self, atoms: Sequence[Atom]) -> None:
+        self._atoms = atoms
+
+    def __missing__(self, text: str) -> tuple[Atom, int]:
+        index, _, power = text[1:].partition("^")
+        return self.setdefault(text, (self._atoms[int(index)], int(power or 1)))
+
+
+class Polynomial:
+    """An element of a `Ring`. It mixes with integers and with flint's rationals.
+
+    Bit k of `sines` is set if it may hold the sine of angle k: only there can a product need work.
+    """
+
+    __slots__ = ("raw", "ring", "sines")
+
+    def __init__(self, ring: Ring, raw: Any, sines: int) -> None:
+        self.ring, self.raw, self.sines = ring, raw, sines
+        ring.spend(raw)
+
+    def __len__(self) -> int:
+        return len(self.raw)
+
+    def __neg__(self) -> Polynomial:
+        return Polynomial(self.ring, -self.raw, self.sines)
+
+    def __add__(self, other: Any) -> Any:
+        if not other:
+            return self
+        if isinstance(other, Polynomial):
+            return Polynomial(self.ring, self.raw + other.raw, self.sines | other.sines) or 0
+        return Polynomial(self.ring, self.raw + other, self.sines)
+
+    def __sub__(self, other: Any) -> Any:
+        if isinstance(other, Polynomial):
+            return Polynomial(self.ring, self.raw - other.raw, self.sines | other.sines) or 0
+        return self + -other
+
+    def __rsub__(self, other: Any) -> Any:
+        return -self + other
+
+    def __mul__(self, other: Any) -> Any:
+        if not other or not self:
+            return 0
+        if not isinstance(other, Polynomial):
+            return self if other == 1 else Polynomial(self.ring, self.raw * other, self.sines)
+        self.ring.spend(self.raw, len(other))
+        raw = self.ring.reduced(self.raw * other.raw, self.sines & other.sines)
+        return Polynomial(self.ring, raw, self.sines | other.sines)
+
+    __radd__ = __add__
+    __rmul__ = __mul__

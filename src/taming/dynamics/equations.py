@@ -1,0 +1,122 @@
+"""A robot's equations of motion in closed form."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import sympy
+
+from taming.algebra.sympy_form import Converter
+from taming.dynamics.derivation import Derivation, SeriesRows
+from taming.errors import ModelError
+from taming.kinematics.links import Axes
+from taming.model.robot import Robot
+
+Fetch: TypeAlias = Callable[[str, Callable[[], SeriesRows]], SeriesRows]
+Matrix: TypeAlias = Any  # An immutable SymPy matrix. SymPy ships no types.
+
+
+class Equations:
+    """M(q) q̈ + C(q, q̇) q̇ + G(q) + F(q, q̇) = τ in SymPy, each part built on first use.
+
+    Attributes:
+        q: The coordinates, q1 ... qn in the order of `robot.joint_names`.
+        qd: Their rates, named qdot1 ... so that SymPy draws the dot. `qdd` is the next derivative.
+        tau: The generalised force on each coordinate.
+    """
+
+    def __init__(self, derivation: Derivation, fetch: Fetch) -> None:
+        if not derivation.robot.joint_names:
+            raise ModelError(f"{derivation.robot.name!r} has no moving joint, and so no equations.")
+        self._derivation, self._fetch = derivation, fetch
+        self._known: dict[tuple[Any, ...], SeriesRows] = {}
+        self.q, self.qd, self.qdd = (
+            tuple(map(sympy.Symbol, derivation.coordinates.rate_names(order))) for order in range(3)
+        )
+        self.tau = tuple(sympy.Symbol(f"tau{i + 1}") for i in range(len(self.q)))
+        for quantity in ("mass_matrix", "coriolis_matrix", "gravity"):  # Refuse now, if too large.
+            self._series(quantity)
+
+    @property
+    def robot(self) -> Robot:
+        return self._derivation.robot
+
+    @cached_property
+    def M(self) -> Matrix:
+        """The mass matrix."""
+        return self._matrix("mass_matrix")
+
+    @cached_property
+    def C(self) -> Matrix:
+        """The Coriolis matrix in Christoffel form, so that Ṁ − 2C is skew."""
+        return self._matrix("coriolis_matrix")
+
+    @cached_property
+    def G(self) -> Matrix:
+        """The gravity torque, as a column."""
+        return self._matrix("gravity")
+
+    @cached_property
+    def F(self) -> Matrix:
+        """The torque that friction and springs take, as a column. Without drives it is zero."""
+        return self._matrix("passive_torque")
+
+    @cached_property
+    def torque(self) -> Matrix:
+        """The whole left-hand side, as a column with its terms collected."""
+        return self._matrix("torque")
+
+    @cached_property
+    def kinetic_energy(self) -> Any:
+        return self._matrix("kinetic_energy")[0]
+
+    @cached_property
+    def potential_energy(self) -> Any:
+        """That of the moving bodies' weight, zero at the world's origin, and of any springs."""
+        return self._matrix("potential_energy")[0]
+
+    def pose(self, link: str) -> Matrix:
+        """Return the 4 × 4 pose of `link` in the world."""
+        return self._matrix("pose", link)
+
+    def jacobian(self, link: str, axes: Axes = "world") -> Matrix:
+        """Return the 6 × n matrix from q̇ to the link's ω, then the velocity of its origin."""
+        return self._matrix("jacobian", link, axes)
+
+    def in_coordinates(
+        self, definitions: Mapping[Any, Any] | None = None, /, **named: Any
+    ) -> Equations:
+        """Return the equations after a linear change of coordinates.
+
+        Give the new coordinates in terms of the old, as in `theta1="q1", theta2="q1 + q2"`, or the
+        old in terms of the new. The forces change with them, so that the power τ · q̇ stays.
+        """
+        given = {**(definitions or {}), **named}
+        coordinates = self._derivation.coordinates.changed(given, self.robot.parameters)
+        return Equations(
+            dataclasses.replace(self._derivation, coordinates=coordinates), self._fetch
+        )
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{a} = {b}" for a, b in zip(self.torque, self.tau, strict=True))
+
+    def _repr_latex_(self) -> str:
+        pairs = zip(self.torque, self.tau, strict=True)
+        lines = r" \\ ".join(f"{sympy.latex(b)} &= {sympy.latex(a)}" for a, b in pairs)
+        return rf"$$\begin{{aligned}}{lines}\end{{aligned}}$$"
+
+    def _series(self, *request: Any) -> SeriesRows:
+        if request not in self._known:
+            key = f"{self._derivation.coordinates.couplings} {self._derivation.max_terms} {request}"
+            self._known[request] = self._fetch(key, lambda: self._derivation.series(*request))
+        return self._known[request]
+
+    def _matrix(self, *request: Any) -> Matrix:
+        rows = self._series(*request)
+        converter = Converter({"q": self.q, "qd": self.qd, "qdd": self.qdd})
+        distinct = {id(series): series for row in rows for series in row}
+        built = {key: converter.expression(series) for key, series in distinct.items()}
+        return sympy.ImmutableMatrix([[built[id(series)] for series in row] for row in rows])
