@@ -44,6 +44,10 @@ def read_robot(
     xacro_args: Mapping[str, str] | None = None,
 ) -> Reading:
     """Like `load`, but return the doubts with the robot."""
+    if isinstance(source, str) and source.startswith("coppeliasim:"):
+        from taming.adapters.simulators.coppeliasim.reader import read_from_scene
+
+        return read_from_scene(source, address)
     path = locate_robot(source)
     if path.suffix.lower() == ".toml":
         from taming.adapters.formats.dh_file import read_dh

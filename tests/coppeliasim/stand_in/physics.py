@@ -98,7 +98,7 @@ class World:
         mujoco.mj_resetData(self.model, self.data)
 
     def _set_velocities(self):
-        """Take the shapes' initial velocities, which are used once, and not by MuJoCo's joints."""
+        """Take the shapes' initial velocities, which last. The MuJoCo engine ignores them."""
         mujoco.mj_forward(self.model, self.data)
         rows, twists = [], []
         for shape in self.bodies:
@@ -107,7 +107,6 @@ class World:
             mujoco.mj_jacBodyCom(self.model, self.data, J[:3], J[3:], body)
             rows.append(J)
             twists += [shape.floats[p] for p in INITIAL_VELOCITY]
-            shape.floats |= dict.fromkeys(INITIAL_VELOCITY, 0.0)
         if any(twists) and self.engine != MUJOCO:
             self.data.qvel = np.linalg.lstsq(np.vstack(rows), twists)[0]
 

@@ -1,0 +1,140 @@
+"""The connector: stepped, in force mode, and checked at every step."""
+
+import contextlib
+import math
+from functools import cached_property
+
+import numpy as np
+
+from taming.adapters.simulators.base import Engine
+from taming.adapters.simulators.builtin import modelled_mass_and_bias
+from taming.adapters.simulators.coppeliasim import api
+from taming.adapters.simulators.coppeliasim.exchange import Exchange, Reading
+from taming.adapters.simulators.coppeliasim.session import Session
+from taming.adapters.simulators.coppeliasim.setup import launch, prepare, put_in_scene
+from taming.dynamics.compiled import Dynamics
+from taming.dynamics.traces import Traces
+from taming.errors import DivergedError, InputError, UnreachableError
+from taming.model.pose import Array
+from taming.model.robot import Robot
+from taming.model.state import JointState
+
+SHORTEST_STEP, LONGEST_STEP = 1e-4, 1.0  # [s] CoppeliaSim clamps a step to these, in silence.
+
+
+class CoppeliaSimEngine(Engine):
+    """Drives the scene's own robot if `robot` was read from there, and else builds it.
+
+    Attributes:
+        physics: The scene's physics engine: "bullet", "ode", "vortex", "newton" or "mujoco".
+        version: CoppeliaSim's, as in "4.10".
+    """
+
+    name = "coppeliasim"
+
+    def __init__(
+        self, robot: Robot, dt: float, address: str | None = None, real_time: bool = False
+    ) -> None:
+        if not SHORTEST_STEP <= dt <= LONGEST_STEP:
+            raise InputError(
+                f"CoppeliaSim takes steps from {SHORTEST_STEP:g} to {LONGEST_STEP:g} s, "
+                f"but dt is {dt:g}. Try 0.005."
+            )
+        self.dt, self._robot = dt, robot
+        self._turns = np.array([joint.turns for joint in robot.tree.independent])
+        self._state = JointState(*np.zeros((2, len(self._turns))))
+        self._running = self._has_speeds = False
+        self._sent = self._felt = np.zeros(len(self._turns))
+        with contextlib.ExitStack() as opening:
+            self._session = session = opening.enter_context(Session(address))
+            number = session.call("getInt32Param", api.VERSION)
+            self.version = f"{number // 10000}.{number // 100 % 100}"
+            self.physics = api.PHYSICS.get(session.call("getInt32Param", api.ENGINE), "unknown")
+            self._placed = put_in_scene(session, robot)
+            prepare(session, self._placed, dt, real_time, self.physics)
+            self._exchange = Exchange(session, self._placed.joints)
+            self._closing = opening.pop_all()
+
+    def reset(self, state: JointState) -> None:
+        if np.any(state.qd) and self.physics == "mujoco":
+            raise InputError(
+                "CoppeliaSim's MuJoCo engine cannot start a robot in motion. "
+                "Start from rest, or choose another engine in the scene."
+            )
+        self._has_speeds |= bool(np.any(state.qd))  # Once set, they last from run to run.
+        self._state = JointState(np.array(state.q, dtype=float), np.array(state.qd, dtype=float))
+        self._running, self._felt = False, np.zeros(len(self._turns))
+
+    def read(self) -> JointState:
+        return JointState(self._state.q.copy(), self._state.qd.copy())
+
+    def step(self, tau: Array) -> None:
+        tau, first = self._finite(np.array(tau, dtype=float), "the torque for"), not self._running
+        if first:
+            launch(self._session, self._placed, self._state, self._has_speeds)
+            self._running, self._steps, self._sent = True, 0, tau
+        reading = self._exchange.step(tau, first)
+        self._steps += 1
+        self._check_time(reading.t)
+        self._finite(reading.q + reading.qd, "CoppeliaSim's state of")
+        self._check_torque(reading, tau, first)
+        # Every engine but MuJoCo wraps a cyclic joint to ±π.
+        laps = np.round((self._state.q - reading.q) / math.tau) * self._turns
+        self._state = JointState(reading.q + math.tau * laps, reading.qd)
+        self._sent, self._felt = tau, reading.tau
+
+    def measured_torque(self) -> Array:
+        return self._felt.copy()
+
+    def mass_and_bias(self) -> tuple[Array, Array]:
+        """CoppeliaSim does not tell its own, so these are the model's."""
+        return modelled_mass_and_bias(self._dynamics, self._state)
+
+    def close(self) -> None:
+        self._closing.close()
+
+    @cached_property
+    def _dynamics(self) -> Dynamics:
+        return Dynamics(Traces(self._robot))
+
+    def _finite(self, values: Array, subject: str) -> Array:
+        """CoppeliaSim accepts NaN, and each engine then does something different."""
+        for name, value in zip(self._robot.joint_names, values, strict=True):
+            if not math.isfinite(value):
+                raise DivergedError(f"The run diverged: {subject} joint {name!r} is {value}.")
+        return values
+
+    def _check_time(self, t: float) -> None:
+        """A step returns as usual from a simulation that is paused or stopped."""
+        due = self._steps * self.dt
+        if abs(t - due) < self.dt / 2:
+            return
+        match self._session.call("getSimulationState"):
+            case api.PAUSED:
+                cause = "It was paused, by hand or by an error in a script: see its status bar"
+            case _ if t > due:
+                cause = "It ran on by itself: it was stopped, or left waiting for ten minutes"
+            case _:
+                cause = "It was stopped, by hand or by a script"
+        raise UnreachableError(
+            f"The simulation at {self._session.address} is at {t:.6g} s, and should be at "
+            f"{due:.6g} s. {cause}. Run again, and leave CoppeliaSim's controls alone meanwhile."
+        )
+
+    def _check_torque(self, reading: Reading, tau: Array, first: bool) -> None:
+        """An engine that has failed raises no error, and looks like a perfect hold."""
+        # Newton applies a torque one step late, and reports 0.001 N m for none.
+        error = np.minimum(abs(reading.tau - tau), abs(reading.tau - self._sent))
+        ignored = error > 0.01 + 0.1 * abs(tau).max()  # ODE's readings are 1% off, and more.
+        if first:
+            joints = self._placed.joints
+            ignored |= [not self._session.call("isDynamicallyEnabled", j) for j in joints]
+        if ignored.any():
+            i = int(np.argmax(ignored))
+            raise UnreachableError(
+                f"CoppeliaSim does not apply the torque: at {reading.t:.6g} s joint "
+                f"{self._robot.joint_names[i]!r} was sent {tau[i]:.6g} and reports "
+                f"{reading.tau[i] + 0:.6g}. Its engine ({self.physics}) may have failed to "
+                "build the scene, or a script outside the robot may drive the joint. "
+                "See its status bar, or choose another engine."
+            )

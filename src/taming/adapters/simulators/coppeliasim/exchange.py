@@ -1,0 +1,78 @@
+"""One step's traffic: torques out, readings back."""
+
+import contextlib
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from taming.adapters.simulators.coppeliasim import api
+from taming.adapters.simulators.coppeliasim.client import RefusedError
+from taming.adapters.simulators.coppeliasim.session import Session
+from taming.model.pose import Array
+
+# Run inside the scene, so that one call does the work of one for each joint and quantity.
+_SCRIPT = """-- Made by taming for one run. It is safe to delete.
+local sim = require('sim')
+
+function send(joints, torques)
+    for i, joint in ipairs(joints) do sim.setJointTargetForce(joint, torques[i]) end
+    return true
+end
+
+function receive(joints)
+    local values = {sim.getSimulationTime()}
+    for _, get in ipairs({sim.getJointPosition, sim.getJointVelocity, sim.getJointForce}) do
+        for _, joint in ipairs(joints) do values[#values + 1] = get(joint) or 0.0 end
+    end
+    return values
+end
+"""
+_GETTERS = ("getJointPosition", "getJointVelocity", "getJointForce")
+
+
+class Reading(NamedTuple):
+    t: float
+    q: Array  # As the engine has it: a cyclic joint may have wrapped.
+    qd: Array
+    tau: Array  # The torque that was applied.
+
+
+class Exchange:
+    """Steps the simulation in three calls from version 4.7, and in four for each joint before.
+
+    Make it while the simulation is stopped.
+    """
+
+    def __init__(self, session: Session, joints: list[int]) -> None:
+        self._session, self._joints = session, joints
+        self._script: int | None = None
+        if "createScript" in session.functions:
+            with contextlib.suppress(RefusedError):
+                self._script = session.create("createScript", api.SIMULATION_SCRIPT, _SCRIPT)
+
+    def step(self, tau: Array, first: bool) -> Reading:
+        """A script cannot be called before the `first` step of a run has started it."""
+        torques = tau.tolist()
+        if first or not self._scripted("send", torques):
+            for joint, torque in zip(self._joints, torques, strict=True):
+                self._session.call("setJointTargetForce", joint, torque)
+        self._session.call("step")
+        t, *values = self._scripted("receive") or self._receive_one_by_one()
+        q, qd, force = np.array(values, dtype=np.float64).reshape(3, -1)
+        return Reading(t, q, qd, -force)
+
+    def _scripted(self, function: str, *arguments: list[float]) -> Any:
+        """Return the function's result, or None if the script cannot be used."""
+        if self._script is not None:
+            try:
+                return self._session.call(
+                    "callScriptFunction", function, self._script, self._joints, *arguments
+                )
+            except RefusedError:  # Scripts may be switched off. The plain calls will say if not.
+                self._script = None
+        return None
+
+    def _receive_one_by_one(self) -> list[float]:
+        call = self._session.call
+        values = [call(get, joint) or 0.0 for get in _GETTERS for joint in self._joints]
+        return [call("getSimulationTime"), *values]

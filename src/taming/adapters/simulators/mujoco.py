@@ -1,0 +1,152 @@
+"""MuJoCo, given the model's own bodies and nothing else."""
+
+import threading
+from typing import Any
+
+import numpy as np
+
+from taming.adapters.simulators.base import Engine
+from taming.adapters.simulators.bodies import Mass, body_order, looks, reach
+from taming.adapters.simulators.transmission import singular_at
+from taming.adapters.simulators.window import Pacer, require_display, window_closed
+from taming.errors import InputError, import_extra
+from taming.model.link import Shape, ShapeType
+from taming.model.pose import Array, z_along
+from taming.model.robot import Robot
+from taming.model.state import JointState
+from taming.model.tree import BASE
+
+mujoco = import_extra("mujoco", "mujoco")
+
+
+class MuJoCoEngine(Engine):
+    """The torque is measured by a force or torque sensor in each joint."""
+
+    name = "mujoco"
+
+    def __init__(self, robot: Robot, dt: float, gui: bool = False) -> None:
+        if gui:
+            require_display()
+        if mujoco.get_mju_user_warning() is None:
+            # It would print, and write a file here, about a divergence that the caller sees anyway.
+            mujoco.set_mju_user_warning(lambda message: None)
+        self.dt, self._robot, self._model = dt, robot, _compile(robot, dt, gui)
+        self._data = mujoco.MjData(self._model)
+        self._joints = np.array(body_order(robot))  # MuJoCo too numbers bodies depth first.
+        self._window = _Window(self._model, self._data, reach(robot)) if gui else None
+
+    def reset(self, state: JointState) -> None:
+        mujoco.mj_resetData(self._model, self._data)
+        self._data.qpos[self._joints], self._data.qvel[self._joints] = state
+
+    def read(self) -> JointState:
+        return JointState(self._data.qpos[self._joints], self._data.qvel[self._joints])
+
+    def step(self, tau: Array) -> None:
+        if self._data.time == 0:
+            self._refuse_singular()
+        self._data.qfrc_applied[self._joints] = tau
+        mujoco.mj_step(self._model, self._data)
+        if self._window:
+            self._window.follow()
+
+    def measured_torque(self) -> Array:
+        felt: Array = self._data.sensordata[3 * self._joints + 2]
+        return felt
+
+    def mass_and_bias(self) -> tuple[Array, Array]:
+        model, data = self._model, self._data
+        mujoco.mj_fwdPosition(model, data)
+        mujoco.mj_fwdVelocity(model, data)
+        M = np.empty((model.nv, model.nv))
+        for row, unit in zip(M, np.eye(model.nv), strict=True):
+            mujoco.mj_mulM(model, data, row, unit)
+        return M[self._joints][:, self._joints], data.qfrc_bias[self._joints]
+
+    def close(self) -> None:
+        if self._window:
+            self._window.close()
+
+    def _refuse_singular(self) -> None:
+        """MuJoCo would make up an inertia, and go on."""
+        moments, modes = np.linalg.eigh(self.mass_and_bias()[0])
+        if moments[0] <= 1e-15 * moments[-1]:
+            raise singular_at(self._robot, self._robot.joint_names[np.argmax(abs(modes[:, 0]))])
+
+
+def _compile(robot: Robot, dt: float, gui: bool) -> Any:
+    spec = mujoco.MjSpec()
+    spec.modelname, spec.option.timestep, spec.option.gravity = robot.name, dt, robot.gravity
+    # By default a run that diverges starts again from zero, as if nothing had happened.
+    spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_AUTORESET)
+    masses = [Mass.of(body) for body in robot.tree.bodies]
+    made = {BASE: spec.worldbody}
+    for i, body in enumerate(robot.tree.bodies):
+        made[i] = made[body.parent].add_body(**_placed(body.home()))
+        _add_joint(spec, made[i], f"joint{i}", body.joint.axis, body.joint.turns)
+        # The compiler refuses massless bodies and some inertias, so it is given three that it
+        # takes, unequal lest it assume a diagonal M. The true ones go into the compiled model.
+        made[i].explicitinertial, made[i].mass, made[i].inertia = True, 1.0, [2.0, 3.0, 4.0]
+        made[i].ipos, made[i].iquat = [1.0, 1.0, 1.0], [0.5, 0.5, 0.5, 0.5]
+    for i, body in made.items() if gui else ():
+        for shape in looks(robot, i, {".stl", ".obj"}):
+            _add_visual(spec, body, shape)
+    model = spec.compile()
+    for i, mass in enumerate(masses, 1):
+        model.body_mass[i], model.body_inertia[i] = mass.mass, mass.moments
+        model.body_ipos[i], model.body_iquat[i] = _placed(mass.X_BC).values()
+    model.geom_sameframe[:] = model.site_sameframe[:] = 0
+    mujoco.mj_setConst(model, mujoco.MjData(model))
+    return model
+
+
+def _placed(X: Array) -> dict[str, Array]:
+    turn = np.empty(4)
+    mujoco.mju_mat2Quat(turn, X[:3, :3].flatten())
+    return {"pos": X[:3, 3], "quat": turn}
+
+
+def _add_joint(spec: Any, body: Any, name: str, axis: tuple[float, ...], turns: bool) -> None:
+    joints, sensors = mujoco.mjtJoint, mujoco.mjtSensor
+    body.add_joint(type=joints.mjJNT_HINGE if turns else joints.mjJNT_SLIDE, axis=axis)
+    body.add_site(name=name, **_placed(z_along(axis)))
+    kind = sensors.mjSENS_TORQUE if turns else sensors.mjSENS_FORCE
+    spec.add_sensor(type=kind, objtype=mujoco.mjtObj.mjOBJ_SITE, objname=name)
+
+
+def _add_visual(spec: Any, body: Any, shape: Shape) -> None:
+    kind = getattr(mujoco.mjtGeom, f"mjGEOM_{shape.type.name}")
+    geom = body.add_geom(type=kind, contype=0, conaffinity=0, **_placed(shape.origin.matrix()))
+    geom.rgba = shape.rgba or (0.7, 0.7, 0.7, 1.0)
+    if shape.type is ShapeType.MESH:
+        geom.meshname = f"mesh{len(spec.meshes)}"
+        mesh = spec.add_mesh(name=geom.meshname, file=shape.path, scale=shape.size)
+        mesh.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL  # It may be open, or flat.
+    else:
+        halved = [0.5, 0.5, 0.5] if shape.type is ShapeType.BOX else [1.0, 0.5]
+        geom.size[: len(shape.size)] = np.multiply(shape.size, halved[: len(shape.size)])
+
+
+class _Window:
+    def __init__(self, model: Any, data: Any, size: float) -> None:
+        viewer, running = import_extra("mujoco.viewer", "mujoco"), set(threading.enumerate())
+        try:
+            self._viewer = viewer.launch_passive(
+                model, data, show_left_ui=False, show_right_ui=False
+            )
+        except RuntimeError as error:  # On macOS it must be started by mjpython, and says so.
+            raise InputError(f"MuJoCo cannot open its window: {error}.") from None
+        self._threads = set(threading.enumerate()) - running
+        self._viewer.cam.distance, self._viewer.cam.lookat = 2.5 * size, np.zeros(3)
+        self._pacer = Pacer(model.opt.timestep)
+
+    def follow(self) -> None:
+        if self._pacer.tick():
+            if not self._viewer.is_running():
+                raise window_closed("MuJoCo")
+            self._viewer.sync()
+
+    def close(self) -> None:
+        self._viewer.close()
+        for thread in self._threads:  # One that still draws at exit crashes the process.
+            thread.join(5)
