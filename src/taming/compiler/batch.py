@@ -1,11 +1,14 @@
 """The loop that runs a traced function over rows of memory, one row to a lane."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from taming.algebra.function import Function
 from taming.algebra.graph import Node
 from taming.compiler.arithmetic import emit
 from taming.compiler.code import Code, Value
+
+_SIGNATURE = "i64 @batch(i64 %start, i64 %stop, ptr %table)"
 
 
 def batch_source(function: Function, width: int) -> str:
@@ -16,25 +19,54 @@ def batch_source(function: Function, width: int) -> str:
     fails, row * len(guards) + guard.
     """
     code = Code(width)
-    last = code.let("sub i64 %stop, 1")
-    with code.count("%start", "%stop", width) as first:
-        # Lanes past the end repeat the last row, so the tail needs no code of its own.
-        rows = [first] + [
-            code.let(
-                f"call i64 @llvm.smin.i64(i64 {code.let(f'add i64 {first}, {k}')}, i64 {last})"
-            )
-            for k in range(1, width)
-        ]
+    with _each_group(code) as rows:
         bound: dict[Node, Value] = {}
         for slot, variables in enumerate(function.inputs.values()):
-            columns = _load(code, _addresses(code, slot, rows), len(variables))
-            bound.update(zip(variables, columns, strict=True))
+            bound |= _load(code, _addresses(code, slot, rows), variables)
         values = emit(code, [*function.outputs, *function.guards], bound)
         size = len(function.outputs)
         _store(code, _addresses(code, len(function.inputs), rows), values[:size])
-        _check(code, values[size:], first)
+        _check(code, values[size:], rows[0])
+    return code.define(_SIGNATURE)
+
+
+def scan_source(step: Function, width: int) -> str:
+    """Return the `batch` of a `Scan`. A fifth slot of its table has the steps for a stride."""
+    code, (x, u, constants) = Code(width), step.inputs.values()
+    state = code.variable(f"[{len(x)} x {code.real}]")
+    steps = code.let(f"load i64, ptr {code.address('%table', 9)}")
+
+    def advance(values: Sequence[str], k: str | int) -> None:
+        for i, value in enumerate(values):
+            code.store(value, state, i)
+        _store(code, [code.address(row, k, f"[{len(x)} x double]") for row in results], values)
+
+    with _each_group(code) as rows:
+        starts, inputs, fixed, results = (_addresses(code, slot, rows) for slot in range(4))
+        advance([*_load(code, starts, x).values()], 0)
+        with code.count(0, steps) as k:
+            bound = {variable: code.load(state, i) for i, variable in enumerate(x)}
+            bound |= _load(
+                code, [code.address(row, k, f"[{len(u)} x double]") for row in inputs], u
+            )
+            values = emit(
+                code, [*step.outputs, *step.guards], bound | _load(code, fixed, constants)
+            )
+            advance(values[: len(x)], code.let(f"add i64 {k}, 1"))
+            with code.when(code.let(f"icmp eq i64 {k}, 0")):
+                _check(code, values[len(x) :], rows[0])
+    return code.define(_SIGNATURE)
+
+
+@contextmanager
+def _each_group(code: Code) -> Iterator[list[str]]:
+    """Loop over the rows, and yield the index of each lane's."""
+    last = code.let("sub i64 %stop, 1")
+    with code.count("%start", "%stop", code.width) as first:
+        # Lanes past the end repeat the last row, so the tail needs no code of its own.
+        rows = [code.let(f"add i64 {first}, {lane}") for lane in range(1, code.width)]
+        yield [first, *(code.let(f"call i64 @llvm.smin.i64(i64 {k}, i64 {last})") for k in rows)]
     code.do("ret i64 -1")
-    return code.define("i64 @batch(i64 %start, i64 %stop, ptr %table)")
 
 
 def _addresses(code: Code, slot: int, rows: Sequence[str]) -> list[str]:
@@ -43,9 +75,9 @@ def _addresses(code: Code, slot: int, rows: Sequence[str]) -> list[str]:
     return [code.address(base, code.let(f"mul i64 {row}, {stride}"), "i8") for row in rows]
 
 
-def _load(code: Code, rows: Sequence[str], size: int) -> list[str]:
+def _load(code: Code, rows: Sequence[str], variables: Sequence[Node]) -> dict[Node, str]:
     """Return the columns of `rows`: two at a time, as pairs that one shuffle each pulls apart."""
-    columns = []
+    columns, size = [], len(variables)
     for j in range(0, size, 2):
         count = min(2, size - j)
         parts = [
@@ -58,7 +90,7 @@ def _load(code: Code, rows: Sequence[str], size: int) -> list[str]:
             columns += [code.shuffle(parts[0], "poison", 2, [k]) for k in (0, 1)]
         else:
             columns += _unpack(code, _join(code, parts[::2], 2), _join(code, parts[1::2], 2))
-    return columns
+    return dict(zip(variables, columns, strict=True))
 
 
 def _store(code: Code, rows: Sequence[str], columns: Sequence[str]) -> None:

@@ -1,26 +1,47 @@
 """A robot's dynamics as native kernels."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
-from typing import Any, NoReturn, TypeAlias
+from functools import partial
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from numpy.typing import ArrayLike
 
+from taming.compiler.arguments import Array
 from taming.compiler.kernel import compile_function
+from taming.compiler.scan import Scan
+from taming.dynamics.rollout import Method, Rollout, roll_out, step_function
 from taming.dynamics.traces import Traces
 from taming.errors import ModelError, SingularMassError
 from taming.kinematics.links import Axes
-from taming.model.pose import Array
 from taming.model.robot import Robot
 
-Kernel: TypeAlias = Callable[..., Array]
+_T = TypeVar("_T")
+
+
+class InverseDerivatives(NamedTuple):
+    """∂τ/∂q, ∂τ/∂q̇ and ∂τ/∂q̈ = M. Entry [i, j] is that of τi by the jth variable."""
+
+    by_q: Array
+    by_qd: Array
+    by_qdd: Array
+
+
+class ForwardDerivatives(NamedTuple):
+    """∂q̈/∂q, ∂q̈/∂q̇ and ∂q̈/∂τ = M⁻¹. Entry [i, j] is that of q̈i by the jth variable."""
+
+    by_q: Array
+    by_qd: Array
+    by_tau: Array
 
 
 class Dynamics:
     """M(q) q̈ + C(q, q̇) q̇ + G(q) + F(q, q̇) = τ, compiled function by function on first use.
 
     Each argument is one state (n,) or a batch (N, n), and a batch adds a first axis to the result.
-    F, and the rotors' part of M, are zero unless the robot has drives. Calls are thread-safe.
+    `out` is a float64 array to hold the result. F, and the rotors' part of M, are zero unless the
+    robot has drives. What needs M⁻¹ raises `SingularMassError` where there is none.
+
+    Calls are thread-safe. A long batch is shared among the cores, or `TAMING_THREADS` of them.
     """
 
     def __init__(self, traces: Traces) -> None:
@@ -28,81 +49,139 @@ class Dynamics:
         if not traces.robot.joint_names:
             raise ModelError(f"{traces.robot.name!r} has no moving joint, and so no dynamics.")
         self._traces = traces
-        self._link_kernels: dict[tuple[str, ...], Kernel] = {}
+        self._kernels = _OnFirstUse[Callable[..., Array]](partial(_kernel, traces))
+        self._scans = _OnFirstUse[Scan](partial(_scan, traces))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._traces,)
+
+    def __repr__(self) -> str:
+        return f"<Dynamics of {self.robot.name!r}>"
 
     @property
     def robot(self) -> Robot:
         return self._traces.robot
 
-    @cached_property
-    def gravity(self) -> Kernel:
-        """gravity(q) is G, the torque that holds the robot still."""
-        return compile_function(self._traces.gravity())
+    def gravity(self, q: ArrayLike, *, out: Array | None = None) -> Array:
+        """Return G, the torque that holds the robot still."""
+        return self._kernels["gravity"](q, out=out)
 
-    @cached_property
-    def mass_matrix(self) -> Kernel:
-        """mass_matrix(q) is M, full and symmetric."""
-        return compile_function(self._traces.mass_matrix())
+    def mass_matrix(self, q: ArrayLike, *, out: Array | None = None) -> Array:
+        """Return M, full and symmetric."""
+        return self._kernels["mass_matrix"](q, out=out)
 
-    @cached_property
-    def coriolis_matrix(self) -> Kernel:
-        """coriolis_matrix(q, qd) is C, in Christoffel form."""
-        return compile_function(self._traces.coriolis_matrix())
+    def inverse_mass_matrix(self, q: ArrayLike, *, out: Array | None = None) -> Array:
+        """Return M⁻¹, full and symmetric."""
+        return self._kernels["inverse_mass_matrix"](q, out=out)
 
-    @cached_property
-    def passive(self) -> Kernel:
-        """passive(q, qd) is F, the torque that friction and springs take."""
-        return compile_function(self._traces.passive())
+    def coriolis_matrix(self, q: ArrayLike, qd: ArrayLike, *, out: Array | None = None) -> Array:
+        """Return C, in Christoffel form."""
+        return self._kernels["coriolis_matrix"](q, qd, out=out)
 
-    @cached_property
-    def inverse(self) -> Kernel:
-        """inverse(q, qd, qdd) is τ."""
-        return compile_function(self._traces.inverse())
+    def passive(self, q: ArrayLike, qd: ArrayLike, *, out: Array | None = None) -> Array:
+        """Return F, the torque that friction and springs take."""
+        return self._kernels["passive"](q, qd, out=out)
 
-    @cached_property
-    def forward(self) -> Kernel:
-        """forward(q, qd, tau) is q̈. It raises `SingularMassError` where M has no inverse."""
-        on_failure = partial(_singular, self.robot)
-        return compile_function(self._traces.forward(), on_failure=on_failure)
+    def inverse(
+        self, q: ArrayLike, qd: ArrayLike, qdd: ArrayLike, *, out: Array | None = None
+    ) -> Array:
+        """Return τ."""
+        return self._kernels["inverse"](q, qd, qdd, out=out)
 
-    @cached_property
-    def kinetic_energy(self) -> Kernel:
-        """kinetic_energy(q, qd) is ½ q̇ᵀ M q̇."""
-        return compile_function(self._traces.kinetic_energy())
+    def forward(
+        self, q: ArrayLike, qd: ArrayLike, tau: ArrayLike, *, out: Array | None = None
+    ) -> Array:
+        """Return q̈."""
+        return self._kernels["forward"](q, qd, tau, out=out)
 
-    @cached_property
-    def potential_energy(self) -> Kernel:
-        """potential_energy(q) is that of the moving bodies' weight and of any springs."""
-        return compile_function(self._traces.potential_energy())
+    def inverse_derivatives(
+        self, q: ArrayLike, qd: ArrayLike, qdd: ArrayLike, *, out: Array | None = None
+    ) -> InverseDerivatives:
+        """Return the derivatives of `inverse`, as views of one array (3, n, n) or (N, 3, n, n)."""
+        x = self._kernels["inverse_derivatives"](q, qd, qdd, out=out)
+        return InverseDerivatives(x[..., 0, :, :], x[..., 1, :, :], x[..., 2, :, :])
 
-    def pose(self, q: ArrayLike, link: str) -> Array:
+    def forward_derivatives(
+        self, q: ArrayLike, qd: ArrayLike, tau: ArrayLike, *, out: Array | None = None
+    ) -> ForwardDerivatives:
+        """Return the derivatives of `forward`, as views of one array (3, n, n) or (N, 3, n, n)."""
+        x = self._kernels["forward_derivatives"](q, qd, tau, out=out)
+        return ForwardDerivatives(x[..., 0, :, :], x[..., 1, :, :], x[..., 2, :, :])
+
+    def rollout(
+        self, q0: ArrayLike, qd0: ArrayLike, tau: ArrayLike, dt: float, *, method: Method = "euler"
+    ) -> Rollout:
+        """Hold each torque of a sequence for `dt` seconds. No contact or joint limit acts.
+
+        Args:
+            tau: One sequence (T, n), or a batch of them (N, T, n).
+            method: Semi-implicit "euler", as in MuJoCo and PyBullet, or the fourth-order "rk4".
+
+        Returns:
+            `.t`, and `.q` and `.qd` of shape (T + 1, n) or (N, T + 1, n), which begin with the
+            start. A trajectory that blows up, or meets a singular M after its start, turns to NaN
+            and leaves the others alone.
+        """
+        return roll_out(self._scans[method], len(self.robot.tree.independent), q0, qd0, tau, dt)
+
+    def kinetic_energy(self, q: ArrayLike, qd: ArrayLike, *, out: Array | None = None) -> Array:
+        """Return ½ q̇ᵀ M q̇."""
+        return self._kernels["kinetic_energy"](q, qd, out=out)
+
+    def potential_energy(self, q: ArrayLike, *, out: Array | None = None) -> Array:
+        """Return the energy of the moving bodies' weight and of any springs."""
+        return self._kernels["potential_energy"](q, out=out)
+
+    def pose(self, q: ArrayLike, link: str, *, out: Array | None = None) -> Array:
         """Return the 4 × 4 pose of `link` in the world."""
-        return self._link_kernel("pose", link)(q)
+        return self._kernels["pose", link](q, out=out)
 
-    def jacobian(self, q: ArrayLike, link: str, axes: Axes = "world") -> Array:
+    def jacobian(
+        self, q: ArrayLike, link: str, axes: Axes = "world", *, out: Array | None = None
+    ) -> Array:
         """Return the 6 × n matrix from q̇ to the link's ω, then the velocity of its origin.
 
         Both are along the axes of the "world", or of the "link" itself.
         """
-        return self._link_kernel("jacobian", link, axes)(q)
+        return self._kernels["jacobian", link, axes](q, out=out)
 
-    def jacobian_rate(self, q: ArrayLike, qd: ArrayLike, link: str, axes: Axes = "world") -> Array:
+    def jacobian_rate(
+        self,
+        q: ArrayLike,
+        qd: ArrayLike,
+        link: str,
+        axes: Axes = "world",
+        *,
+        out: Array | None = None,
+    ) -> Array:
         """Return the time derivative of `jacobian`."""
-        return self._link_kernel("jacobian_rate", link, axes)(q, qd)
-
-    def _link_kernel(self, *key: str) -> Kernel:
-        if key not in self._link_kernels:
-            self._link_kernels[key] = compile_function(getattr(self._traces, key[0])(*key[1:]))
-        return self._link_kernels[key]
+        return self._kernels["jacobian_rate", link, axes](q, qd, out=out)
 
 
-def _singular(robot: Robot, row: int | None, guard: int) -> NoReturn:
-    joint = robot.joint_names[-1 - guard]
+class _OnFirstUse(dict[Any, _T]):
+    def __init__(self, make: Callable[[Any], _T]) -> None:
+        self._make = make
+
+    def __missing__(self, key: Any) -> _T:
+        return self.setdefault(key, self._make(key))
+
+
+def _kernel(traces: Traces, key: str | tuple[str, ...]) -> Callable[..., Array]:
+    """Compile the method of `traces` that `key` names, with the arguments that follow the name."""
+    name, *arguments = (key,) if isinstance(key, str) else key
+    return compile_function(
+        getattr(traces, name)(*arguments), on_failure=partial(_singular, traces)
+    )
+
+
+def _scan(traces: Traces, method: str) -> Scan:
+    return Scan(step_function(traces.forward(), method), partial(_singular, traces))
+
+
+def _singular(traces: Traces, row: int | None, guard: int) -> NoReturn:
+    joint = traces.guarded_joints[guard]
     raise SingularMassError(
-        f"The mass matrix of {robot.name!r} is singular at joint {joint!r}"
+        f"The mass matrix of {traces.robot.name!r} is singular at joint {joint!r}"
         f"{'' if row is None else f', in row {row} of the batch'}: it moves no mass or inertia of "
         "its own. Give its links an <inertial>, add rotor inertia, or lock the joint.",
         ("joint", joint),

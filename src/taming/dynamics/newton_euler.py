@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from taming.algebra.spatial import ZERO, Scalar, Spatial, Vec, scale
+from taming.algebra.spatial import Scalar
+from taming.dynamics.recursive import composite, sweep
+from taming.dynamics.recursive.skeleton import skeleton
 from taming.dynamics.strategy import Rows
 from taming.kinematics.mechanism import Mechanism
-from taming.model.tree import BASE
 
 
 @dataclass(frozen=True)
@@ -14,46 +15,34 @@ class NewtonEuler:
     """F = I A + V ×* I V for each body, balanced joint by joint. No energy is formed."""
 
     def inverse(self, mechanism: Mechanism, qdd: Sequence[Scalar]) -> list[Scalar]:
-        return _sweep(mechanism, mechanism.algebra.qd, qdd, mechanism.gravity)
+        return _torque(mechanism, mechanism.algebra.qd, qdd)
 
     def gravity(self, mechanism: Mechanism) -> list[Scalar]:
         rest = [0] * len(mechanism.algebra.q)
-        return _sweep(mechanism, rest, rest, mechanism.gravity)
+        return _torque(mechanism, rest, rest)
+
+    def mass_matrix(self, mechanism: Mechanism) -> Rows:
+        return mechanism.generalized_matrix(composite.mass_matrix(skeleton(mechanism)))
 
     def coriolis_matrix(self, mechanism: Mechanism) -> Rows:
         """C = ½ ∂(C q̇)/∂q̇, which is the Christoffel form because C q̇ is quadratic in q̇."""
         algebra = mechanism.algebra
-        bias = _sweep(mechanism, algebra.qd, [0] * len(algebra.q), ZERO)
-        return algebra.jacobian([algebra.scalar(0.5) * entry for entry in bias], algebra.qd)
-
-    def mass_matrix(self, mechanism: Mechanism) -> Rows:
-        """The composite-rigid-body algorithm: accelerate one joint, with all beyond it rigid."""
-        bodies = mechanism.bodies
-        composite = [body.inertia for body in bodies]
-        H: Rows = [[0] * len(bodies) for _ in bodies]
-        for i, body in reversed(list(enumerate(bodies))):
-            F = composite[i] @ body.screw
-            for j in mechanism.ancestry(i):
-                H[i][j] = H[j][i] = bodies[j].screw.dot(F)
-                if bodies[j].parent != BASE:
-                    F = bodies[j].X_PB.wrench_in_parent(F)
-            if body.parent != BASE:
-                composite[body.parent] += body.X_PB.inertia_in_parent(composite[i])
-        return mechanism.generalized_matrix(H)
+        halves = mechanism.joint_rates([algebra.scalar(0.5) * speed for speed in algebra.qd])
+        return _generalized(mechanism, composite.by_speed(skeleton(mechanism), halves))
 
 
-def _sweep(
-    mechanism: Mechanism, qd: Sequence[Scalar], qdd: Sequence[Scalar], gravity: Vec
-) -> list[Scalar]:
-    bodies = mechanism.bodies
-    twists, speeds = mechanism.twists(qd), mechanism.joint_rates(qd)
-    accelerations = {BASE: Spatial(linear=scale(-1, gravity))}  # Gravity as a rising base.
-    wrenches = []
-    for i, (body, rate) in enumerate(zip(bodies, mechanism.joint_rates(qdd), strict=True)):
-        V, carried = twists[i], body.X_PB.twist_in_child(accelerations[body.parent])
-        A = accelerations[i] = carried + body.screw * rate + V.cross_twist(body.screw * speeds[i])
-        wrenches.append(body.inertia @ A + V.cross_wrench(body.inertia @ V))
-    for i, body in reversed(list(enumerate(bodies))):
-        if body.parent != BASE:
-            wrenches[body.parent] += body.X_PB.wrench_in_parent(wrenches[i])
-    return mechanism.generalized([b.screw.dot(F) for b, F in zip(bodies, wrenches, strict=True)])
+def torque_derivatives(mechanism: Mechanism, qdd: Sequence[Scalar]) -> list[Rows]:
+    """Return the rigid bodies' ∂τ/∂q and ∂τ/∂q̇."""
+    rates = map(mechanism.joint_rates, (mechanism.algebra.qd, qdd))
+    matrices = composite.by_position_and_speed(skeleton(mechanism), mechanism.gravity, *rates)
+    return [_generalized(mechanism, H) for H in matrices]
+
+
+def _torque(mechanism: Mechanism, qd: Sequence[Scalar], qdd: Sequence[Scalar]) -> list[Scalar]:
+    rates = map(mechanism.joint_rates, (qd, qdd))
+    return mechanism.generalized(sweep.efforts(skeleton(mechanism), mechanism.gravity, *rates))
+
+
+def _generalized(mechanism: Mechanism, H: Rows) -> Rows:
+    columns = [mechanism.generalized(column) for column in zip(*H, strict=True)]
+    return [mechanism.generalized(row) for row in zip(*columns, strict=True)]

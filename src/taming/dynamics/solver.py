@@ -5,30 +5,47 @@ from collections.abc import Sequence
 from taming.algebra.spatial import Scalar
 from taming.dynamics.strategy import Rows
 
-# A pivot this far below its diagonal entry is rounding, not inertia.
-_SMALLEST_PIVOT = 1e-13
+
+def reciprocal(pivot: Scalar) -> Scalar:
+    """Return 1 / pivot. A pivot that is zero at every q fails its guard, so any value will do."""
+    return 1.0 / pivot if pivot != 0 else 0.0
+
+
+class Factored:
+    """M = Lᵀ D L, with the rows eliminated in `order`.
+
+    With children before their parents that fills in nothing, so the zeros that a tree's branches
+    leave in M cost no operation.
+
+    Attributes:
+        pivots: The diagonal of D.
+    """
+
+    def __init__(self, M: Rows, order: Sequence[int]) -> None:
+        left = [list(row) for row in M]
+        self._L: dict[int, dict[int, Scalar]] = {}
+        for done, k in enumerate(order, 1):
+            row = {i: left[k][i] * reciprocal(left[k][k]) for i in order[done:] if left[k][i] != 0}
+            self._L[k], coupled = row, list(row)
+            for place, i in enumerate(coupled):
+                for j in coupled[place:]:
+                    left[i][j] -= row[i] * left[k][j]
+        self.pivots = [left[k][k] for k in range(len(M))]
+
+    def solve(self, b: Sequence[Scalar]) -> list[Scalar]:
+        """Return M⁻¹ b."""
+        x = list(b)
+        for k, row in self._L.items():
+            for i, factor in row.items():
+                x[i] -= factor * x[k]
+        for k, row in reversed(self._L.items()):
+            x[k] *= reciprocal(self.pivots[k])
+            for i, factor in reversed(row.items()):
+                x[k] -= factor * x[i]
+        return x
 
 
 def solve(M: Rows, b: Sequence[Scalar]) -> tuple[list[Scalar], list[Scalar]]:
-    """Return x, and for each row a guard that is positive unless M is singular there.
-
-    M = Lᵀ D L is factored from the last row up. With children after their parents that fills in
-    nothing, so the zeros that a tree's branches leave in M cost no operation.
-    """
-    n, x = len(M), list(b)
-    L = [list(row) for row in M]
-    guards = [0.0] * n
-    for k in reversed(range(n)):
-        guards[k] = L[k][k] - _SMALLEST_PIVOT * M[k][k]
-        reciprocal = 1.0 / L[k][k] if L[k][k] != 0 else 0.0
-        for i in (i for i in reversed(range(k)) if L[k][i] != 0):
-            factor = L[k][i] * reciprocal
-            for j in range(i + 1):
-                L[i][j] -= factor * L[k][j]
-            x[i] -= factor * x[k]
-            L[k][i] = factor
-        x[k] *= reciprocal
-    for k in range(n):
-        for i in range(k):
-            x[k] -= L[k][i] * x[i]
-    return x, guards
+    """Return M⁻¹ b and the pivots, eliminating from the last row up."""
+    factored = Factored(M, range(len(M))[::-1])
+    return factored.solve(b), factored.pivots

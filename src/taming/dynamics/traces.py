@@ -9,8 +9,8 @@ from taming.algebra.graph import Node, Term, sign
 from taming.algebra.scalars import GraphAlgebra
 from taming.dynamics import drives, energy
 from taming.dynamics.newton_euler import NewtonEuler
-from taming.dynamics.solver import solve
-from taming.dynamics.strategy import DynamicsStrategy
+from taming.dynamics.strategy import DynamicsStrategy, Rows
+from taming.dynamics.terms import RecursiveTerms, Solve, Terms, elimination_order
 from taming.kinematics import links
 from taming.kinematics.links import Axes
 from taming.kinematics.mechanism import Coupling, Mechanism, place
@@ -33,36 +33,59 @@ class Traces:
     couplings: Sequence[Coupling] | None = None
 
     def gravity(self) -> Function:
-        trace = self.begin()
-        return trace.end("gravity", ["q"], self.dynamics.gravity(trace.mechanism))
+        trace, terms = self._begin_terms()
+        return trace.end("gravity", ["q"], terms.gravity())
 
     def mass_matrix(self) -> Function:
-        trace = self.begin()
-        M = drives.with_rotors(trace.mechanism, self.dynamics.mass_matrix(trace.mechanism))
-        return trace.end("mass_matrix", ["q"], M)
+        trace, terms = self._begin_terms()
+        return trace.end("mass_matrix", ["q"], terms.mass_matrix())
 
     def coriolis_matrix(self) -> Function:
-        trace = self.begin()
-        C = self.dynamics.coriolis_matrix(trace.mechanism)
-        return trace.end("coriolis_matrix", ["q", "qd"], C)
+        trace, terms = self._begin_terms()
+        return trace.end("coriolis_matrix", ["q", "qd"], terms.coriolis_matrix())
 
     def passive(self) -> Function:
         trace = self.begin()
         return trace.end("passive", ["q", "qd"], drives.passive_torque(trace.mechanism, sign))
 
     def inverse(self) -> Function:
-        trace = self.begin()
-        tau = self._torque(trace.mechanism, trace.inputs["qdd"])
-        return trace.end("inverse", ["q", "qd", "qdd"], tau)
+        trace, terms = self._begin_terms()
+        return trace.end("inverse", ["q", "qd", "qdd"], terms.torque(trace.inputs["qdd"]))
 
     def forward(self) -> Function:
-        """Guard k fails where M is singular at joint `joint_names[-1 - k]`."""
-        trace = self.begin()
-        mechanism, tau = trace.mechanism, trace.inputs["tau"]
-        M = drives.with_rotors(mechanism, self.dynamics.mass_matrix(mechanism))
-        bias = self._torque(mechanism, [0.0] * len(tau))
-        qdd, guards = solve(M, [a - b for a, b in zip(tau, bias, strict=True)])
-        return trace.end("forward", ["q", "qd", "tau"], qdd, guards[::-1])
+        """Guard k fails where M is singular at joint `guarded_joints[k]`."""
+        trace, terms = self._begin_terms()
+        solve, guards = terms.solver(columns=1)
+        qdd = terms.acceleration(trace.inputs["tau"], solve)
+        return trace.end("forward", ["q", "qd", "tau"], qdd, guards)
+
+    def inverse_mass_matrix(self) -> Function:
+        trace, terms = self._begin_terms()
+        n = len(trace.inputs["q"])
+        solve, guards = terms.solver(columns=n // 2)
+        return trace.end("inverse_mass_matrix", ["q"], self._inverted(solve), guards)
+
+    def inverse_derivatives(self) -> Function:
+        """∂τ/∂q, ∂τ/∂q̇ and ∂τ/∂q̈ = M."""
+        trace, terms = self._begin_terms()
+        result = [*terms.torque_derivatives(trace.inputs["qdd"]), terms.mass_matrix()]
+        return trace.end("inverse_derivatives", ["q", "qd", "qdd"], result)
+
+    def forward_derivatives(self) -> Function:
+        """∂q̈/∂q, ∂q̈/∂q̇ and ∂q̈/∂τ = M⁻¹. The first two are −M⁻¹ times those of τ at that q̈."""
+        trace, terms = self._begin_terms()
+        solve, guards = terms.solver(columns=2 * len(trace.inputs["q"]))
+        result: list[Any] = []
+        for matrix in terms.torque_derivatives(terms.acceleration(trace.inputs["tau"], solve)):
+            columns = [solve([-x for x in column]) for column in zip(*matrix, strict=True)]
+            result.append([*zip(*columns, strict=True)])
+        result.append(self._inverted(solve))
+        return trace.end("forward_derivatives", ["q", "qd", "tau"], result, guards)
+
+    @property
+    def guarded_joints(self) -> list[str]:
+        """The joint that each guard of a function with M⁻¹ stands for: the last in the tree first."""
+        return [self.robot.joint_names[k] for k in elimination_order(self.robot)]
 
     def kinetic_energy(self) -> Function:
         trace = self.begin()
@@ -95,10 +118,20 @@ class Traces:
         inputs |= {"tau": algebra.graph.inputs(n), "parameters": [*algebra.parameters.values()]}
         return Trace(place(self.robot, self.kinematics, algebra, self.couplings), inputs)
 
-    def _torque(self, mechanism: Mechanism, qdd: Sequence[Term]) -> list[Term]:
-        rigid, rotors = self.dynamics.inverse(mechanism, qdd), drives.rotor_torque(mechanism, qdd)
-        terms = zip(rigid, rotors, drives.passive_torque(mechanism, sign), strict=True)
-        return [sum(parts) for parts in terms]
+    def _begin_terms(self) -> tuple["Trace", Terms]:
+        trace = self.begin()
+        if type(self.dynamics) is NewtonEuler:  # A subclass may have changed what it computes.
+            return trace, RecursiveTerms(trace.mechanism, self.dynamics)
+        return trace, Terms(trace.mechanism, self.dynamics)
+
+    def _inverted(self, solve: Solve) -> Rows:
+        """Return M⁻¹, with each entry taken from the column in which it comes first."""
+        order = elimination_order(self.robot)
+        columns = {k: solve([float(i == k) for i in range(len(order))]) for k in order}
+        rank, joints = {k: place for place, k in enumerate(order)}, range(len(order))
+        return [
+            [columns[i][j] if rank[i] < rank[j] else columns[j][i] for j in joints] for i in joints
+        ]
 
 
 @dataclass(frozen=True)

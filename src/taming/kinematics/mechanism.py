@@ -33,7 +33,7 @@ class PlacedBody:
     position: Scalar
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Mechanism:
     """The bodies at the configuration `algebra.q`, each after its parent."""
 
