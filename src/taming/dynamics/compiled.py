@@ -1,6 +1,6 @@
 """A robot's dynamics as native kernels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from taming.compiler.arguments import Array
 from taming.compiler.kernel import compile_function
 from taming.compiler.scan import Scan
+from taming.dynamics.regressor import drive_terms
 from taming.dynamics.rollout import Method, Rollout, roll_out, step_function
 from taming.dynamics.traces import Traces
 from taming.errors import ModelError, SingularMassError
@@ -123,6 +124,21 @@ class Dynamics:
             and leaves the others alone.
         """
         return roll_out(self._scans[method], len(self.robot.tree.independent), q0, qd0, tau, dt)
+
+    def regressor(
+        self,
+        q: ArrayLike,
+        qd: ArrayLike,
+        qdd: ArrayLike,
+        drives: Iterable[str] = (),
+        *,
+        out: Array | None = None,
+    ) -> Array:
+        """Return Y, with τ = Y θ for θ = `standard_parameters(robot, drives)`.
+
+        `drives` adds columns for any of "rotor_inertia", "viscous" and "coulomb".
+        """
+        return self._kernels["regressor", *drive_terms(drives)](q, qd, qdd, out=out)
 
     def kinetic_energy(self, q: ArrayLike, qd: ArrayLike, *, out: Array | None = None) -> Array:
         """Return ½ q̇ᵀ M q̇."""

@@ -9,6 +9,7 @@ from taming.algebra.graph import Node, Term, sign
 from taming.algebra.scalars import GraphAlgebra
 from taming.dynamics import drives, energy
 from taming.dynamics.newton_euler import NewtonEuler
+from taming.dynamics.regressor import regressor
 from taming.dynamics.strategy import DynamicsStrategy, Rows
 from taming.dynamics.terms import RecursiveTerms, Solve, Terms, elimination_order
 from taming.kinematics import links
@@ -82,9 +83,13 @@ class Traces:
         result.append(self._inverted(solve))
         return trace.end("forward_derivatives", ["q", "qd", "tau"], result, guards)
 
+    def regressor(self, *drives: str) -> Function:
+        trace = self.begin()
+        return trace.end("regressor", ["q", "qd", "qdd"], regressor(trace.mechanism, drives, sign))
+
     @property
     def guarded_joints(self) -> list[str]:
-        """The joint that each guard of a function with M⁻¹ stands for: the last in the tree first."""
+        """The joint behind each guard of a function that needs M⁻¹, children before parents."""
         return [self.robot.joint_names[k] for k in elimination_order(self.robot)]
 
     def kinetic_energy(self) -> Function:

@@ -132,12 +132,12 @@ def _without_residue(body: Inertia, mass: float, moment: float) -> Inertia:
 def _moved(X: Transform, turns: bool, q: Scalar) -> Placement:
     """Return X followed by the joint's motion."""
     fixed, (c, s) = factors(X.rotation)
-    origin = X.translation
+    origin, last = X.translation, rotation(_Z, c, s)
     if turns:  # Adding the constant angle to q instead would cost digits where q is large.
-        c, s = cos(q) * c - sin(q) * s, sin(q) * c + cos(q) * s
+        last = rotation(_Z, cos(q) * c - sin(q) * s, sin(q) * c + cos(q) * s)
     else:
         origin = add(origin, scale(q, Placement(ZERO, fixed).in_parent(_Z)))
-    return Placement(origin, _needed([*fixed, rotation(_Z, c, s)]))
+    return Placement(origin, _needed([*fixed, last]))
 
 
 def _needed(turns: Sequence[Mat]) -> tuple[Mat, ...]:
