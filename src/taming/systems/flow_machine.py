@@ -86,8 +86,7 @@ class _Writer:
         if self._plan.projection:
             with program.when(stepper.accepted):
                 projected = self._plan.projection(stepper.t, stepper.y, job.p)
-                program.set(zip(stepper.y, projected, strict=False))
-                stepper.update_slope()
+                stepper.move_to([*projected, *stepper.y[self._size :]])
                 program.set({job.evaluations: job.evaluations + 1})
         program.set({job.left: stepper.end - stepper.t}, running)
         with program.when(running * leg.over):

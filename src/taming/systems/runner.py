@@ -23,8 +23,8 @@ _RESULTS = 7  # The report's columns come before the final state.
 
 
 def lane_count() -> int:
-    """Return the lanes of a machine: several registers' worth, to overlap their latencies."""
-    return 2 * host_width()
+    """Return the lanes of a machine: a register's worth, and at least four to hide latency."""
+    return max(4, host_width())
 
 
 @dataclass(frozen=True)
