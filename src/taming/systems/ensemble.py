@@ -93,6 +93,7 @@ def parameter_values(system: System, given: Mapping[str, ArrayLike] | None) -> d
     for name, value in values.items():
         if value.ndim > 1:
             raise InputError(f"{name} must be a number or one for each run, not {value.shape}.")
+    system.check_values(values)
     return values
 
 

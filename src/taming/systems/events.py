@@ -49,7 +49,7 @@ class Watch:
         g, rate = self._measure(stepper.t, stepper.y, stepper.slope)
         # A run that starts from an earlier crossing lies on either side of it, by rounding.
         level = self._level(g)
-        on_surface = less(abs(g - level), 1e-14 * (abs(rate) + abs(level)))
+        on_surface = less(abs(g - level), 1e-10 * abs(rate) * stepper.size + 1e-15 * abs(level))
         self._program.set({self._g: choose(on_surface, level, g), self._rate: rate})
 
     def look_ahead(self) -> None:

@@ -98,7 +98,7 @@ class _Writer:
         if self._section is None:
             return
         program, leg, stepper = self._program, self._leg, self._stepper
-        with self._section.crossings() as s, program.when(1 - less(leg.reach, s)):
+        with self._section.crossings() as s, program.when(self._counts(s)):
             (row,) = program.registers(1)
             program.claim("recorded", row)
             state = stepper.state_at(s)[: self._size]
@@ -106,6 +106,10 @@ class _Writer:
             program.set({self._crossings: self._crossings + 1})
             enough = equal(self._crossings - program.named("crossings"), 0.0)
             leg.cut(s, self._job.code(ENOUGH_CROSSINGS), where=enough)
+
+    def _counts(self, s: Term) -> Term:
+        early = less(self._stepper.time_at(s), self._program.named("transient"))
+        return (1 - early) * (1 - less(self._leg.reach, s))
 
     def _sample(self) -> None:
         if self._plan.sample is None:

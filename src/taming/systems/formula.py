@@ -21,6 +21,7 @@ class Formula:
     Attributes:
         size: How many states it takes.
         names: The parameters that it uses.
+        timed: Whether it uses t.
         shape: The shape of its result, which a call returns flat.
     """
 
@@ -48,6 +49,10 @@ class Formula:
         for op, args in self._steps:
             values.append(APPLY[op](*(values[x] if type(x) is int else x for x in args)))
         return [values[x] if type(x) is int else x for x in self._outputs]
+
+    @property
+    def vanishes(self) -> bool:
+        return all(type(x) is float and x == 0 for x in self._outputs)
 
     def __len__(self) -> int:
         return len(self._outputs)

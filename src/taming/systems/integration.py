@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from taming.compiler.arguments import Array, real_array
 from taming.errors import InputError
-from taming.systems.ensemble import Ensemble, Options
+from taming.systems.ensemble import Ensemble, Options, span
 from taming.systems.events import Event
 from taming.systems.flow_machine import Plan, flow_machine
 from taming.systems.limits import require_memory
@@ -59,6 +59,14 @@ def sample(plan: Plan, ensemble: Ensemble, t0: float, times: Array) -> tuple[Arr
     tables = {"samples": samples, "times": np.append(times, np.inf)}
     task = Task(flow_machine(plan, lane_count()), plan.reasons, times[-1] - t0, settings, tables)
     return samples, execute(task, ensemble)
+
+
+def follow(plan: Plan, ensemble: Ensemble, duration: float, **section: float) -> Outcome:
+    """Run from t = 0 without samples. `section` may set a `transient`, and enough `crossings`."""
+    settings = {"t1": span(duration, "duration"), **section}
+    record = 0 if plan.section is None else 2 + len(plan.rate)
+    machine = flow_machine(plan, lane_count())
+    return execute(Task(machine, plan.reasons, duration, settings, {}, record), ensemble)
 
 
 def require_flow(system: System, caller: str) -> None:

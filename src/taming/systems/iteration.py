@@ -50,20 +50,29 @@ class Linearization:
 
 
 def iterate(
-    system: Map, y0: ArrayLike, steps: int = 1, *, keep: int = 0, **options: Unpack[Options]
+    system: Map,
+    y0: ArrayLike,
+    steps: int = 1,
+    *,
+    keep: int = 0,
+    every: int = 1,
+    **options: Unpack[Options],
 ) -> Iterates:
-    """Apply a map `steps` times to y0, (n,) or (runs, n), and keep the last `keep` iterates."""
+    """Apply a map `steps` times to y0, which is (n,) or (runs, n).
+
+    `keep` iterates are returned, `every` steps apart and ending with the last.
+    """
     _require_map(system)
-    steps, keep = whole(steps, "steps"), whole(keep, "keep")
-    if keep > steps:
-        raise InputError(f"Cannot keep {keep} iterates of {steps} steps.")
+    steps, keep, every = whole(steps, "steps"), whole(keep, "keep"), whole(every, "every", 1)
+    if (keep - 1) * every >= steps:
+        raise InputError(f"Cannot keep {keep} iterates, {every} apart, of {steps} steps.")
     ensemble = Ensemble.of(system, y0, options)
     shape = (len(ensemble), keep, len(system.states))
     what = f"{shape[0]:,} runs of {keep:,} iterates"
     require_memory(np.prod(shape, dtype=float), what, "Keep fewer, or take fewer runs at once.")
     kept = np.full(shape, np.nan)
     machine = map_machine(system.stages, tuple(system.parameters), lane_count())
-    settings = {"steps": steps, "keep": keep}
+    settings = {"steps": steps, "keep": keep, "every": every}
     task = Task(machine, map_reasons(system.stages), steps, settings, {"kept": kept})
     outcome = execute(task, ensemble)
     return Iterates(*map(ensemble.shaped, (outcome.final, kept, outcome.report)))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from taming.algebra.graph import Node, Term
+from taming.algebra.graph import Node, Term, floor
 from taming.systems.formula import Formula
 from taming.systems.job import Job, Leg, finite
 from taming.systems.lanes import Machine, choose, equal, less
@@ -26,7 +26,7 @@ def map_reasons(stages: Sequence[Jump | Phase]) -> tuple[str, ...]:
 
 @by_structure
 def map_machine(stages: Sequence[Jump | Phase], names: Sequence[str], width: int) -> Machine:
-    """Return the machine that takes "steps" steps, and writes the last "keep" states to "kept"."""
+    """Return the machine that takes "steps" steps, and writes "keep" states to "kept"."""
     return _Writer(stages, names, width).compile()
 
 
@@ -98,11 +98,13 @@ class _Writer:
 
     def _finish_step(self, y: Sequence[Node]) -> None:
         program, job, count = self._program, self._job, self._count
-        steps, keep = program.named("steps"), program.named("keep")
+        steps, keep, every = map(program.named, ("steps", "keep", "every"))
         moves = {self._place: 0.0, count: count + 1, job.left: steps - count - 1}
         program.set([*zip(self._state, y, strict=True), *moves.items()])
-        with program.when(less(job.left, keep)):
-            program.write("kept", (job.run + 1) * keep - job.left - 1, self._state)
+        with program.when(less(job.left, keep * every)):
+            later = floor(job.left / every + 0.5)  # How many are kept after this one.
+            with program.when(equal(job.left - later * every, 0)):
+                program.write("kept", (job.run + 1) * keep - later - 1, self._state)
         job.stop(Status.COMPLETED, less(job.left, 0.5))
 
     def _result(self) -> list[Term]:

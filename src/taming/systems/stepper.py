@@ -23,13 +23,14 @@ class Stepper:
         t, y, slope: Where the lane stands, and the rate there.
         end: The time that no step passes.
         step, t_next, y_next, slope_next: The step being tried, and where it leads.
+        size: That of the next step to try.
         accepted: The condition that the step just tried is good.
     """
 
     def __init__(self, program: Program, rate: Formula, p: Parameters, angles: Sequence[int]):
         self._program, self._p, self._angles, n = program, p, angles, len(rate)
         self._rotations, self._rate = with_rotations(rate)
-        self.t, self.end, self.step, self.t_next, self.accepted, self._size = program.registers(6)
+        self.t, self.end, self.step, self.t_next, self.accepted, self.size = program.registers(6)
         self._z, self._z_next = (program.registers(len(self._rate)) for _ in range(2))
         self._arguments = program.registers(1 + len(self._rate))
         rates = self._rate(self._arguments[0], self._arguments[1:], p)
@@ -56,7 +57,7 @@ class Stepper:
         bend = _norm([b - a for a, b in zip(self.slope, self._k[1], strict=False)], weights) / probe
         fit = sqrt(sqrt(sqrt(0.01 / (larger(bend, speed) + _TINY))))
         first = larger(smaller(fit, 100 * probe), 1e-12 * abs(self.t))
-        program.set({self._size: first})
+        program.set({self.size: first})
 
     def move_to(self, y: Sequence[Term]) -> None:
         """Put the lane at another state, for one evaluation."""
@@ -65,7 +66,7 @@ class Stepper:
 
     def attempt(self) -> None:
         """Try a step in every lane."""
-        t_next = smaller(self.t + self._size, self.end)
+        t_next = smaller(self.t + self.size, self.end)
         self._program.scratch({self.t_next: t_next, self.step: t_next - self.t})
         inline = sum(x.op not in (Op.INPUT, Op.NEG) for x in self._needed) <= _INLINE
         for i in range(1, LAST):
@@ -83,12 +84,14 @@ class Stepper:
         factor = _SAFETY / sqrt(sqrt(sqrt(sqrt(squared_error))))
         size = self.step * smaller(larger(factor, _MOST_SHRINKING), _MOST_GROWTH)
         accepted = running * less(squared_error, 1.0)
-        self._program.scratch({self.accepted: accepted, self._size: choose(running, size, self._size)})
+        self._program.scratch(
+            {self.accepted: accepted, self.size: choose(running, size, self.size)}
+        )
 
     @property
     def stalled(self) -> Term:
         """The condition that the step size has fallen to the resolution of time."""
-        return 1 - less(1e-15 * abs(self.t) + _TINY, self._size)
+        return 1 - less(1e-15 * abs(self.t) + _TINY, self.size)
 
     def commit(self) -> None:
         """Move to the end of the step, where it was accepted."""

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from taming.compiler.arguments import Array, real_array
-from taming.errors import InputError, suggestion
+from taming.errors import InputError, ModelError, suggestion
 from taming.systems.events import Event
 from taming.systems.formula import Body, Formula, traced
 
@@ -25,7 +25,10 @@ class System:
         states: The states' names, in the order of every vector.
         parameters: Each parameter's value, for the runs that are given no other.
         angles: The states that mean the same after a whole turn.
+        positive: The parameters that mean nothing unless they are above zero.
     """
+
+    positive: tuple[str, ...] = ()
 
     def __init__(
         self, states: Iterable[str], parameters: Mapping[str, float] | None, angles: Iterable[str]
@@ -52,6 +55,7 @@ class System:
         self.check_parameters(values)
         other = copy.copy(self)
         other.parameters = self.parameters | {name: _value(name, x) for name, x in values.items()}
+        other.check_values(other.parameters)
         return other
 
     def check_parameters(self, names: Iterable[str]) -> None:
@@ -59,6 +63,11 @@ class System:
             if name not in self.parameters:
                 cure = suggestion(name, self.parameters)
                 raise InputError(f"No parameter is called {name!r}. {cure}")
+
+    def check_values(self, values: Mapping[str, ArrayLike]) -> None:
+        for name in self.positive:
+            if np.less_equal(values[name], 0).any():
+                raise ModelError(f"{name} must be above zero, not {np.nanmin(values[name]):g}.")
 
     def wrap(self, states: ArrayLike) -> Array:
         """Return a copy of `states` (..., n) with the angles brought between -π and π."""
@@ -83,6 +92,7 @@ class Flow(System):
         energy: A function like `rate`, with one value. Each run then reports its energy error.
         conservative: Whether `energy` is constant. If not, the work done is integrated too.
         observables: More such functions, by name, which trajectories can evaluate.
+        period: That of the drive, if there is one: a number, or a function of p.
     """
 
     def __init__(
@@ -95,11 +105,13 @@ class Flow(System):
         energy: Body | None = None,
         conservative: bool = True,
         observables: Mapping[str, Body] | None = None,
+        period: float | Body | None = None,
     ) -> None:
         super().__init__(states, parameters, angles)
         self.rate = self.formula(rate, "The rate", len(self.states))
         self.observables = {name: self.formula(f, name) for name, f in (observables or {}).items()}
         self.conservative = conservative
+        self.period = None if period is None else _duration(period, list(self.parameters))
         if energy is not None:
             self.observables["energy"] = self.formula(energy, "The energy", 1)
 
@@ -108,16 +120,43 @@ class Flow(System):
         places = np.ndindex(self.observables[observable].shape)
         return ["_".join([observable, *(str(i + 1) for i in place)]) for place in places]
 
-    def crossing(self, state: str, value: float = 0.0, direction: int = 1) -> Event:
-        """Return the event at which `state` passes `value`; for an angle, in any of its turns."""
-        i, level = self.index(state), _value(state, value)
-        period = math.tau if state in self.angles else None
-        return Event(self.formula(lambda t, y, p: y[i] - level, state), direction, period)
+    def quantity(self, name: str) -> Formula:
+        """Return the formula of a state, an observable, or one value of an observable."""
+        if name in self.observables:
+            return self.observables[name]
+        sources: dict[str, tuple[Body, int]] = {}
+        for observable, formula in self.observables.items():
+            sources |= {label: (formula, i) for i, label in enumerate(self.labels(observable))}
+        sources |= {state: (lambda t, y, p: y, i) for i, state in enumerate(self.states)}
+        if name not in sources:
+            cure = suggestion(name, [*sources, *self.observables])
+            raise InputError(f"This system has no {name!r}. {cure}")
+        source, i = sources[name]
+        return self.formula(lambda t, y, p: source(t, y, p)[i], name)
 
-    def stroboscopic(self, period: float | Body) -> "Map":
-        """Return the map over one period of the drive, which is a number or a function of p."""
-        phase = Phase(self.rate, period)
-        return Map(self.states, phase, parameters=self.parameters, angles=self.angles)
+    def crossing(self, name: str, value: float = 0.0, direction: int = 1) -> Event:
+        """Return the event at which a quantity passes `value`; for an angle, in any turn."""
+        quantity, level = self.quantity(name), _value(name, value)
+        function = self.formula(lambda t, y, p: [x - level for x in quantity(t, y, p)], name, 1)
+        return Event(function, direction, math.tau if name in self.angles else None)
+
+    def stroboscopic(self, period: float | Body | None = None) -> "Map":
+        """Return the map over one period: by default the drive's. Each step starts at t = 0."""
+        period = self.period if period is None else period
+        if period is None:
+            raise InputError("This flow has no period of its own. Give that of its drive.")
+        return self._map(Phase(self.rate, period))
+
+    def return_map(self, section: Event, within: float = 1000.0) -> "Map":
+        """Return the map from one crossing of `section` to the next, if that is `within` reach."""
+        if self.rate.timed:
+            raise InputError("A driven flow has no return map. Take its stroboscopic map.")
+        return self._map(Phase(self.rate, within, until=section))
+
+    def _map(self, phase: "Phase") -> "Map":
+        result = Map(self.states, phase, parameters=self.parameters, angles=self.angles)
+        result.positive = self.positive
+        return result
 
 
 @dataclass(frozen=True)
@@ -156,12 +195,9 @@ class Phase:
     fails: Mapping[str, Event] = field(default_factory=dict)
 
     def traced(self, size: int, names: Sequence[str]) -> "Phase":
-        span = self.duration
-        if not callable(span) and not _value("A phase's duration", span) > 0:
-            raise InputError(f"A phase's duration must be positive, not {span}.")
         return Phase(
             traced(self.rate, size, names, "A phase's rate", size),
-            traced(span if callable(span) else lambda t, y, p: span, 0, names, "A duration", 1),
+            _duration(self.duration, names),
             self.until and self.until.traced(size, names),
             {reason: event.traced(size, names) for reason, event in self.fails.items()},
         )
@@ -198,6 +234,12 @@ def size_after(stage: Jump | Phase) -> int:
     formula = stage.function if isinstance(stage, Jump) else stage.rate
     assert isinstance(formula, Formula)
     return len(formula)
+
+
+def _duration(span: float | Body, names: Sequence[str]) -> Formula:
+    if not callable(span) and not _value("A duration or period", span) > 0:
+        raise InputError(f"A duration or period must be positive, not {span}.")
+    return traced(span if callable(span) else lambda t, y, p: span, 0, names, "A duration", 1)
 
 
 def _value(name: str, value: Any) -> float:

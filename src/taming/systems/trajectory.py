@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taming.compiler.arguments import Array
-from taming.errors import InputError, import_extra, suggestion
+from taming.errors import import_extra
 from taming.systems.observation import observe
 from taming.systems.report import Report
 from taming.systems.system import Flow
@@ -20,7 +20,7 @@ FORMAT = 1
 class Trajectory:
     """The samples of one run, or of many, with the runs on a first axis.
 
-    `trajectory[name]` gives a state or an observable.
+    `trajectory[name]` gives a state, an observable, or any column of `columns`.
 
     Attributes:
         t: (times,) [s].
@@ -39,12 +39,10 @@ class Trajectory:
         system = self.system
         if name in system.states:
             return self.states[..., system.index(name)]
-        if name not in system.observables:
-            cure = suggestion(name, [*system.states, *system.observables])
-            raise InputError(f"This system has no {name!r}. {cure}")
         parameters = self._parameters[:, None] if self.states.ndim == 3 else self._parameters
-        formula, names = system.observables[name], list(system.parameters)
-        return observe(formula, names, self.t, self.states, parameters)
+        return observe(
+            system.quantity(name), list(system.parameters), self.t, self.states, parameters
+        )
 
     @property
     def q(self) -> Array:

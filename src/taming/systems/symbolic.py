@@ -1,0 +1,207 @@
+"""Systems from equations: SymPy expressions, or text. Text is parsed, and never evaluated."""
+
+import functools
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from taming.algebra import graph
+from taming.algebra.expression import evaluate
+from taming.algebra.graph import Term
+from taming.algebra.parser import tree_of
+from taming.errors import InputError, suggestion
+from taming.systems.formula import Body, Formula, Parameters
+from taming.systems.mechanics import Form, MechanicalFlow, Mechanics, Names, hamiltonian_flow
+from taming.systems.system import Flow, Jump, Map
+
+Expression: TypeAlias = Any
+"""A SymPy expression, text or a number. Symbols are matched by name, and time is `t`."""
+
+
+def from_equations(
+    rates: Mapping[Any, Expression],
+    *,
+    parameters: Mapping[Any, float] | None = None,
+    angles: Iterable[Any] = (),
+    energy: Expression = None,
+    period: Expression = None,
+) -> Flow:
+    """Return the flow in which each state changes at its rate: {x: v, v: -k * x}.
+
+    Args:
+        rates: The right-hand side, by state.
+        parameters: The value of every other symbol.
+        angles: The states that are angles.
+        energy: A quantity whose error each run reports.
+        period: That of the drive, if there is one.
+    """
+    names, values = _names(rates), _values(parameters)
+    return Flow(
+        names,
+        body([*rates.values()], names),
+        parameters=values,
+        angles=_names(angles),
+        energy=_optional(energy, names),
+        conservative=False,
+        period=_optional(period, ()),
+    )
+
+
+def from_recurrence(
+    images: Mapping[Any, Expression],
+    *,
+    parameters: Mapping[Any, float] | None = None,
+    angles: Iterable[Any] = (),
+) -> Map:
+    """Return the map that replaces each state by its image: {x: r * x * (1 - x)}."""
+    step = Jump(body([*images.values()], _names(images)))
+    return Map(_names(images), step, parameters=_values(parameters), angles=_names(angles))
+
+
+def from_lagrangian(
+    lagrangian: Expression,
+    coordinates: Sequence[Any],
+    velocities: Sequence[Any] | None = None,
+    *,
+    parameters: Mapping[Any, float] | None = None,
+    forces: Sequence[Expression] | None = None,
+    positions: Sequence[Sequence[Expression]] | None = None,
+    angles: Iterable[Any] | None = None,
+    period: Expression = None,
+    form: Form = "lagrangian",
+) -> MechanicalFlow:
+    """Return the flow of d/dt ∂L/∂q̇ - ∂L/∂q = F.
+
+    Args:
+        lagrangian: L(t, q, q̇).
+        coordinates: Symbols, or functions of time such as `dynamicsymbols` makes.
+        velocities: Their symbols. By default, x has the velocity `x_dot`, which is also x.diff(t).
+        parameters: The value of every other symbol.
+        forces: F(t, q, q̇), for each coordinate: damping and drive.
+        positions: Points, (x, y) or (x, y, z), for trajectories and animations.
+        angles: By default, the coordinates in which L has the period 2π.
+        period: That of the drive, if there is one.
+        form: With "hamiltonian", the state holds momenta in place of velocities.
+    """
+    names, values = Names.after(_names(coordinates), ()), _values(parameters)
+    if velocities is not None:
+        names = replace(names, velocities=_paired(velocities, names, "velocities"))
+    x = [*names.coordinates, *names.velocities]
+    L = body(lagrangian, x)
+    names = replace(names, angles=_periodic(L, x, values) if angles is None else _names(angles))
+    force = _forces(forces, names, x)
+    mechanics = Mechanics(names, values, L, force, positions=_optional(positions, x))
+    return mechanics.flow(form, period=_optional(period, ()))
+
+
+def from_hamiltonian(
+    hamiltonian: Expression,
+    coordinates: Sequence[Any],
+    momenta: Sequence[Any] | None = None,
+    *,
+    parameters: Mapping[Any, float] | None = None,
+    forces: Sequence[Expression] | None = None,
+    angles: Iterable[Any] | None = None,
+    period: Expression = None,
+) -> MechanicalFlow:
+    """Return the flow of q̇ = ∂H/∂p, ṗ = -∂H/∂q + F. By default, x has the momentum `p_x`.
+
+    The other arguments are those of `from_lagrangian`.
+    """
+    names, values = Names.after(_names(coordinates), ()), _values(parameters)
+    if momenta is not None:
+        names = replace(names, momenta=_paired(momenta, names, "momenta"))
+    y = [*names.coordinates, *names.momenta]
+    H = body(hamiltonian, y)
+    names = replace(names, angles=_periodic(H, y, values) if angles is None else _names(angles))
+    return hamiltonian_flow(
+        names, values, H, _forces(forces, names, y), period=_optional(period, ())
+    )
+
+
+def body(expressions: Any, states: Sequence[str]) -> Body:
+    """Return an expression, or nested lists of them, as a function of t, `states` and p."""
+
+    def function(t: Term, y: Sequence[Term], p: Parameters) -> Any:
+        known = {"t": t, **p, **dict(zip(states, y, strict=False))}
+        return _converted(expressions, functools.partial(_look_up, known))
+
+    return function
+
+
+def _converted(x: Any, symbol: Callable[[str], Term]) -> Any:
+    if isinstance(x, str):
+        return evaluate(tree_of(x), lambda a: symbol(a) if isinstance(a, str) else a, graph)
+    if isinstance(x, int | float):
+        return float(x)
+    if isinstance(x, Iterable) or getattr(x, "is_Matrix", False):
+        return [_converted(item, symbol) for item in x]
+    from taming.systems.sympy_terms import to_term  # Text alone needs no SymPy.
+
+    return to_term(x, lambda leaf: symbol(name_of(leaf)))
+
+
+def _look_up(known: Mapping[str, Term], name: str) -> Term:
+    if name not in known:
+        raise InputError(
+            f"The symbol {name!r} is neither a state nor a parameter. Give it a value in "
+            f"`parameters`, or correct it. {suggestion(name, known)}"
+        )
+    return known[name]
+
+
+def _optional(expressions: Any, states: Sequence[str]) -> Body | None:
+    return None if expressions is None else body(expressions, states)
+
+
+def _forces(forces: Sequence[Expression] | None, names: Names, x: Sequence[str]) -> Body | None:
+    if forces is not None and len(forces) != len(names.coordinates):
+        raise InputError(f"Give one of `forces` for each of {', '.join(names.coordinates)}.")
+    return _optional(forces, x)
+
+
+def _paired(symbols: Sequence[Any], names: Names, what: str) -> list[str]:
+    if len(paired := _names(symbols)) != len(names.coordinates):
+        raise InputError(f"Give one of `{what}` for each of {', '.join(names.coordinates)}.")
+    return paired
+
+
+def name_of(symbol: Any) -> str:
+    """Return the name of a symbol, of a function of time, or of its derivative (x_dot)."""
+    if getattr(symbol, "is_Derivative", False) and symbol.derivative_count == 1:
+        return f"{name_of(symbol.expr)}_dot"
+    name = symbol if isinstance(symbol, str) else getattr(symbol, "name", None)
+    if not isinstance(name, str):
+        raise InputError(f"{symbol!r} is neither a symbol nor a name.")
+    return name
+
+
+def _names(symbols: Any) -> list[str]:
+    alone = isinstance(symbols, str) or not getattr(symbols, "is_Matrix", True)
+    return [name_of(symbol) for symbol in ([symbols] if alone else symbols)]
+
+
+def _values(parameters: Mapping[Any, float] | None) -> dict[str, float]:
+    return {name_of(symbol): value for symbol, value in (parameters or {}).items()}
+
+
+def _periodic(function: Body, states: Sequence[str], values: Mapping[str, float]) -> list[str]:
+    """Return the coordinates that `function` depends on, but not by whole turns."""
+    formula = Formula(function, len(states), list(values))
+    points = np.random.default_rng(0).uniform(0.3, 0.9, (3, len(states)))
+
+    def change(i: int, shift: float) -> float:
+        moved = points + shift * np.eye(len(states))[i]
+        try:
+            before, after = (
+                [formula(0.3, x, values)[0] for x in y.tolist()] for y in (points, moved)
+            )
+        except (ArithmeticError, ValueError):
+            return math.nan
+        return float(np.abs(np.array(before, float) - np.array(after, float)).max())
+
+    coordinates = enumerate(states[: len(states) // 2])
+    return [name for i, name in coordinates if change(i, math.tau) < 1e-9 * change(i, 1.0)]
