@@ -2,8 +2,8 @@
 
 import math
 import os
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -33,7 +33,7 @@ class Selection:
         with self._connect() as store:
             return store.select(self._query, limit)
 
-    def batches(self, rows: int = 250_000) -> Iterator[Columns]:
+    def batches(self, rows: int = 250_000) -> Generator[Columns, None, None]:
         """Yield one or more sets of arrays, each of whole runs and near `rows` rows at most."""
         run = (self._query.table, "run")
         with self._connect() as store:
@@ -84,4 +84,5 @@ class Selection:
         writers = {".parquet": write_parquet, ".csv": write_csv, ".json": write_json}
         if path.suffix.lower() not in writers:
             raise InputError(f"Cannot tell the format of {path}. End it in {', '.join(writers)}.")
-        writers[path.suffix.lower()](path, self.batches())
+        with closing(self.batches()) as batches:
+            writers[path.suffix.lower()](path, batches)
