@@ -1,0 +1,135 @@
+"""A run on disk: `run.json` says what it was, and `samples.csv` grows as it goes."""
+
+import csv
+import json
+import math
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from taming.adapters.formats.csv_writer import write_csv
+from taming.adapters.formats.tabular import replacing
+from taming.adapters.formats.text import read_text
+from taming.control.disturbances import Push
+from taming.control.figures import Figures, Tally
+from taming.control.record import Conditions, Record, Samples
+from taming.errors import InputError, ModelError
+from taming.kinematics.ranges import Ranges
+from taming.model.pose import Array
+from taming.model.robot import Robot
+
+FORMAT = 1
+ABOUT, SAMPLES = "run.json", "samples.csv"
+
+
+class RunWriter:
+    """Keeps a folder readable at every moment of a run, so that a crash loses next to nothing."""
+
+    def __init__(self, folder: Path, conditions: Conditions) -> None:
+        self._folder, self._conditions, self._started = folder, conditions, False
+        self._describe({"status": "unfinished", "message": "The run's process never ended it."})
+        (folder / SAMPLES).unlink(missing_ok=True)
+
+    def append(self, samples: Samples) -> None:
+        path, columns = self._folder / SAMPLES, samples.named(self._conditions.robot.joint_names)
+        if not self._started:
+            write_csv(path, {name: [] for name in columns})
+            self._started = True
+        rows = np.column_stack(list(columns.values())).tolist()
+        text = "".join([",".join(map(repr, row)) + "\n" for row in rows])
+        try:
+            with path.open("a", encoding="utf-8", newline="") as file:
+                file.write(text)
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+
+    def finish(self, status: str, message: str, figures: Figures) -> None:
+        self._describe({"status": status, "message": message, "figures": asdict(figures)})
+
+    def _describe(self, end: dict[str, Any]) -> None:
+        about = {"format": FORMAT, **end, **vars(self._conditions)}
+        about["joints"] = self._conditions.robot.joint_names
+        about["pushes"] = [asdict(push) for push in self._conditions.pushes]
+        about["robot"] = about.pop("robot").model_dump(mode="json", exclude_defaults=True)
+        with replacing(self._folder / ABOUT) as draft:
+            draft.write_text(json.dumps(_plain(about), indent=1), encoding="utf-8")
+
+
+def _plain(value: Any) -> Any:
+    """Return JSON's own values, with null for infinity."""
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def read_run(folder: Path) -> Record:
+    """Read what a `RunWriter` wrote, even if it was cut off in the middle of a row."""
+    path = folder / ABOUT
+    text = read_text(path)
+    try:
+        about = json.loads(text)
+        if about["format"] != FORMAT:
+            raise InputError(f"format {about['format']!r} is unknown to this release")
+        conditions = _conditions(about)
+        stated = {key: _unbounded(x) for key, x in about.get("figures", {}).items()}
+        figures = Figures(**stated) if stated else None
+        status, message = about["status"], about["message"]
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError, ModelError) as error:
+        cause = str(error).splitlines()[0]
+        cure = "Give a folder that this release of taming wrote, or upgrade taming."
+        raise InputError(f"{path}: not the record of a run ({cause}). {cure}") from None
+    samples = _samples(folder / SAMPLES, len(conditions.robot.joint_names))
+    figures = figures or _figures(conditions, samples)
+    return Record(
+        **vars(conditions), **vars(samples), figures=figures, status=status, message=message
+    )
+
+
+def _unbounded(values: Any) -> Any:
+    return np.nan_to_num(np.array(values, dtype=float), nan=math.inf)[()]
+
+
+def _conditions(about: dict[str, Any]) -> Conditions:
+    pushes = [Push(**push | {"stop": push["stop"] or math.inf}) for push in about["pushes"]]
+    return Conditions(
+        robot=Robot.model_validate(about["robot"]),
+        torque_limits=_unbounded(about["torque_limits"]),
+        pushes=pushes,
+        **{key: about[key] for key in ("simulator", "controller", "dt", "tool", "remarks")},
+    )
+
+
+def _samples(path: Path, n: int) -> Samples:
+    text = read_text(path, limit=2**29)
+    lines = iter(text[: text.rfind("\n") + 1].splitlines(keepends=True))
+    try:
+        kinds = [name.partition("_")[0] for name in next(csv.reader(lines), [])]
+        rows = [line for line in lines if line.strip()]
+        if not rows or [kinds.count(key) for key in ("t", "q", "qd", "tau")] != [1, n, n, n]:
+            raise ValueError("there are no rows, or columns are missing")
+        table = np.loadtxt(rows, delimiter=",", quotechar='"', ndmin=2, usecols=range(len(kinds)))
+    except (ValueError, csv.Error) as error:
+        cure = "Give the file as the run wrote it."
+        raise InputError(f"{path}: holds no samples of this run: {error}. {cure}") from None
+
+    def part(kind: str) -> Any:
+        return table[:, [kind == each for each in kinds]] if kind in kinds else None
+
+    tool: Array | None = part("tool")[:, 0] if "tool" in kinds else None
+    q, qd, tau, measured, goal = map(part, ("q", "qd", "tau", "measured", "goal"))
+    return Samples(part("t")[:, 0], q, qd, tau, measured, goal, tool)
+
+
+def _figures(conditions: Conditions, samples: Samples) -> Figures:
+    """Return what the samples alone show, for a run that never wrote its figures."""
+    ranges, q, tau = Ranges.of(conditions.robot), samples.q, samples.tau
+    goal = np.broadcast_to(q[0], q.shape) if samples.goal is None else samples.goal
+    at_limit = np.abs(tau) >= conditions.torque_limits
+    asked = np.where(at_limit, np.nextafter(tau, 2 * tau), tau)
+    tally = Tally(q[0], ranges.lower, ranges.upper)
+    tally.add(samples.t[-1] / len(q), q, goal, asked, tau, samples.tool_error)
+    return tally.figures()

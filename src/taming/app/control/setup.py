@@ -1,0 +1,133 @@
+"""From a scene's keys to the robots, the start and the noise that they stand for."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from taming.app.bundled import bundled_robots
+from taming.app.control.keys import Changes, Keys, Setup
+from taming.app.robots import load
+from taming.app.scenes import RunOptions
+from taming.control.disturbances import Noise
+from taming.control.start import loaded_start, random_poses
+from taming.control.vectors import per_joint
+from taming.dynamics.compiled import Dynamics
+from taming.errors import InputError
+from taming.kinematics.ranges import Ranges
+from taming.model.pose import Array
+from taming.model.robot import Robot
+from taming.model.tree import BASE
+
+
+def robots(setup: Setup, source: str, options: RunOptions) -> tuple[Robot, Robot]:
+    """Return the controller's model and the simulated robot: one object, unless they differ."""
+
+    def read(name: str) -> Robot:
+        return _changed(_placed(load(name, address=options.address), setup), setup.model, setup)
+
+    model = read(options.robot or _beside(setup.robot, source))
+    other = setup.simulated and setup.simulated.robot
+    simulated = read(_beside(other, source)) if other else model
+    return model, _changed(simulated, setup.simulated, setup)
+
+
+def tool_of(robot: Robot, setup: Setup) -> str:
+    """Return the scene's tool, or else the last link of the longest chain, short of any fingers."""
+    if setup.tool is not None:
+        return robot.link(setup.tool).name
+    bodies, depths = robot.tree.bodies, {BASE: 0}
+    for i, body in enumerate(bodies):
+        depths[i] = depths[body.parent] + 1
+    tip = max(range(len(bodies)), key=depths.__getitem__)
+    for i, body in reversed(list(enumerate(bodies))):
+        fingers = sum(other.parent == i for other in bodies) > 1
+        if fingers and 2 * depths[i] > depths[tip] > depths[i] and body.parent != BASE:
+            tip = i
+    frames = bodies[tip].frames()
+    return max(reversed(frames), key=lambda name: round(math.hypot(*frames[name].translation), 9))
+
+
+def start_of(dynamics: Dynamics, setup: Setup) -> Array:
+    robot, ranges = dynamics.robot, Ranges.of(dynamics.robot)
+    q0 = in_radians(robot, setup, "q0")
+    if not isinstance(q0, str):
+        return per_joint(robot, q0, "q0", ranges.home())
+    if q0 == "random":
+        return np.asarray(random_poses(ranges, 1, setup.seed)[0])
+    return ranges.home() if q0 == "home" else loaded_start(dynamics)
+
+
+def noise_of(robot: Robot, setup: Setup) -> Noise | None:
+    if setup.noise is None:
+        return None
+    q, qd = (in_radians(robot, setup.noise, key) for key in ("q", "qd"))
+    return Noise(q, qd, setup.noise.torque, setup.seed)
+
+
+def in_radians(robot: Robot, keys: Keys, key: str) -> Any:
+    """Return the value of `key`, or that of its twin in degrees, converted."""
+    degrees = getattr(keys, f"{key}_deg")
+    return getattr(keys, key) if degrees is None else radians(robot, degrees, f"{key}_deg")
+
+
+def radians(robot: Robot, degrees: Any, name: str) -> Any:
+    """Convert the joints that turn. Those that slide stay in metres, and one number skips them."""
+    turns = {joint.name: joint.turns for joint in robot.tree.independent}
+    if isinstance(degrees, list):
+        degrees = dict(zip(turns, per_joint(robot, degrees, name), strict=True))
+    elif not isinstance(degrees, dict):
+        degrees = {joint: degrees for joint in turns if turns[joint]}
+    return {joint: math.radians(x) if turns.get(joint) else x for joint, x in degrees.items()}
+
+
+def _beside(name: str, source: str) -> str:
+    """A file that a scene names is looked for beside the scene first."""
+    try:
+        near = Path(source).parent / name
+        return str(near) if name not in bundled_robots() and near.is_file() else name
+    except (OSError, ValueError):
+        return name
+
+
+def _placed(robot: Robot, setup: Setup) -> Robot:
+    robot = robot.bind(setup.bind) if setup.bind else robot
+    robot = robot.with_locked(setup.lock) if setup.lock else robot
+    robot = robot.with_gravity(setup.gravity) if setup.gravity else robot
+    if robot.parameters:
+        raise InputError(
+            f"{robot.name!r} has symbols with no value: {', '.join(robot.parameters)}. Give them "
+            f"in a table [bind], or like --set bind.{robot.parameters[0]}=1.0."
+        )
+    if mount := setup.mount:
+        rpy = mount.rpy if mount.rpy_deg is None else tuple(map(math.radians, mount.rpy_deg))
+        return robot.with_base(mount.xyz, rpy)
+    return robot
+
+
+def _changed(robot: Robot, changes: Changes | None, setup: Setup) -> Robot:
+    if changes is None:
+        return robot
+    robot = robot if changes.mass_scale is None else _heavier(robot, changes.mass_scale)
+    robot = robot.with_stated_friction() if changes.stated_friction else robot
+    drives = {key: getattr(changes, key) for key in ("viscous", "coulomb", "rotor_inertia")}
+    robot = robot.with_drives(**drives)
+    if load := changes.payload:
+        name = "payload" + "_" * sum(link.name.startswith("payload") for link in robot.links)
+        link = load.link or tool_of(robot, setup)
+        return robot.with_payload(link, load.mass, load.com, load.inertia, name)
+    return robot
+
+
+def _heavier(robot: Robot, scale: Any) -> Robot:
+    """Scale links' masses, and their inertias with them."""
+    factors = scale if isinstance(scale, dict) else {link.name: scale for link in robot.links}
+    links = {link.name: link for link in robot.links}
+    for name, factor in factors.items():
+        if isinstance(factor, list) or factor <= 0:
+            raise InputError("mass_scale must be a positive factor, or a table of them by link.")
+        old = robot.link(name).inertial
+        mass, *inertia = factor * np.array([old.mass, *old.inertia])
+        links[name] = links[name].replace(inertial=old.replace(mass=mass, inertia=inertia))
+    return robot.replace(links=tuple(links.values()))

@@ -1,0 +1,121 @@
+"""A scene's `[target]` table."""
+
+from typing import Annotated, Any, Literal, TypeAlias
+
+import numpy as np
+from pydantic import Field
+
+from taming.app.control.keys import Keys, NotNegative, PerJoint, Point, Positive
+from taming.app.control.setup import in_radians, radians
+from taming.control.tool_paths import circle_trajectory, line_trajectory
+from taming.control.trajectory import Rest, Trajectory
+from taming.control.vectors import per_joint
+from taming.control.waypoints import joint_trajectory
+from taming.dynamics.compiled import Dynamics
+from taming.errors import InputError
+from taming.kinematics.inverse import inverse_kinematics
+from taming.model.pose import Array
+
+
+class _Target(Keys):
+    """With `relative`, poses and points are measured from the start's."""
+
+    relative: bool = False
+
+    def _pose(self, dynamics: Dynamics, value: Any, name: str, q0: Array, last: Array) -> Array:
+        origin = q0 if self.relative else 0.0
+        return origin + per_joint(dynamics.robot, value, name, last - origin)
+
+    def _point(self, dynamics: Dynamics, value: Point, q0: Array, tool: str) -> Array:
+        return np.asarray(value + self.relative * dynamics.pose(q0, tool)[:3, 3])
+
+
+class Step(_Target):
+    """A pose that is wanted at once."""
+
+    type: Literal["step"]
+    q: PerJoint = Field(default_factory=dict)
+    q_deg: PerJoint = None
+
+    def build(self, dynamics: Dynamics, q0: Array, tool: str) -> Trajectory:
+        return Rest(self._pose(dynamics, in_radians(dynamics.robot, self, "q"), "q", q0, q0))
+
+
+class _Motion(_Target):
+    duration: Positive | None = None
+    max_speed: PerJoint = None
+    max_speed_deg: PerJoint = None
+    max_acceleration: PerJoint = None
+    max_acceleration_deg: PerJoint = None
+
+    def _pace(self, dynamics: Dynamics) -> dict[str, Any]:
+        limits = {k: in_radians(dynamics.robot, self, k) for k in ("max_speed", "max_acceleration")}
+        return {"duration": self.duration} | limits
+
+
+class Waypoints(_Motion):
+    """The poses that follow the start."""
+
+    type: Literal["waypoints"]
+    q: tuple[PerJoint, ...] = ()
+    q_deg: tuple[PerJoint, ...] = ()
+    pause: NotNegative | None = None
+
+    def build(self, dynamics: Dynamics, q0: Array, tool: str) -> Trajectory:
+        poses = [q0]
+        for value in self.q or [radians(dynamics.robot, x, "q_deg") for x in self.q_deg]:
+            poses.append(self._pose(dynamics, value, "q", q0, poses[-1]))
+        if len(poses) == 1:
+            raise InputError("there are no waypoints. Give q or q_deg, a list of poses.")
+        return joint_trajectory(dynamics.robot, poses, pause=self.pause, **self._pace(dynamics))
+
+
+class _ToolMotion(_Motion):
+    keep_orientation: bool = True
+
+    def _settings(self, dynamics: Dynamics) -> dict[str, Any]:
+        return self._pace(dynamics) | {"keep_orientation": self.keep_orientation}
+
+
+class Reach(_ToolMotion):
+    """A joint motion to the pose that puts the tool at a point."""
+
+    type: Literal["reach"]
+    to: Point
+
+    def build(self, dynamics: Dynamics, q0: Array, tool: str) -> Trajectory:
+        X = dynamics.pose(q0, tool)
+        X[:3, 3] = self._point(dynamics, self.to, q0, tool)
+        found = inverse_kinematics(dynamics, tool, X if self.keep_orientation else X[:3, 3], q0)
+        if not found.reached:
+            free = ", or set keep_orientation to false" if self.keep_orientation else ""
+            raise InputError(f"{found} Move it closer{free}.")
+        return joint_trajectory(dynamics.robot, [q0, found.q], **self._pace(dynamics))
+
+
+class Line(_ToolMotion):
+    type: Literal["line"]
+    to: Point
+
+    def build(self, dynamics: Dynamics, q0: Array, tool: str) -> Trajectory:
+        to = self._point(dynamics, self.to, q0, tool)
+        return line_trajectory(dynamics, tool, q0, to, **self._settings(dynamics))
+
+
+class Circle(_ToolMotion):
+    type: Literal["circle"]
+    center: Point
+    normal: Point = (0.0, 0.0, 1.0)
+    turns: Positive = 1.0
+
+    def build(self, dynamics: Dynamics, q0: Array, tool: str) -> Trajectory:
+        center = self._point(dynamics, self.center, q0, tool)
+        settings = self._settings(dynamics)
+        return circle_trajectory(
+            dynamics, tool, q0, center, self.normal, turns=self.turns, **settings
+        )
+
+
+TargetKeys: TypeAlias = Annotated[
+    Step | Waypoints | Reach | Line | Circle, Field(discriminator="type")
+]

@@ -1,0 +1,99 @@
+"""What a scene expects of a run, and whether the run met it."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from taming.app.control.keys import Keys, NotNegative
+from taming.control.record import Record, length
+from taming.model.pose import Array
+
+
+class Expect(Keys):
+    """Bounds on a run's figures. One in degrees bounds a sliding joint too, with 1 rad as 1 m."""
+
+    max_drift_deg: NotNegative | None = None
+    min_drift_deg: NotNegative | None = None
+    max_error_deg: NotNegative | None = None
+    final_error_deg: NotNegative | None = None
+    max_tool_error_mm: NotNegative | None = None
+    deflection_mm: tuple[NotNegative, NotNegative] | None = None
+    saturated_s: NotNegative | None = None
+
+    def updated(self, other: "Expect | None") -> "Expect":
+        return self if other is None else self.replace(**other.model_dump(exclude_unset=True))
+
+
+class Check(NamedTuple):
+    """A figure in words. `met` is None where nothing was expected of it."""
+
+    text: str
+    met: bool | None
+
+
+class Verdict(NamedTuple):
+    passed: bool
+    headline: str
+    details: list[str]
+
+
+def judge(run: Record, expect: Expect) -> Verdict:
+    """A run passes if it completed and met every bound."""
+    checks = list(_checks(run, expect))
+    passed = run.status == "completed" and all(check.met is not False for check in checks)
+    word = "FAIL" if not passed else "PASS" if any(check.met for check in checks) else "DONE"
+    headline = f"{word}: {run.robot.name} under {run.controller} in {run.simulator}"
+    headline += f", {run.t[-1]:g} s" if run.status == "completed" else f", {run.status}"
+    if not passed and run.figures.saturated.any():
+        headline += ", against its torque limits"
+    details = [run.message] if run.message else []
+    return Verdict(passed, f"{headline}.", details + [check.text for check in checks] + run.notes)
+
+
+def _checks(run: Record, expect: Expect) -> Iterator[Check]:
+    figures = run.figures
+    if expect.min_drift_deg is not None:
+        yield _joints(run, "Largest drift", figures.drift, expect.min_drift_deg, least=True)
+    if expect.max_drift_deg is not None or (run.goal is None and expect.min_drift_deg is None):
+        yield _joints(run, "Largest drift", figures.drift, expect.max_drift_deg)
+    if run.goal is not None or expect.max_error_deg is not None:
+        yield _joints(run, "Largest error", figures.error, expect.max_error_deg)
+    if run.goal is not None or expect.final_error_deg is not None:
+        yield _joints(run, "Final error", figures.final_error, expect.final_error_deg)
+    if run.tool_error is not None:
+        name = f"Largest error of {run.tool}"
+        yield _at_most(name, 1000 * figures.tool_error, "mm", expect.max_tool_error_mm)
+    if run.deflection is not None:
+        moved = 1000 * run.deflection
+        text = f"The last push held {run.tool} {moved:.5g} mm from its goal"
+        if span := expect.deflection_mm:
+            yield _bounded(text, f"{span[0]:g} to {span[1]:g} mm", span[0] <= moved <= span[1])
+        else:
+            yield Check(f"{text}.", None)
+    if expect.saturated_s is not None:
+        yield _at_most("Time at a torque limit", figures.saturated.max(), "s", expect.saturated_s)
+
+
+def _joints(
+    run: Record, name: str, distances: Array, bound_deg: float | None, least: bool = False
+) -> Check:
+    joint, largest = run.robot.tree.independent[np.argmax(distances)], distances.max()
+    text = f"{name}: {length(joint, largest, '.4g')}" + (f", at {joint.name}" if largest else "")
+    if bound_deg is None:
+        return Check(f"{text}.", None)
+    bound = math.radians(bound_deg)
+    wanted = f"{'at least' if least else 'at most'} {length(joint, bound, '.4g')}"
+    return _bounded(text, wanted, largest >= bound if least else largest <= bound)
+
+
+def _at_most(name: str, value: float, unit: str, bound: float | None) -> Check:
+    text = f"{name}: {value:.4g} {unit}"
+    if bound is None:
+        return Check(f"{text}.", None)
+    return _bounded(text, f"at most {bound:g} {unit}", value <= bound)
+
+
+def _bounded(text: str, wanted: str, met: bool) -> Check:
+    return Check(f"{text} ({'expected' if met else 'NOT as expected'}: {wanted}).", bool(met))

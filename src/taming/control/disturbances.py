@@ -1,0 +1,65 @@
+"""What a controller is not told of: pushes, and its sensors' noise."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from taming.control.vectors import PerJoint, point, positive
+from taming.dynamics.compiled import Dynamics
+from taming.errors import InputError
+from taming.model.pose import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Push:
+    """A load on a link from `start` until `stop` [s].
+
+    Attributes:
+        force: [N], along the world's axes.
+        moment: [N m], about the world's axes.
+        at: Where the force acts [m], in the link's frame.
+    """
+
+    link: str
+    force: ArrayLike = (0.0, 0.0, 0.0)
+    moment: ArrayLike = (0.0, 0.0, 0.0)
+    at: ArrayLike = (0.0, 0.0, 0.0)
+    start: float = 0.0
+    stop: float = math.inf
+
+    def __post_init__(self) -> None:
+        for name in ("force", "moment", "at"):
+            vector = point(getattr(self, name), f"A push's {name}")
+            object.__setattr__(self, name, tuple(vector.tolist()))
+        if not self.stop > positive(self.start, "A push's start", or_zero=True):
+            raise InputError(f"A push stops at {self.stop} s. Stop it after its start.")
+
+    def joint_torque(self, dynamics: Dynamics, q: Array) -> Array:
+        """Return Jᵀ F, the torque at the joints that has the same effect."""
+        arm = dynamics.pose(q, self.link)[:3, :3] @ np.asarray(self.at)
+        force = np.asarray(self.force, dtype=float)
+        wrench = np.concatenate([np.asarray(self.moment) + np.cross(arm, force), force])
+        return np.asarray(wrench @ dynamics.jacobian(q, self.link))
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """Standard deviations of white Gaussian noise, the same in every run with the same `seed`.
+
+    Attributes:
+        q, qd: On the state that the controller is given.
+        torque: On the measured torque.
+    """
+
+    q: PerJoint = 0.0
+    qd: PerJoint = 0.0
+    torque: PerJoint = 0.0
+    seed: int = 0
+
+
+def pushed(pushes: Sequence[Push], dynamics: Dynamics, t: float, q: Array) -> Array | float:
+    """Return the joint torque of all the pushes that act at `t`."""
+    return sum((p.joint_torque(dynamics, q) for p in pushes if p.start <= t < p.stop), start=0.0)

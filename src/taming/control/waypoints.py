@@ -1,0 +1,78 @@
+"""Joint trajectories through waypoints."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from taming.control.record import length
+from taming.control.spline import Pace, Spline
+from taming.control.vectors import PerJoint, per_joint, positive
+from taming.errors import InputError
+from taming.kinematics.ranges import Ranges
+from taming.model.pose import Array
+from taming.model.robot import Robot
+
+
+def joint_trajectory(
+    robot: Robot,
+    waypoints: Iterable[PerJoint],
+    duration: float | None = None,
+    *,
+    max_speed: PerJoint | None = None,
+    max_acceleration: PerJoint | None = None,
+    pause: float | None = None,
+) -> Spline:
+    """Return a smooth motion through `waypoints`, from rest to rest, that overshoots none of them.
+
+    Its `times` are when it passes them. It reaches a limit, but is not the fastest that exists.
+
+    Args:
+        waypoints: Poses, with the start first. A mapping leaves the other joints where they were.
+        duration: The time spent moving [s]. By default, as little as the limits allow.
+        max_speed: By default the robot's own limits.
+        max_acceleration: By default none.
+        pause: Stop at each waypoint between the first and the last, for this long [s].
+    """
+    q, pace = _poses(robot, waypoints), Pace.of(robot, max_speed, max_acceleration)
+    rest = None if pause is None else positive(pause, "pause", or_zero=True)
+    spans = np.ones(len(q) - 1)
+    for _ in range(8):  # Each piece's time changes the speeds at its ends, and so its neighbours.
+        spline = _spline(q, spans, stop=rest is not None)
+        needed = spans * pace.stretches(spline).max(axis=(0, 2))
+        if not needed.all():
+            needed = np.sqrt(np.abs(np.diff(q, axis=0)).max(axis=1))
+        spans = np.maximum(needed, 1e-3 * needed.max() or 1.0)
+    spline = pace.timed(_spline(q, spans, stop=rest is not None), duration)
+    if not rest:
+        return spline
+    spans = np.insert(np.diff(spline.times), range(1, len(spans)), rest)
+    return _spline(np.repeat(q, 2, axis=0)[1:-1], spans, stop=True)
+
+
+def _poses(robot: Robot, waypoints: Iterable[PerJoint]) -> Array:
+    ranges = Ranges.of(robot)
+    poses = [ranges.home()]
+    for number, waypoint in enumerate(waypoints, start=1):
+        poses.append(q := per_joint(robot, waypoint, f"Waypoint {number}", poses[-1]))
+        for i in np.flatnonzero((q < ranges.lower - 1e-6) | (q > ranges.upper + 1e-6)):
+            joint = robot.tree.independent[i]
+            at, low, high = (length(joint, x[i], ".5g") for x in (q, ranges.lower, ranges.upper))
+            raise InputError(
+                f"Waypoint {number} puts joint {joint.name!r} at {at}, outside its limits. "
+                f"Keep it between {low} and {high}."
+            )
+    if len(poses) < 3:
+        raise InputError("A trajectory needs at least two waypoints: the start, and the end.")
+    return np.array(poses[1:])
+
+
+def _spline(q: Array, spans: Array, stop: bool) -> Spline:
+    """The speed at a waypoint is the harmonic mean of the slopes beside it, or zero at a turn.
+
+    That is under twice either slope, for which a quintic with no end acceleration is monotone.
+    """
+    slopes, qd = np.diff(q, axis=0) / spans[:, None], np.zeros_like(q)
+    product, total = slopes[:-1] * slopes[1:], slopes[:-1] + slopes[1:]
+    if not stop:
+        np.divide(2 * product, total, out=qd[1:-1], where=product > 0)
+    return Spline.through(np.concatenate([[0], np.cumsum(spans)]), q, qd, np.zeros_like(q))

@@ -1,0 +1,205 @@
+"""Inverse kinematics within the joints' limits: Levenberg-Marquardt, from many seeds at once."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from taming.compiler.arguments import real_array, states
+from taming.errors import InputError
+from taming.kinematics.ranges import Ranges
+from taming.model.pose import Array
+from taming.model.robot import Robot
+
+_SEEDS = (4, 12, 32, 64)  # For each target that is still unsolved, round by round.
+_ITERATIONS = 80
+_TARGETS_AT_ONCE = 256
+_LEVER = 0.3  # [m]. An angle weighs as much as the arc that it cuts at this radius.
+
+
+class Kinematics(Protocol):
+    """What the solver needs of a compiled `Dynamics`."""
+
+    @property
+    def robot(self) -> Robot: ...
+
+    def pose(self, q: ArrayLike, link: str) -> Array: ...
+
+    def jacobian(self, q: ArrayLike, link: str) -> Array: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """The joint positions that come closest to each target. A batch adds a first axis.
+
+    Attributes:
+        reached: Whether both errors are within the tolerance.
+        position_error: [m].
+        orientation_error: [rad]. Zero where the target is only a point.
+    """
+
+    q: Array
+    reached: Any
+    position_error: Any
+    orientation_error: Any
+
+    @property
+    def gap(self) -> str:
+        """The largest errors, as people read them."""
+        angle = math.degrees(np.max(self.orientation_error))
+        return f"{1000 * np.max(self.position_error):.4g} mm{f' and {angle:.3g}°' if angle else ''}"
+
+    def __str__(self) -> str:
+        missed = np.count_nonzero(~np.asarray(self.reached))
+        if not missed:
+            return "The target is reached." if self.q.ndim == 1 else "Every target is reached."
+        if self.q.ndim == 1:
+            return f"The target is out of reach: the closest pose found misses by {self.gap}."
+        return f"{missed} of {len(self.q)} targets are out of reach, by up to {self.gap}."
+
+
+def inverse_kinematics(
+    dynamics: Kinematics,
+    link: str,
+    target: ArrayLike,
+    q0: ArrayLike | None = None,
+    *,
+    tol: float = 1e-9,
+    restart: bool = True,
+) -> Solution:
+    """Find joint positions, within their limits, that put `link` at `target`.
+
+    A target out of reach is no error: see `reached`, and print the result. The same call always
+    gives the same answer, and joints that do not move the link stay at `q0`.
+
+    Args:
+        target: A 4 × 4 pose in the world, or a point, which leaves the orientation free; or a
+            batch of either.
+        q0: Where the search starts, and what its result stays near. By default, home.
+        tol: The error that counts as reached [m and rad].
+        restart: Where the search from `q0` fails, try again from poses all over the joints' ranges.
+    """
+    X, oriented, single = _targets(target)
+    solver = _Solver(dynamics, dynamics.robot.link(link).name, oriented, tol)
+    guess = states(solver.ranges.home() if q0 is None else q0, "q0", len(solver.turns))
+    if not np.isfinite(guess).all() or guess.shape[:-1] not in ((), (len(X),)):
+        raise InputError("q0 must be finite: one pose, or one for each target.")
+    if not 0 < tol < math.inf:
+        raise InputError(f"tol must be a positive number, but is {tol!r}.")
+    q = np.array(np.broadcast_to(guess, (len(X), guess.shape[-1])))
+    for first in range(0, len(X), _TARGETS_AT_ONCE):
+        part = slice(first, first + _TARGETS_AT_ONCE)
+        q[part] = solver.search(X[part], q[part], _SEEDS if restart else ())
+    angle, distance = solver.misses(solver.errors(q, X))
+    parts = (q, np.maximum(angle, distance) <= tol, distance, angle)
+    return Solution(q[0], *(x.item() for x in parts[1:])) if single else Solution(*parts)
+
+
+def pose_error(X: Array, X_goal: Array) -> Array:
+    """Return the rotation vector and the translation from X to X_goal, along the world's axes."""
+    R = X_goal[..., :3, :3] @ X[..., :3, :3].mT
+    twice_sine = (R - R.mT)[..., (2, 0, 1), (1, 2, 0)]
+    length = np.sqrt((twice_sine**2).sum(axis=-1, keepdims=True))
+    angle = np.arctan2(length, R.trace(axis1=-2, axis2=-1)[..., None] - 1)
+    axis = twice_sine / np.maximum(length, 1e-300)
+    if (half_turn := angle > math.pi - 1e-6).any():  # There R + 1 = 2 a aᵀ still shows the axis a.
+        square = R + np.eye(3)
+        best = square.diagonal(axis1=-2, axis2=-1).argmax(axis=-1)[..., None, None]
+        row = np.take_along_axis(square, best, axis=-2)[..., 0, :]
+        axis = np.where(half_turn, row / np.linalg.norm(row, axis=-1, keepdims=True), axis)
+    return np.concatenate([angle * axis, X_goal[..., :3, 3] - X[..., :3, 3]], axis=-1)
+
+
+def _targets(target: ArrayLike) -> tuple[Array, bool, bool]:
+    """Return (N, 4, 4) poses, whether their orientation counts, and whether one was given."""
+    array = real_array(target, "target")
+    oriented = array.shape[-2:] == (4, 4) and array.ndim <= 3
+    if not oriented and (array.shape[-1:] != (3,) or array.ndim > 2):
+        raise InputError(
+            f"target has shape {array.shape}. Give a point (3,), a pose (4, 4), or N of either."
+        )
+    if not (np.abs(array) < 1e100).all():
+        raise InputError("target must hold finite numbers.")
+    if not oriented:
+        X = np.tile(np.eye(4), (array.size // 3, 1, 1))
+        X[:, :3, 3] = array
+        return X, False, array.ndim == 1
+    X = array.reshape(-1, 4, 4).copy()
+    U, scales, Vt = np.linalg.svd(X[:, :3, :3])
+    if (np.abs(scales - 1) > 1e-2).any() or (np.linalg.det(X[:, :3, :3]) < 0).any():
+        raise InputError("target's upper left 3 × 3 block is no rotation. Check its axes.")
+    X[:, :3, :3] = U @ Vt  # The nearest rotation to one that was typed with few digits.
+    return X, True, array.ndim == 2
+
+
+class _Solver:
+    def __init__(self, dynamics: Kinematics, link: str, oriented: bool, tol: float) -> None:
+        self._dynamics, self._link, self._tol = dynamics, link, tol
+        self._weights = np.repeat([_LEVER if oriented else 0.0, 1.0], 3)
+        self.ranges, bodies = Ranges.of(dynamics.robot), dynamics.robot.tree.bodies
+        followed = {i for body in bodies if body.joint.mimic for i, _ in body.coupling}
+        # Only a joint that no other follows is surely the same after a whole turn.
+        self.turns = np.array([x and i not in followed for i, x in enumerate(self.ranges.turns)])
+
+    def errors(self, q: Array, X: Array) -> Array:
+        return np.asarray(pose_error(self._dynamics.pose(q, self._link), X) * self._weights)
+
+    def misses(self, errors: Array) -> tuple[Array, Array]:
+        angle, distance = np.linalg.norm(errors.reshape(-1, 2, 3), axis=2).T
+        return angle / _LEVER, distance
+
+    def search(self, X: Array, guess: Array, rounds: tuple[int, ...]) -> Array:
+        random, (low, high) = np.random.default_rng(0), self.ranges.window()
+        q, cost = self._descend(self._confine(guess, guess), X)
+        for count in rounds:
+            if not len(open_ := np.flatnonzero(cost)):
+                break
+            seeds = random.uniform(low, high, (count, len(low)))
+            moves = self._dynamics.jacobian(seeds, self._link).any(axis=(0, 1))
+            near = np.repeat(q[open_], count, axis=0)
+            near[:, moves] = np.repeat(guess[open_], count, axis=0)[:, moves]
+            starts = np.where(moves, np.tile(seeds, (len(open_), 1)), near)
+            found, costs = self._descend(starts, np.repeat(X[open_], count, axis=0))
+            found = self._confine(found, near)
+            ranks = np.where(costs, costs, -1 / (1 + np.linalg.norm(found - near, axis=1)))
+            best = ranks.reshape(-1, count).argmin(axis=1) + count * np.arange(len(open_))
+            better = costs[best] < cost[open_] * (1 - 1e-6)
+            q[open_[better]], cost[open_[better]] = found[best[better]], costs[best[better]]
+        return q
+
+    def _descend(self, q: Array, X: Array) -> tuple[Array, Array]:
+        """Return where each row's search ends, and its squared error: zero if it arrived."""
+        errors, damping = self.errors(q, X), np.full(len(q), 1.0)
+        for _ in range(_ITERATIONS):
+            rows = np.flatnonzero((np.maximum(*self.misses(errors)) > self._tol) & (damping < 1e6))
+            if not len(rows):
+                break
+            moved = q[rows] + self._step(q[rows], errors[rows], damping[rows])
+            tried = self._confine(moved, moved)
+            new = self.errors(tried, X[rows])
+            better = (new**2).sum(axis=1) < (errors[rows] ** 2).sum(axis=1)
+            q[rows[better]], errors[rows[better]] = tried[better], new[better]
+            damping[rows] = np.maximum(damping[rows] * np.where(better, 0.3, 10.0), 1e-6)
+        return q, np.where(np.maximum(*self.misses(errors)) > self._tol, (errors**2).sum(axis=1), 0)
+
+    def _step(self, q: Array, errors: Array, damping: Array) -> Array:
+        """The damping shrinks with the error, so convergence is quadratic at singularities too."""
+        J = self._dynamics.jacobian(q, self._link) * self._weights[:, None]
+        ridge = (0.1 * damping * np.linalg.norm(errors, axis=1) + 1e-13)[:, None, None] * np.eye(6)
+
+        def least_squares(J: Array) -> Array:
+            return np.asarray(J.mT @ np.linalg.solve(J @ J.mT + ridge, errors[..., None]))[..., 0]
+
+        step = least_squares(J)
+        stopped = ~self.turns | (self.ranges.upper - self.ranges.lower < 2 * math.pi)
+        blocked = stopped & np.where(step < 0, q <= self.ranges.lower, q >= self.ranges.upper)
+        return least_squares(J * ~blocked[:, None]) if blocked.any() else step
+
+    def _confine(self, q: Array, near: Array) -> Array:
+        """Add the whole turns that bring q within the limits and closest to `near`, then clip."""
+        lower, upper, turn = self.ranges.lower, self.ranges.upper, 2 * math.pi
+        fewest, most = np.ceil((lower - q) / turn), np.floor((upper - q) / turn)
+        turns = np.minimum(np.maximum(np.round((near - q) / turn), fewest), most)
+        return np.asarray(np.clip(q + turn * turns * (self.turns & (fewest <= most)), lower, upper))
