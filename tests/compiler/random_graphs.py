@@ -37,16 +37,22 @@ _NUMPY = _operations(
 )
 
 
-def _run(seed, operations, values):
+def _run(seed, length, operations, values):
     rng, values = random.Random(seed), list(values)
-    for _ in range(rng.randint(1, 80)):
+    for _ in range(length or rng.randint(1, 80)):
         values.append(rng.choice(operations)(*rng.choices(values, k=3)))
-    return [values[-1], *rng.choices([*values, 0.0, -2.5], k=rng.randint(0, 12))]
+    return [values[-1], *rng.choices([*values, 0.0, -2.5], k=rng.randint(0, 12) + length // 20)]
 
 
-def random_case(seed, rows=13):
+def random_case(seed, rows=13, length=0):
     """Return a traced function, a batch for each of its arguments, and NumPy's result."""
     rng = np.random.default_rng(seed)
     a, b = (rng.normal(size=(rows, size)) for size in rng.integers(1, 8, 2))
-    function = trace("f", lambda a, b: _run(seed, _TRACED, a + b), a=a.shape[1], b=b.shape[1])
-    return function, (a, b), np.stack(np.broadcast_arrays(*_run(seed, _NUMPY, [*a.T, *b.T])), 1)
+    function = trace(
+        "f", lambda a, b: _run(seed, length, _TRACED, a + b), a=a.shape[1], b=b.shape[1]
+    )
+    return (
+        function,
+        (a, b),
+        np.stack(np.broadcast_arrays(*_run(seed, length, _NUMPY, [*a.T, *b.T])), 1),
+    )

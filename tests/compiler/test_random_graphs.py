@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from taming.compiler import body
 from taming.compiler.batch import batch_source
 from taming.compiler.jit import Library, Target, host, object_code
 from taming.compiler.kernel import compile_function
@@ -21,6 +22,14 @@ def test_every_width_agrees_with_numpy_and_gives_the_same_bits(seed):
         assert other.tobytes() == first.tobytes()
 
 
+def test_a_long_trace_with_many_live_values_keeps_its_bits_across_parts(monkeypatch):
+    function, arguments, expected = random_case(1, length=1500)
+    whole = compile_function(function)(*arguments)
+    assert_allclose(whole, expected, rtol=1e-11, atol=1e-11)
+    monkeypatch.setattr(body, "_STEPS_IN_A_PART", 37)
+    assert_array_equal(compile_function(function, width=16)(*arguments), whole)
+
+
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="runs x86-64 code")
 @pytest.mark.parametrize(("cpu", "features"), [("x86-64", ""), ("haswell", "+avx2,+avx,+fma")])
 @pytest.mark.parametrize("seed", range(5))
@@ -29,7 +38,7 @@ def test_older_processors_give_the_same_bits(cpu, features, seed):
         pytest.skip("this processor is older still")
     function, arguments, expected = random_case(seed)
     target, out = Target(host().triple, cpu, features), np.empty_like(expected)
-    library = Library(batch_source(function, target.width), target=target)
+    library = Library(batch_source(function, target.width, target), target=target)
     table = np.array([(x.ctypes.data, x.strides[0]) for x in (*arguments, out)])
     run = library.function("batch", *[ctypes.c_int64] * 3, ctypes.c_void_p)
     assert run(0, len(out), table.ctypes.data) == -1
@@ -52,4 +61,4 @@ def test_code_is_made_for_other_processors(target, width):
     except RuntimeError:
         pytest.skip("this build of llvmlite lacks the target")
     assert target.width == width
-    assert b"batch" in object_code(batch_source(random_case(0)[0], width), target)
+    assert b"batch" in object_code(batch_source(random_case(0)[0], width, target), target)

@@ -5,9 +5,9 @@ result depend neither on the vector width nor on the processor.
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from taming.algebra.function import Function
 from taming.algebra.graph import Node, Op, Term, reachable
 from taming.compiler import elementary
 from taming.compiler.code import Code, Value
@@ -15,40 +15,68 @@ from taming.compiler.code import Code, Value
 _BINARY = {Op.ADD: "fadd", Op.SUB: "fsub", Op.MUL: "fmul", Op.DIV: "fdiv"}
 _INTRINSIC = {Op.SQRT: "sqrt", Op.ABS: "fabs", Op.FLOOR: "floor"}
 _ELEMENTARY = {Op.EXP: elementary.exp, Op.LOG: elementary.log}
+_CIRCULAR = (Op.SIN, Op.COS)
+_ANGLES_AT_ONCE = 6
+
+
+class Step(NamedTuple):
+    """One operation, one multiply-add a b ± c, or the sines and cosines of a few angles."""
+
+    results: Sequence[Node]
+    operands: Sequence[Term]
+
+    def write(self, code: Code, values: Sequence[Value]) -> Sequence[Value]:
+        """Write the instructions, given the operands' values, and return the results'."""
+        node = self.results[0]
+        if node.op in _CIRCULAR:
+            pairs = dict(zip(self.operands, elementary.sincos(code, values), strict=True))
+            return [pairs[x.args[0]][x.op is Op.COS] for x in self.results]
+        if len(values) == len(node.args):
+            return [_operation(code, node.op, values)]
+        a, b, c = values
+        if node.op is Op.SUB:
+            b, c = (code.negate(b), c) if node.args[0] is self.operands[2] else (b, code.negate(c))
+        return [code.fma(a, b, c)]
+
+
+def steps(terms: Sequence[Term]) -> Iterator[Step]:
+    """Yield what computes `terms`: in the order of the trace, but with the angles first."""
+    nodes = reachable(terms)
+    fused = _fusions(nodes, terms)
+    done = {*fused.values(), *(node for node in nodes if node.op is Op.INPUT)}
+
+    def remaining(candidates: Sequence[Node]) -> Iterator[Step]:
+        for node in candidates:
+            if node not in done:
+                done.add(node)
+                if product := fused.get(node):
+                    yield Step((node,), (*product.args, node.args[node.args[0] is product]))
+                else:
+                    yield Step((node,), node.args)
+
+    for by_angle in _waves(nodes):
+        angles = list(by_angle)
+        yield from remaining(reachable(angles))
+        for k in range(0, len(angles), _ANGLES_AT_ONCE):
+            group = angles[k : k + _ANGLES_AT_ONCE]
+            done.update(results := [node for angle in group for node in by_angle[angle]])
+            yield Step(results, group)
+    yield from remaining(nodes)
 
 
 def emit(code: Code, terms: Sequence[Term], bound: Mapping[Node, Value]) -> list[str]:
-    """Write the instructions that compute `terms` from the variables' values in `bound`."""
-    nodes = reachable(terms)
-    fused = fusions(nodes, terms)
-    absorbed = set(fused.values())
-    values: dict[Term, Value] = {**bound}  # type: ignore[dict-item]
-    turned: dict[Term, tuple[str, str]] = {}
-    for node in nodes:
-        if node in values or node in absorbed:
-            continue
-        if node in fused:
-            values[node] = _multiply_add(code, node, fused[node], values)
-        elif node.op in (Op.SIN, Op.COS):
-            if node.args[0] not in turned:
-                (turned[node.args[0]],) = elementary.sincos(code, [values[node.args[0]]])
-            values[node] = turned[node.args[0]][node.op is Op.COS]
-        else:
-            values[node] = _operation(code, node.op, [values.get(x, x) for x in node.args])  # type: ignore[arg-type]
-    return [code.constant(values.get(x, x)) for x in terms]  # type: ignore[arg-type]
+    """Write the instructions that compute `terms` from the variables' values in `bound`.
+
+    Registers are left to LLVM, which suits up to some hundreds of operations. See `Body` for more.
+    """
+    values: dict[Any, Value] = {**bound}
+    for step in steps(terms):
+        operands = [values[x] if isinstance(x, Node) else x for x in step.operands]
+        values.update(zip(step.results, step.write(code, operands), strict=True))
+    return [code.constant(values[x] if isinstance(x, Node) else x) for x in terms]
 
 
-def call(code: Code, function: Function, *arguments: Sequence[Value]) -> list[str]:
-    """Write the instructions of `function`, and return its flat outputs."""
-    bound = {
-        variable: value
-        for variables, values in zip(function.inputs.values(), arguments, strict=True)
-        for variable, value in zip(variables, values, strict=True)
-    }
-    return emit(code, function.outputs, bound)
-
-
-def fusions(nodes: Sequence[Node], outputs: Sequence[Term]) -> dict[Node, Node]:
+def _fusions(nodes: Sequence[Node], outputs: Sequence[Term]) -> dict[Node, Node]:
     """Return, for each sum that becomes a multiply-add, the product that it absorbs."""
     uses = Counter([*outputs, *(arg for node in nodes for arg in node.args)])
     return {
@@ -60,12 +88,17 @@ def fusions(nodes: Sequence[Node], outputs: Sequence[Term]) -> dict[Node, Node]:
     }
 
 
-def _multiply_add(code: Code, total: Node, product: Node, values: Mapping[Term, Value]) -> str:
-    first = total.args[0] is product
-    a, b, c = (values.get(x, x) for x in (*product.args, total.args[first]))
-    if total.op is Op.SUB:
-        b, c = (b, code.negate(c)) if first else (code.negate(b), c)  # type: ignore[arg-type]
-    return code.fma(a, b, c)  # type: ignore[arg-type]
+def _waves(nodes: Sequence[Node]) -> list[dict[Term, list[Node]]]:
+    """Group the sines and cosines by angle, in waves whose angles need only the waves before."""
+    waves: list[dict[Term, list[Node]]] = []
+    depth: dict[Term, int] = {}
+    for node in nodes:
+        depth[node] = max([0, *[depth.get(arg, 0) for arg in node.args]])
+        if node.op in _CIRCULAR:
+            waves += [{}] * (depth[node] == len(waves))
+            waves[depth[node]].setdefault(node.args[0], []).append(node)
+            depth[node] += 1
+    return waves
 
 
 def _operation(code: Code, op: Op, args: Sequence[Value]) -> Value:
@@ -79,6 +112,4 @@ def _operation(code: Code, op: Op, args: Sequence[Value]) -> Value:
         return code.negate(*args)
     if op is Op.ATAN2:
         return elementary.atan2(code, *args)
-    if op is Op.IF_LESS:
-        return code.select(code.compare("olt", *args[:2]), *args[2:])
-    raise ValueError("The terms depend on a variable that was given no value.")
+    return code.select(code.compare("olt", *args[:2]), *args[2:])

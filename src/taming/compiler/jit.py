@@ -27,6 +27,11 @@ class Target:
         features = self.features.split(",")
         return 8 if "+avx512f" in features else 4 if "+avx" in features else 2
 
+    @property
+    def registers(self) -> int:
+        """How many vector registers there are."""
+        return 16 if self.triple.startswith("x86_64") and self.width < 8 else 32
+
     def machine(self, quick: bool = False) -> Any:
         # On x86-64 the default for a JIT spends an instruction on the address of every constant.
         near = {"reloc": "pic", "codemodel": "small"} if self.triple.startswith("x86_64") else {}

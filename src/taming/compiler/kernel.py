@@ -11,7 +11,7 @@ from taming.algebra.function import Function
 from taming.compiler import entry
 from taming.compiler.arguments import Array, batch_size, real_array, result_array, states
 from taming.compiler.batch import batch_source
-from taming.compiler.jit import Library, host_width
+from taming.compiler.jit import Library, host
 from taming.compiler.operations import operation_count
 from taming.compiler.threads import rows_for_one_thread, run_rows
 from taming.errors import InputError
@@ -34,7 +34,7 @@ def compile_function(
             (None for a single state) and the guard's index.
         width: The lanes of a batch, a power of two. By default, the host's. It changes no bit.
     """
-    kernel = _Kernel(function, on_failure, width or host_width())
+    kernel = _Kernel(function, on_failure, width or _width_for(function))
     on_arrays = entry.entry_point(kernel.plan, kernel)
 
     def on_anything(*values: Any, out: Array | None = None) -> Any:
@@ -66,6 +66,14 @@ def cost_of(function: Function) -> int:
     count = operation_count(function)
     moved = sum(map(len, function.inputs.values())) + len(function.outputs)
     return 1 + count.total + 10 * (count.divisions + count.function_calls) + 4 * moved
+
+
+def _width_for(function: Function) -> int:
+    """Return the host's width, or less where the outputs would fill a thread's stack."""
+    width, outputs = host().width, len(set(function.outputs))
+    while width > 1 and 8 * width * outputs > 2**20:
+        width //= 2
+    return width
 
 
 class _Kernel:
@@ -108,6 +116,6 @@ class _Kernel:
         width, place = (1, entry.SINGLE_LOOP) if single else (self._width, entry.BATCH_LOOP)
         with self._lock:
             if width not in self._loops:
-                self._loops[width] = Loop(batch_source(self._function, width), width)
+                self._loops[width] = Loop(batch_source(self._function, width, host()), width)
             self.plan[place] = self._loops[width].address
             return self._loops[width]

@@ -5,7 +5,7 @@ from functools import cached_property
 from taming.algebra.function import Function
 from taming.compiler.arguments import Array
 from taming.compiler.batch import scan_source
-from taming.compiler.jit import host_width
+from taming.compiler.jit import host
 from taming.compiler.kernel import Loop, OnFailure, cost_of
 
 
@@ -16,7 +16,7 @@ class Scan:
         self._step, self._on_failure, self._cost = step, on_failure, cost_of(step)
 
     def __call__(self, start: Array, inputs: Array, constants: Array, out: Array) -> None:
-        """Fill `out` (N, T + 1, x) from `start` (N, x), `inputs` (N, T, u) and `constants` (N, c).
+        """Fill `out` (N, T, x) from `start` (N, x), `inputs` (N, T, u) and `constants` (N, c).
 
         The caller answers for these shapes, and for rows that are aligned, contiguous float64.
         Rows may be any distance apart, as in a broadcast.
@@ -29,4 +29,4 @@ class Scan:
 
     @cached_property
     def _loop(self) -> Loop:
-        return Loop(scan_source(self._step, host_width()), host_width())
+        return Loop(scan_source(self._step, host().width, host()), host().width)

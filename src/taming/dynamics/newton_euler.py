@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from taming.algebra.spatial import Scalar
-from taming.dynamics.recursive import composite, sweep
+from taming.dynamics.recursive import composite
 from taming.dynamics.recursive.skeleton import skeleton
+from taming.dynamics.recursive.sweep import sweep
 from taming.dynamics.strategy import Rows
 from taming.kinematics.mechanism import Mechanism
 
@@ -39,8 +40,9 @@ def torque_derivatives(mechanism: Mechanism, qdd: Sequence[Scalar]) -> list[Rows
 
 
 def _torque(mechanism: Mechanism, qd: Sequence[Scalar], qdd: Sequence[Scalar]) -> list[Scalar]:
-    rates = map(mechanism.joint_rates, (qd, qdd))
-    return mechanism.generalized(sweep.efforts(skeleton(mechanism), mechanism.gravity, *rates))
+    segments = skeleton(mechanism)
+    _, wrenches = sweep(segments, mechanism.gravity, *map(mechanism.joint_rates, (qd, qdd)))
+    return mechanism.generalized([s.effort(F) for s, F in zip(segments, wrenches, strict=True)])
 
 
 def _generalized(mechanism: Mechanism, H: Rows) -> Rows:

@@ -65,9 +65,9 @@ def roll_out(
     given = {"q0": q0.shape[:-1], "qd0": qd0.shape[:-1], "tau": tau.shape[:-2]}
     rows = batch_size({name: shape[0] for name, shape in given.items() if shape})
     count, steps = 1 if rows is None else rows, tau.shape[-2]
-    start, out = np.empty((count, 2 * n)), _room(count, steps, n)
-    start[:, :n], start[:, n:] = q0, qd0
-    scan(start, np.broadcast_to(tau, (count, steps, n)), np.broadcast_to(step, (count, 1)), out)
+    out, tau = _room(count, steps, n), np.broadcast_to(tau, (count, steps, n))
+    out[:, 0, :n], out[:, 0, n:] = q0, qd0
+    scan(out[:, 0], tau, np.broadcast_to(step, (count, 1)), out[:, 1:])
     out = out[0] if rows is None else out
     return Rollout(step * np.arange(steps + 1), out[..., :n], out[..., n:])
 

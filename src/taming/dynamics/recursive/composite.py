@@ -30,7 +30,7 @@ from taming.algebra.spatial import (
 )
 from taming.dynamics.recursive.placement import CYCLE, plus_cross, plus_momentum
 from taming.dynamics.recursive.segment import Segment, ancestry
-from taming.dynamics.recursive.sweep import motions, wrenches
+from taming.dynamics.recursive.sweep import sweep
 from taming.dynamics.strategy import Rows
 from taming.model.tree import BASE
 
@@ -64,11 +64,9 @@ def by_position_and_speed(
     segments: Sequence[Segment], gravity: Vec, qd: Sequence[Scalar], qdd: Sequence[Scalar]
 ) -> list[Rows]:
     """Return ∂τ/∂q and ∂τ/∂q̇."""
-    moving, twists = motions(segments, gravity, qd, qdd), _twists(segments, qd)
+    (moving, wrenches), twists = sweep(segments, gravity, qd, qdd), _twists(segments, qd)
     Sd, Sdd, turned = [], [], []
-    for segment, motion, V, F in zip(
-        segments, moving, twists, wrenches(segments, moving), strict=True
-    ):
+    for segment, motion, V, F in zip(segments, moving, twists, wrenches, strict=True):
         S, A = segment.screw, Spatial(motion.wd, plus_cross(motion.a, V.linear, V.angular))
         Sd.append(V.cross_twist(S))
         Sdd.append(A.cross_twist(S) + V.cross_twist(Sd[-1]))

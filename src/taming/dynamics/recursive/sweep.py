@@ -39,13 +39,18 @@ class Motion:
         return plus_apply(self.a, self.field, p)
 
 
-def motions(
+def sweep(
     segments: Sequence[Segment], gravity: Vec, qd: Sequence[Scalar], qdd: Sequence[Scalar]
-) -> list[Motion]:
-    found = {BASE: Motion(ZERO, ZERO, scale(-1, gravity), (ZERO, ZERO, ZERO))}
+) -> tuple[list[Motion], list[Spatial]]:
+    """Return each body's motion, and the wrench that its joint passes to it."""
+    motions, wrenches = {BASE: Motion(ZERO, ZERO, scale(-1, gravity), (ZERO, ZERO, ZERO))}, []
     for i, segment in enumerate(segments):
-        found[i] = _motion(segment, found[segment.parent], qd[i], qdd[i])
-    return [found[i] for i in range(len(segments))]
+        motions[i] = _motion(segment, motions[segment.parent], qd[i], qdd[i])
+        wrenches.append(_own_wrench(segment, motions[i]))
+    for i, segment in reversed(list(enumerate(segments))):
+        if (parent := segment.parent) != BASE:
+            wrenches[parent] = segment.X_PB.wrench_in_parent(wrenches[i], plus=wrenches[parent])
+    return [motions[i] for i in range(len(segments))], wrenches
 
 
 def _motion(segment: Segment, parent: Motion, qd: Scalar, qdd: Scalar) -> Motion:
@@ -70,25 +75,12 @@ def _motion(segment: Segment, parent: Motion, qd: Scalar, qdd: Scalar) -> Motion
     return Motion(w, (xd, yd, zd), a, field)
 
 
-def wrenches(segments: Sequence[Segment], moving: Sequence[Motion]) -> list[Spatial]:
-    """Return the wrench that each joint passes to its body, of which its effort is one entry."""
-    found = dict.fromkeys(range(len(segments)), Spatial())
-    for i, segment in reversed(list(enumerate(segments))):
-        F = _plus_inertial(found[i], segment.inertia, moving[i], moving[i].a)
-        for centre, load in segment.loads:
-            own = _plus_inertial(Spatial(F.angular), load, moving[i], moving[i].at(centre))
-            F = Spatial(plus_cross(own.angular, centre, own.linear), add(F.linear, own.linear))
-        found[i] = F
-        if segment.parent != BASE:
-            found[segment.parent] = segment.X_PB.wrench_in_parent(F, plus=found[segment.parent])
-    return [found[i] for i in range(len(segments))]
-
-
-def efforts(
-    segments: Sequence[Segment], gravity: Vec, qd: Sequence[Scalar], qdd: Sequence[Scalar]
-) -> list[Scalar]:
-    passed = wrenches(segments, motions(segments, gravity, qd, qdd))
-    return [segment.effort(F) for segment, F in zip(segments, passed, strict=True)]
+def _own_wrench(segment: Segment, motion: Motion) -> Spatial:
+    F = _plus_inertial(Spatial(), segment.inertia, motion, motion.a)
+    for centre, load in segment.loads:
+        own = _plus_inertial(Spatial(F.angular), load, motion, motion.at(centre))
+        F = Spatial(plus_cross(own.angular, centre, own.linear), add(F.linear, own.linear))
+    return F
 
 
 def _plus_inertial(start: Spatial, body: Inertia, motion: Motion, a: Vec) -> Spatial:
