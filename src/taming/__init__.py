@@ -7,8 +7,40 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from taming.analysis.bifurcation import bifurcation as bifurcation
+    from taming.analysis.flips import time_to_flip as time_to_flip
+    from taming.analysis.lyapunov import lyapunov as lyapunov
+    from taming.analysis.sections import poincare as poincare
+    from taming.analysis.starts import energy_starts as energy_starts
+    from taming.analysis.starts import grid_starts as grid_starts
+    from taming.app.control.run import Run as Run
+    from taming.app.control.run import load_run as load_run
+    from taming.app.control.simulate import RunWarning as RunWarning
     from taming.app.robots import load as load
+    from taming.app.simulators import open_simulator as open_simulator
+    from taming.app.studies.run import run_study as run_study
+    from taming.app.studies.stored import open_store as open_store
+    from taming.app.studies.study import Study as Study
     from taming.app.workflow import WorkflowFacade as WorkflowFacade
+    from taming.control.controllers import ComputedTorqueController as ComputedTorqueController
+    from taming.control.controllers import Controller as Controller
+    from taming.control.controllers import (
+        GravityCompensationController as GravityCompensationController,
+    )
+    from taming.control.controllers import PDGravityController as PDGravityController
+    from taming.control.controllers import ZeroTorqueController as ZeroTorqueController
+    from taming.control.disturbances import Noise as Noise
+    from taming.control.disturbances import Push as Push
+    from taming.control.impedance import (
+        CartesianImpedanceController as CartesianImpedanceController,
+    )
+    from taming.control.impedance import JointImpedanceController as JointImpedanceController
+    from taming.control.sizing import torque_profile as torque_profile
+    from taming.control.tool_paths import circle_trajectory as circle_trajectory
+    from taming.control.tool_paths import line_trajectory as line_trajectory
+    from taming.control.trajectory import Setpoint as Setpoint
+    from taming.control.trajectory import Trajectory as Trajectory
+    from taming.control.waypoints import joint_trajectory as joint_trajectory
     from taming.dynamics.compiled import Dynamics as Dynamics
     from taming.dynamics.equations import Equations as Equations
     from taming.dynamics.lagrangian import Lagrangian as Lagrangian
@@ -25,6 +57,7 @@ if TYPE_CHECKING:
     from taming.errors import UnreachableError as UnreachableError
     from taming.kinematics.dh import DHKinematics as DHKinematics
     from taming.kinematics.dh_calculator import DHCalculator as DHCalculator
+    from taming.kinematics.inverse import inverse_kinematics as inverse_kinematics
     from taming.kinematics.poe import PoEKinematics as PoEKinematics
     from taming.kinematics.strategy import BodyFrame as BodyFrame
     from taming.kinematics.strategy import KinematicsStrategy as KinematicsStrategy
@@ -40,10 +73,51 @@ if TYPE_CHECKING:
     from taming.model.state import JointState as JointState
     from taming.ports.cache import Cache as Cache
     from taming.ports.connector import Connector as Connector
+    from taming.systems.events import Event as Event
+    from taming.systems.integration import integrate as integrate
+    from taming.systems.iteration import iterate as iterate
+    from taming.systems.iteration import linearize as linearize
+    from taming.systems.pendulums import double_pendulum as double_pendulum
+    from taming.systems.pendulums import driven_pendulum as driven_pendulum
+    from taming.systems.pendulums import n_link_pendulum as n_link_pendulum
+    from taming.systems.pendulums import pendulum as pendulum
+    from taming.systems.robots import from_robot as from_robot
+    from taming.systems.symbolic import from_equations as from_equations
+    from taming.systems.symbolic import from_hamiltonian as from_hamiltonian
+    from taming.systems.symbolic import from_lagrangian as from_lagrangian
+    from taming.systems.symbolic import from_recurrence as from_recurrence
+    from taming.systems.system import Flow as Flow
+    from taming.systems.system import Jump as Jump
+    from taming.systems.system import Map as Map
+    from taming.systems.system import Phase as Phase
 
 _NAMES = {
+    "analysis.bifurcation": ["bifurcation"],
+    "analysis.flips": ["time_to_flip"],
+    "analysis.lyapunov": ["lyapunov"],
+    "analysis.sections": ["poincare"],
+    "analysis.starts": ["energy_starts", "grid_starts"],
+    "app.control.run": ["Run", "load_run"],
+    "app.control.simulate": ["RunWarning"],
     "app.robots": ["load"],
+    "app.simulators": ["open_simulator"],
+    "app.studies.run": ["run_study"],
+    "app.studies.stored": ["open_store"],
+    "app.studies.study": ["Study"],
     "app.workflow": ["WorkflowFacade"],
+    "control.controllers": [
+        "ComputedTorqueController",
+        "Controller",
+        "GravityCompensationController",
+        "PDGravityController",
+        "ZeroTorqueController",
+    ],
+    "control.disturbances": ["Noise", "Push"],
+    "control.impedance": ["CartesianImpedanceController", "JointImpedanceController"],
+    "control.sizing": ["torque_profile"],
+    "control.tool_paths": ["circle_trajectory", "line_trajectory"],
+    "control.trajectory": ["Setpoint", "Trajectory"],
+    "control.waypoints": ["joint_trajectory"],
     "dynamics.compiled": ["Dynamics"],
     "dynamics.equations": ["Equations"],
     "dynamics.lagrangian": ["Lagrangian"],
@@ -62,6 +136,7 @@ _NAMES = {
     ],
     "kinematics.dh": ["DHKinematics"],
     "kinematics.dh_calculator": ["DHCalculator"],
+    "kinematics.inverse": ["inverse_kinematics"],
     "kinematics.poe": ["PoEKinematics"],
     "kinematics.strategy": ["BodyFrame", "KinematicsStrategy"],
     "model.joint": ["Drive", "Joint", "JointType", "Limits", "Mimic"],
@@ -71,6 +146,18 @@ _NAMES = {
     "model.state": ["JointState"],
     "ports.cache": ["Cache"],
     "ports.connector": ["Connector"],
+    "systems.events": ["Event"],
+    "systems.integration": ["integrate"],
+    "systems.iteration": ["iterate", "linearize"],
+    "systems.pendulums": ["double_pendulum", "driven_pendulum", "n_link_pendulum", "pendulum"],
+    "systems.robots": ["from_robot"],
+    "systems.symbolic": [
+        "from_equations",
+        "from_hamiltonian",
+        "from_lagrangian",
+        "from_recurrence",
+    ],
+    "systems.system": ["Flow", "Jump", "Map", "Phase"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES.items() for name in names}
 

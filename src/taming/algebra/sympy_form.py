@@ -50,7 +50,9 @@ class Converter:
         return self._sum(terms)
 
     def _term(self, number: Any, monomial: Monomial, brackets: Sequence[Any] = ()) -> Any:
-        factors = [*(self._power(*power) for power in monomial), *brackets]
+        powers = [self._power(*power) for power in monomial]
+        factors = [*(factor for _, factor in powers), *brackets]
+        number = -number if math.prod(sign for sign, _ in powers) < 0 else number
         if not all(kind != "value" or of.isidentifier() for (kind, of), _ in monomial):
             return sympy.Mul(number, *factors)  # 1/l and l, or two square roots, do combine.
         factors.sort(key=self._key)
@@ -72,17 +74,20 @@ class Converter:
             known = self._keys[id(expression)] = key, expression  # Held, so the id stays its own.
         return known[0]
 
-    def _new_power(self, atom: Atom, power: int) -> Any:
+    def _new_power(self, atom: Atom, power: int) -> tuple[int, Any]:
+        """Return a sign and a factor: SymPy may prefer −sin(b − a) to sin(a − b)."""
         kind, of = atom
         if kind == "value":
-            return to_sympy(of) ** power
+            return 1, to_sympy(of) ** power
         if kind in self._variables:
-            return self._variables[kind][of] ** power
-        if isinstance(of, str):
-            return getattr(sympy, kind)(to_sympy(of), evaluate=False) ** power
+            return 1, self._variables[kind][of] ** power
         variables = self._variables["qd" if kind == "sign" else "q"]
-        argument = sympy.Add(*(_leaf(k) * variables[i] for i, k in of))
-        return getattr(sympy, kind)(argument, evaluate=False) ** power
+        x: Any = (
+            to_sympy(of) if isinstance(of, str) else sum(_leaf(k) * variables[i] for i, k in of)
+        )
+        side = -1 if x.could_extract_minus_sign() else 1
+        factor = getattr(sympy, kind)(side * x, evaluate=False) ** power
+        return (1 if kind == "cos" else side**power), factor
 
 
 @functools.cache

@@ -56,9 +56,10 @@ def run_scene(scene: str, settings: Sequence[str], options: RunOptions) -> tuple
     data = read_toml(path)
     for setting in settings:
         _apply(data, setting)
-    control = data.get("kind", "control") == "control"
-    runner = pkgutil.resolve_name(f"taming.app.{'control' if control else 'studies'}.scene:run")
-    folder = _new_folder(options.out, path.stem)
+    kind = data.get("kind", "control")
+    package = kind if kind in ("control", "identification") else "studies"
+    runner = pkgutil.resolve_name(f"taming.app.{package}.scene:run")
+    folder = new_folder(options.out, path.stem)
     with _logged(folder) as log, _terminable():
         log.info("scene started", scene=str(path), settings=[redact(s) for s in settings])
         outcome: Outcome = runner(data, str(path), options, folder)
@@ -91,7 +92,7 @@ def _apply(data: dict[str, Any], setting: str) -> None:
         data[last] = text.strip()
 
 
-def _new_folder(out: Path | None, name: str) -> Path:
+def new_folder(out: Path | None, name: str) -> Path:
     """Return `out`, or else a folder under logs/ that no other run has."""
     stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{name}"
     for i in itertools.count(1):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from taming.adapters.cache import PickleCache
 from taming.app.strategies import choose_dynamics, choose_kinematics, equations
@@ -16,7 +18,10 @@ from taming.model.robot import Robot
 from taming.ports.cache import Cache
 
 if TYPE_CHECKING:
+    from taming.app.control.run import Run
+    from taming.control.controllers import Controller, Law
     from taming.dynamics.equations import Equations
+    from taming.ports.connector import Connector
 
 
 class WorkflowFacade:
@@ -54,6 +59,42 @@ class WorkflowFacade:
     def compile(self) -> Dynamics:
         """Return the dynamics as native kernels."""
         return self._dynamics
+
+    def run(
+        self,
+        controller: Controller | Law,
+        simulator: str | Connector | None = None,
+        **settings: Any,
+    ) -> Run:
+        """Run a controller in "pybullet", "mujoco", "coppeliasim", "builtin" or an open connector.
+
+        The settings, such as `duration`, `q0` and `target`, are those of `simulate`.
+        """
+        from taming.app.control.simulate import simulate
+
+        return simulate(self.compile(), controller, simulator, **settings)
+
+    def export(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        format: str | None = None,
+        functions: Sequence[str] = (),
+        link: str | None = None,
+        convention: str = "standard",
+    ) -> str:
+        """Return the dynamics as code, or the robot as a file, and write that to `path` if given.
+
+        Args:
+            format: "c", "numpy", "urdf" or "dh". By default it follows the path's ending.
+            functions: Methods of `Dynamics`. By default gravity, the two matrices, and inverse and
+                forward dynamics. A robot's symbols become one more argument, `parameters`.
+            link: Whose pose or Jacobian is meant.
+            convention: A DH table's: "standard" or "modified".
+        """
+        from taming.app.exports import export
+
+        return export(self._traces, path, format, functions, link, convention)
 
     @cached_property
     def _dynamics(self) -> Dynamics:

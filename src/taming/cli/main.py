@@ -6,6 +6,8 @@ import warnings
 
 import typer
 
+from taming.cli.query import query
+from taming.cli.robot import equations, export, inspect
 from taming.cli.run import list_bundled, run
 from taming.errors import TamingError
 
@@ -18,6 +20,8 @@ app = typer.Typer(
 )
 app.command()(run)
 app.command("list")(list_bundled)
+for command in (inspect, equations, export, query):
+    app.command()(command)
 
 
 def main() -> None:

@@ -3,7 +3,19 @@
 import json
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from taming.app.scenes import Outcome
+
+
+def print_outcome(outcome: "Outcome", as_json: bool) -> None:
+    if as_json:
+        print_json(outcome.summary)
+        return
+    for table in outcome.tables:
+        print_table(*table)
+    print(*outcome.lines, sep="\n")
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -18,7 +30,9 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]
     # A terminal that is too narrow wraps the lines: that loses less than cutting numbers short.
     console.width = max(console.width, 200)
     table.min_width = len(title)
-    console.print(table)
+    with console.capture() as captured:
+        console.print(table)
+    print(*(line.rstrip() for line in captured.get().splitlines() if line.strip()), "", sep="\n")
 
 
 def print_json(data: Any) -> None:

@@ -1,11 +1,12 @@
 """`taming run` and `taming list`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from taming.cli.output import print_json, print_table
+from taming.cli.output import print_outcome, print_table
 
 
 def run(
@@ -41,12 +42,9 @@ def run(
 
     options = RunOptions(out, json, simulator or (), address, robot, gui, store, executor)
     outcome, folder = run_scene(scene, settings or (), options)
-    if json:
-        print_json(outcome.summary | {"passed": outcome.passed, "folder": str(folder)})
-    else:
-        for table in outcome.tables:
-            print_table(*table)
-        print(*outcome.lines, f"Results are in {folder}", sep="\n")
+    summary = outcome.summary | {"passed": outcome.passed, "folder": str(folder)}
+    lines = [*outcome.lines, f"Results are in {folder}"]
+    print_outcome(replace(outcome, summary=summary, lines=lines), json)
     raise typer.Exit(0 if outcome.passed else 1)
 
 

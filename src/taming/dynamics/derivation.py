@@ -1,7 +1,7 @@
 """A robot's closed forms as plain data: derived on exact polynomials, then made readable."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -13,6 +13,7 @@ from taming.algebra.polynomial import Polynomial
 from taming.algebra.spatial import Scalar
 from taming.dynamics import drives, energy
 from taming.dynamics.coordinates import Coordinates
+from taming.dynamics.regressor import regressor, standard_parameters
 from taming.dynamics.strategy import DynamicsStrategy, Rows
 from taming.errors import TooLargeError
 from taming.kinematics import links
@@ -39,7 +40,16 @@ class Derivation:
     coordinates: Coordinates
     max_terms: int = MAX_TERMS
 
+    _derived: dict[tuple[Any, ...], Rows] = field(default_factory=dict, init=False, repr=False)
+
     def series(self, quantity: str, *arguments: Any) -> SeriesRows:
+        self.derive(quantity, *arguments)
+        return self._readable(self._derived.pop((quantity, *arguments)))
+
+    def derive(self, quantity: str, *arguments: Any) -> None:
+        """Do the quick part, which is enough to raise `TooLargeError`."""
+        if (quantity, *arguments) in self._derived:
+            return
         try:
             self._algebra.ring.budget = _WORK_PER_TERM * self.max_terms
             rows: Rows = getattr(self, f"_{quantity}")(self._mechanism, *arguments)
@@ -53,7 +63,7 @@ class Derivation:
                 "robot.with_locked(...), use compile(), which needs no closed form, or raise "
                 "max_terms."
             ) from None
-        return self._readable(rows)
+        self._derived[quantity, *arguments] = rows
 
     def _readable(self, rows: Rows) -> SeriesRows:
         fold, terms = self._folder.fold, self._algebra.ring.terms
@@ -111,6 +121,19 @@ class Derivation:
 
     def _potential_energy(self, mechanism: Mechanism) -> Rows:
         return [[energy.potential_energy(mechanism) + drives.spring_energy(mechanism)]]
+
+    def _joint_positions(self, mechanism: Mechanism) -> Rows:
+        position = {
+            b.joint.name: at.position
+            for b, at in zip(self.robot.tree.bodies, mechanism.bodies, strict=True)
+        }
+        return _column([position[name] for name in self.robot.joint_names])
+
+    def _regressor(self, mechanism: Mechanism, terms: Sequence[str]) -> Rows:
+        return regressor(mechanism, terms, self._algebra.sign)
+
+    def _standard_parameters(self, mechanism: Mechanism, terms: Sequence[str]) -> Rows:
+        return _column([*standard_parameters(self.robot, terms, self._algebra).values()])
 
     _pose = staticmethod(links.pose)
     _jacobian = staticmethod(links.jacobian)

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 import sympy
 
 from taming.algebra.sympy_form import Converter
 from taming.dynamics.derivation import Derivation, SeriesRows
-from taming.errors import ModelError
+from taming.dynamics.regressor import drive_terms
 from taming.kinematics.links import Axes
 from taming.model.robot import Robot
 
-Fetch: TypeAlias = Callable[[str, Callable[[], SeriesRows]], SeriesRows]
+Fetch: TypeAlias = Callable[[str, Callable[[], Any]], Any]
 Matrix: TypeAlias = Any  # An immutable SymPy matrix. SymPy ships no types.
 
 
@@ -29,16 +29,15 @@ class Equations:
     """
 
     def __init__(self, derivation: Derivation, fetch: Fetch) -> None:
-        if not derivation.robot.joint_names:
-            raise ModelError(f"{derivation.robot.name!r} has no moving joint, and so no equations.")
+        derivation.robot.require_motion()
         self._derivation, self._fetch = derivation, fetch
-        self._known: dict[tuple[Any, ...], SeriesRows] = {}
+
         self.q, self.qd, self.qdd = (
             tuple(map(sympy.Symbol, derivation.coordinates.rate_names(order))) for order in range(3)
         )
         self.tau = tuple(sympy.Symbol(f"tau{i + 1}") for i in range(len(self.q)))
         for quantity in ("mass_matrix", "coriolis_matrix", "gravity"):  # Refuse now, if too large.
-            self._series(quantity)
+            fetch(self._key(quantity, "fits"), partial(derivation.derive, quantity))
 
     @property
     def robot(self) -> Robot:
@@ -78,6 +77,22 @@ class Equations:
         """That of the moving bodies' weight, zero at the world's origin, and of any springs."""
         return self._matrix("potential_energy")[0]
 
+    @cached_property
+    def joint_positions(self) -> Matrix:
+        """The joints' positions in terms of `q`: `q` itself, until the coordinates are changed."""
+        return self._matrix("joint_positions")
+
+    def regressor(self, drives: Iterable[str] = ()) -> Matrix:
+        """Return Y(q, q̇, q̈), where τ = Y θ.
+
+        `drives` adds columns for any of "rotor_inertia", "viscous" and "coulomb".
+        """
+        return self._matrix("regressor", drive_terms(drives))
+
+    def standard_parameters(self, drives: Iterable[str] = ()) -> Matrix:
+        """Return θ, as a column."""
+        return self._matrix("standard_parameters", drive_terms(drives))
+
     def pose(self, link: str) -> Matrix:
         """Return the 4 × 4 pose of `link` in the world."""
         return self._matrix("pose", link)
@@ -108,14 +123,13 @@ class Equations:
         lines = r" \\ ".join(f"{sympy.latex(b)} &= {sympy.latex(a)}" for a, b in pairs)
         return rf"$$\begin{{aligned}}{lines}\end{{aligned}}$$"
 
-    def _series(self, *request: Any) -> SeriesRows:
-        if request not in self._known:
-            key = f"{self._derivation.coordinates.couplings} {self._derivation.max_terms} {request}"
-            self._known[request] = self._fetch(key, lambda: self._derivation.series(*request))
-        return self._known[request]
+    def _key(self, *request: Any) -> str:
+        return f"{self._derivation.coordinates.couplings} {self._derivation.max_terms} {request}"
 
     def _matrix(self, *request: Any) -> Matrix:
-        rows = self._series(*request)
+        rows: SeriesRows = self._fetch(
+            self._key(*request), partial(self._derivation.series, *request)
+        )
         converter = Converter({"q": self.q, "qd": self.qd, "qdd": self.qdd})
         distinct = {id(series): series for row in rows for series in row}
         built = {key: converter.expression(series) for key, series in distinct.items()}

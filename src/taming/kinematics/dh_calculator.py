@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.linalg import inv
 
+from taming.algebra.scalars import FLOATS
 from taming.kinematics.dh_symbolic import factored_rows
 from taming.model.dh_table import BASE_FRAME, Convention, DHTable, Frame, Row
 from taming.model.edits import unused
 from taming.model.joint import JointType
-from taming.model.pose import Array, Pose, tidy, z_along
+from taming.model.pose import Array, Pose, compose, homogeneous, tidy, z_along
 from taming.model.robot import Robot
 from taming.model.tree import BASE
 from taming.model.values import expressions
@@ -54,7 +55,7 @@ def _derived_rows(robot: Robot, names: dict[int, str]) -> tuple[Pose, list[Row],
     homes = [body.home() for body in bodies]
     X_LD = {i: z_along(body.joint.axis) for i, body in enumerate(bodies)}
     X_PA = [home @ X_LD[i] for i, home in enumerate(homes)]
-    X_LD[BASE] = homes[0] @ inv(bodies[0].joint.origin.matrix())
+    X_LD[BASE] = _base(bodies[0].path)
     first_child = {body.parent: i for i, body in reversed(list(enumerate(bodies)))}
     for i, child in first_child.items():
         X_LD[i] = X_LD[i] @ _reach(inv(X_LD[i]) @ X_PA[child]).along_z().matrix()
@@ -79,6 +80,16 @@ def _derived_rows(robot: Robot, names: dict[int, str]) -> tuple[Pose, list[Row],
         link = Pose.from_matrix(np.asarray(inv(X_LD[i]), dtype=float))
         frames.append(Frame(name=body.joint.child, parent=names[i], **dict(link)))
     return Pose.from_matrix(X_LD[BASE]), rows, frames
+
+
+def _base(path: tuple[Pose, ...]) -> Array:
+    """Return the frame on the way to the first joint after which the way has the form of a row."""
+    poses = list(path[:-1])
+    if poses and poses[-1] == Pose(rpy=(0, poses[-1].rpy[1], 0)):
+        poses.pop()
+    if poses and poses[-1] == Pose(xyz=(poses[-1].xyz[0], 0, 0), rpy=(poses[-1].rpy[0], 0, 0)):
+        poses.pop()
+    return homogeneous(compose(poses, FLOATS))
 
 
 def _reach(X: Array) -> Row:

@@ -1,9 +1,10 @@
 """Physical sense: what is refused, and what is only doubtful."""
 
+import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from taming.errors import ModelError
+from taming.errors import ModelError, ModelWarning
 from taming.model.link import Link
 from taming.model.pose import Array
 from taming.model.tree import BASE, Tree
@@ -25,6 +26,13 @@ class Reading(NamedTuple):
 
     robot: "Robot"
     doubts: tuple[Doubt, ...]
+
+    def warned(self) -> "Robot":
+        """Return the robot, after a `ModelWarning` for each doubt."""
+        for doubt in self.doubts:
+            place = f"{self.robot.source}{f', line {doubt.line}' if doubt.line else ''}"
+            warnings.warn(f"{place}: {doubt.message}", ModelWarning, stacklevel=3)
+        return self.robot
 
 
 def _moments(link: Link) -> Array | None:

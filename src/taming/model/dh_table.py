@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 from taming.algebra.expression import combine, slope, substitute, symbols
 from taming.algebra.parser import Value, tree_of, value_of
 from taming.errors import ModelError, suggestion
+from taming.model.edits import unused
 from taming.model.joint import Drive, Joint, JointType, Limits, Mimic
 from taming.model.link import INERTIA_ENTRIES, Inertial, Link
 from taming.model.pose import Pose, Quantity, Triple, to_value
@@ -36,6 +37,8 @@ class Row(Frozen):
         name: The joint's name. `link` is that of the link whose frame this is.
         parent: The name of the row that this one follows, or "base". By default the row above.
     """
+
+    other_keys = ("alpha_deg", "theta_deg", "beta_deg")
 
     alpha: Quantity = 0.0
     a: Quantity = 0.0
@@ -144,7 +147,9 @@ class DHTable(Frozen):
 
     def parts(self) -> dict[str, Any]:
         """Return the fields of the robot that this table describes."""
-        chain = _Chain(self.base)
+        chain = _Chain(
+            self.base, [*(row.link or "" for row in self.row), *(f.name for f in self.frame)]
+        )
         link_of, count = {BASE_FRAME: chain.links[-1].name}, 0
         for i, (name, parent, row) in enumerate(self.named_rows(), 1):
             count += row.type is not JointType.FIXED
@@ -182,11 +187,12 @@ def _inertial(row: Row, i: int) -> Inertial:
 class _Chain:
     """Collects links and joints. Motions that no one URDF origin can hold get a link each."""
 
-    def __init__(self, base: Pose) -> None:
-        self.links = [Link(name="world" if base != Pose() else "link_0")]
+    def __init__(self, base: Pose, taken: list[str]) -> None:
+        world, first = (Link(name=unused(name, taken)) for name in ("world", "link_0"))
+        self.links = [world if base != Pose() else first]
         self.joints: list[Joint] = []
         if base != Pose():
-            self.add("world", Link(name="link_0"), base)
+            self.add(world.name, first, base)
 
     def add(self, parent: str, link: Link, origin: Pose, **joint: Any) -> None:
         fields: dict[str, Any] = {"name": f"{link.name}_fixed", "type": JointType.FIXED} | joint

@@ -155,6 +155,10 @@ class Robot(Frozen):
                 f"Call robot.bind({self.parameters[0]}=...) first, or pass --bind NAME=VALUE."
             )
 
+    def require_motion(self) -> None:
+        if not self.joint_names:
+            raise ModelError(f"{self.name!r} has no moving joint, and so no dynamics. Add one.")
+
     def bind(self, values: Mapping[Any, Any] | None = None, /, **named: Any) -> Self:
         """Replace symbols, by numbers or by other expressions. Those not named stay."""
         given = {str(name): value for name, value in {**(values or {}), **named}.items()}

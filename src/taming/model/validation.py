@@ -1,7 +1,7 @@
 """Frozen records, and pydantic's complaints in a user's words."""
 
 from collections.abc import Generator, Iterator
-from typing import Any, Self, TypeVar, get_args
+from typing import Any, ClassVar, Self, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -14,6 +14,9 @@ class Frozen(BaseModel):
     """A record that is complete once built, never changes, and admits no unknown key."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    # Keys that a validator turns into fields. Suggestions should know them too.
+    other_keys: ClassVar[tuple[str, ...]] = ()
 
     def __iter__(self) -> Generator[tuple[str, Any], None, None]:
         """Yield the fields, and not the cached properties that pydantic would count among them."""
@@ -56,7 +59,7 @@ def _keys(model: type[BaseModel], path: tuple[int | str, ...]) -> list[str]:
         fields = [m.model_fields[str(key)] for m in models if key in m.model_fields]
         models = [m for field in fields for m in _models_in(field.annotation)] or models
     keys = (field.alias or name for m in models for name, field in m.model_fields.items())
-    return list(dict.fromkeys(keys))
+    return list(dict.fromkeys([*keys, *(k for m in models for k in getattr(m, "other_keys", ()))]))
 
 
 def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:

@@ -6,6 +6,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from taming.adapters.formats.tabular import replacing
 from taming.errors import InputError, TamingError
 
 MAX_BYTES = 8 * 2**20
@@ -33,6 +34,12 @@ def read_text(path: Path, error: type[TamingError] = InputError, limit: int = MA
     except UnicodeError as failure:
         raise error(f"{path}: is cut short or is not text ({failure}). Save it as UTF-8.") from None
     return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").rstrip("\0\x1a")
+
+
+def write_text(path: Path, text: str) -> None:
+    """Write a whole file in UTF-8, or leave what was there."""
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="\n")
 
 
 def _decode(data: bytes) -> str:

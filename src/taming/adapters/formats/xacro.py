@@ -16,17 +16,23 @@ from taming.model.checks import Reading
 _ONE_AT_A_TIME = threading.Lock()  # The library keeps its state in globals.
 
 
-def read_xacro(path: Path, arguments: Mapping[str, str]) -> Reading:
+def expand_xacro(path: Path, arguments: Mapping[str, str]) -> str:
     xacro = import_extra("xacro", "xacro")
     substitutions = import_extra("xacro.substitution_args", "xacro")
     parse_xml(read_text(path, ModelError), str(path))  # Our limits and messages hold here too.
     finder = mock.patch.object(substitutions, "_eval_find", lambda name: _package(name, path))
     try:
         with _ONE_AT_A_TIME, finder:
-            text = xacro.process_file(str(path), mappings=dict(arguments)).toprettyxml()
+            return str(
+                xacro.process_file(str(path), mappings=dict(arguments)).toprettyxml(indent="  ")
+            )
     except Exception as error:  # An expression in the file can raise anything.
         cause = " ".join(str(error).split())
         raise ModelError(f"{path}: xacro cannot expand it: {cause}") from None
+
+
+def read_xacro(path: Path, arguments: Mapping[str, str]) -> Reading:
+    text = expand_xacro(path, arguments)
     try:
         robot, doubts = read_urdf(text, str(path))
     except ModelError as error:

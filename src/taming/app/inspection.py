@@ -1,0 +1,89 @@
+"""What a robot's description holds: its tree, its masses, its DH tables, and what is doubtful."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from taming.algebra.expression import to_text
+from taming.algebra.parser import Value
+from taming.app.scenes import Outcome, Table
+from taming.kinematics.dh_tables import dh_geometry
+from taming.model.checks import Reading
+from taming.model.dh_table import Convention, DHTable
+from taming.model.joint import Joint, JointType
+from taming.model.link import Inertial, Link
+from taming.model.pose import Pose
+from taming.model.robot import Robot
+
+_MOTIONS = {
+    Convention.STANDARD: "Rz(theta) Tz(d) Tx(a) Rx(alpha) Ry(beta)",
+    Convention.MODIFIED: "Tx(a) Rx(alpha) Ry(beta) Rz(theta) Tz(d)",
+}
+
+
+def inspect(reading: Reading) -> Outcome:
+    robot, doubts = reading
+    tables = [dh_geometry(robot, convention) for convention in Convention if robot.tree.bodies]
+    masses = [link.inertial.mass for link in robot.links]
+    total = sum(mass for mass in masses if isinstance(mass, float))
+    symbolic = [mass for mass in masses if isinstance(mass, str)]
+    lines = [
+        f"{robot.name}: {len(robot.joint_names)} independent joints, "
+        f"{' + '.join([_text(total)] * bool(total or not symbolic) + symbolic)} kg, "
+        f"gravity ({_texts(robot.gravity)}).",
+        *([f"Symbols: {', '.join(robot.parameters)}."] if robot.parameters else []),
+        *(f"Doubtful{f', line {d.line}' if d.line else ''}: {d.message}" for d in doubts),
+        *([] if doubts else ["Nothing is doubtful."]),
+    ]
+    summary: dict[str, Any] = {"name": robot.name, "joint_names": robot.joint_names}
+    summary |= {"mass": None if symbolic else total, "parameters": robot.parameters}
+    summary |= {"doubts": [{"line": d.line, "message": d.message} for d in doubts]}
+    header = ("link", "joint", "type", "axis", "range", "mass [kg]", "centre of mass [m]")
+    tree = Table("Tree", header, list(_tree_rows(robot)))
+    return Outcome(summary, [tree, *(_dh(table, robot) for table in tables)], lines)
+
+
+def _text(value: Value) -> str:
+    if isinstance(value, str):
+        return value
+    return to_text(value) if "pi" in to_text(value) else f"{value + 0.0:.6g}"
+
+
+def _texts(values: Iterable[Value]) -> str:
+    return ", ".join(map(_text, values))
+
+
+def _tree_rows(robot: Robot) -> Iterator[list[str]]:
+    """Only a branch indents, so that a long chain stays narrow."""
+    pending: list[tuple[Link, Joint | None, str, str]] = [(robot.tree.base.links[0], None, "", "")]
+    while pending:
+        link, joint, lead, indent = pending.pop()
+        weight = link.inertial
+        mass = [_text(weight.mass), _texts(weight.com)] if weight != Inertial() else ["", ""]
+        yield [lead + link.name, *_joint_cells(joint), *mass]
+        children = [j for j in robot.joints if j.parent == link.name]
+        for i, child in enumerate(reversed(children)):
+            marks = ("", "") if len(children) == 1 else ("├ ", "│ ") if i else ("└ ", "  ")
+            pending.append((robot.link(child.child), child, indent + marks[0], indent + marks[1]))
+
+
+def _joint_cells(joint: Joint | None) -> list[str]:
+    if joint is None or not joint.moves:
+        return [joint.name, "fixed", "", ""] if joint else [""] * 4
+    bounds = ["" if x is None else _text(x) for x in (joint.limits.lower, joint.limits.upper)]
+    kind = f"mimics {joint.mimic.joint}" if joint.mimic else joint.type.value
+    return [joint.name, kind, _texts(joint.axis), " to ".join(bounds) if any(bounds) else ""]
+
+
+def _dh(table: DHTable, robot: Robot) -> Table:
+    title = f"{table.convention.capitalize()} DH table: {_MOTIONS[table.convention]}"
+    if table.base != Pose():
+        title += f", from xyz ({_texts(table.base.xyz)}), rpy ({_texts(table.base.rpy)})"
+    rows = []
+    for name, parent, row in table.named_rows():
+        cells = {key: _text(getattr(row, key)) for key in ("alpha", "a", "d", "theta", "beta")}
+        if row.type is not JointType.FIXED:
+            key = "d" if row.type is JointType.PRISMATIC else "theta"
+            q = f"q{robot.joint_names.index(name) + 1}" if name in robot.joint_names else "q"
+            cells[key] = q if cells[key] == "0" else f"{q} + {cells[key]}".replace("+ -", "- ")
+        rows.append([name, parent, *cells.values()])
+    return Table(title, ("row", "after", "alpha", "a", "d", "theta", "beta"), rows)
