@@ -28,23 +28,23 @@ def drive_terms(drives: Iterable[str]) -> tuple[str, ...]:
     return tuple(term for term in DRIVES if term in chosen)
 
 
+def parameter_names(robot: Robot, drives: Iterable[str] = ()) -> list[str]:
+    """Return the name of each column: `mx_2` is mx of the second moving body."""
+    numbers = range(1, len(robot.tree.bodies) + 1)
+    rigid = [f"{name}_{i}" for i in numbers for name in INERTIAL]
+    return rigid + [f"{DRIVES[term]}_{i}" for term in drive_terms(drives) for i in numbers]
+
+
 def standard_parameters(
     robot: Robot, drives: Iterable[str] = (), constants: Constants = FLOATS
 ) -> dict[str, Scalar]:
-    """Return θ by name, in the order of the columns: `mx_2` is mx of the second moving body."""
+    """Return θ by name, in the order of the regressor's columns."""
     if constants is FLOATS:
         robot.require_numbers("evaluate the parameters of")
-    bodies = dict(enumerate(robot.tree.bodies, 1))
-    rigid = {
-        f"{name}_{i}": value
-        for i, body in bodies.items()
-        for name, value in zip(INERTIAL, entries(body.inertia(constants)), strict=True)
-    }
-    return rigid | {
-        f"{DRIVES[term]}_{i}": constants.scalar(getattr(body.joint.drive, term))
-        for term in drive_terms(drives)
-        for i, body in bodies.items()
-    }
+    bodies, terms = robot.tree.bodies, drive_terms(drives)
+    values = [value for body in bodies for value in entries(body.inertia(constants))]
+    values += [constants.scalar(getattr(b.joint.drive, term)) for term in terms for b in bodies]
+    return dict(zip(parameter_names(robot, terms), values, strict=True))
 
 
 def entries(body: Inertia) -> tuple[Scalar, ...]:

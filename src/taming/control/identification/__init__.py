@@ -1,0 +1,1 @@
+"""Identification: which motions to record, and the masses and friction that a record implies."""
