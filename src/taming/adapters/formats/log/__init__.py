@@ -1,0 +1,1 @@
+"""Reads a robot's log from CSV, as loggers and spreadsheets write it."""

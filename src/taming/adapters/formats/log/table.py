@@ -1,0 +1,129 @@
+"""Finds the table in a text, and reads some of its columns as numbers."""
+
+import csv
+import itertools
+import math
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from taming.adapters.formats.log.cells import decimal_mark, instant, number
+from taming.errors import InputError
+from taming.model.pose import Array
+
+HEADER_WITHIN = 200  # Lines that are not empty.
+_SEPARATORS = ",;\t| "
+_ROWS_AT_ONCE = 10_000
+
+
+@dataclass
+class Table:
+    """The rows from the header's line down. Lines are counted from 1."""
+
+    source: str
+    lines: Sequence[str] = field(repr=False)
+    separator: str
+    line: int
+
+    @classmethod
+    def find(cls, text: str, source: str, score: Callable[[list[str]], int]) -> "Table | None":
+        """Take the line and the separator that give the header with the highest score."""
+        lines, best, most = text.split("\n"), None, 0
+        filled = (i for i, line in enumerate(lines, 1) if line.strip(_SEPARATORS))
+        for i in itertools.islice(filled, HEADER_WITHIN):
+            if not re.search(r"[^\W\d_eE]", lines[i - 1]):
+                continue
+            for table in (cls(source, lines, s, i) for s in _SEPARATORS if s in lines[i - 1]):
+                try:
+                    if (points := score(next(table.rows(), (0, []))[1])) > most:
+                        best, most = table, points
+                except InputError:  # A title may hold anything.
+                    continue
+        return best
+
+    def rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Yield each row that is not empty with its line, from the header on."""
+        lines: Iterable[str] = itertools.islice(self.lines, self.line - 1, None)
+        if self.separator == " ":
+            lines = (re.sub(r"^[#%]\s|\s+(?=[\[(])", "", x.expandtabs()).strip() for x in lines)
+        reader = csv.reader(
+            (f"{line}\n" for line in lines), delimiter=self.separator, skipinitialspace=True
+        )
+        try:
+            for row in reader:
+                if any(map(str.strip, row)):
+                    yield self.line - 1 + reader.line_num, row
+        except csv.Error as error:
+            at = f"{self.source}, line {self.line - 1 + reader.line_num}"
+            raise InputError(f"{at}: not CSV: {error}. Check for a stray quote above.") from None
+
+    def numbers(self, places: Sequence[int], skip: int) -> tuple[Array, Array]:
+        """Return the line of each row after the first `skip`, and its cells at `places`.
+
+        A cell that is empty is NaN. Comments, repeated headers and a footer are left out.
+        """
+        rows = self.rows()
+        header = next(rows)[1]
+        body = (x for x in itertools.islice(rows, skip - 1, None) if not _aside(x[1], header))
+        lines, blocks = [], [np.empty((0, len(places)))]
+        following = list(itertools.islice(body, _ROWS_AT_ONCE))
+        while chunk := following:
+            if not (following := list(itertools.islice(body, _ROWS_AT_ONCE))):
+                chunk = _without_footer(chunk, places)
+            cells = [self._cells(line, row, places, len(header)) for line, row in chunk]
+            lines += (own := [line for line, _ in chunk])
+            blocks.append(self._converted(own, cells, [header[k].strip() for k in places]))
+        return np.array(lines), np.vstack(blocks)
+
+    def _cells(self, line: int, row: list[str], places: Sequence[int], width: int) -> list[str]:
+        if len(row) > width and any(cell.strip() for cell in row[width:]):
+            raise InputError(
+                f"{self.source}, line {line}: {len(row)} cells, but the header in line {self.line} "
+                f"has {width}. With decimal commas, separate the cells with semicolons."
+            )
+        # A short row may have lost a cell anywhere, so none of it can be trusted.
+        return [row[k] for k in places] if len(row) > max(places) else [""] * len(places)
+
+    def _converted(self, lines: list[int], cells: list[list[str]], names: list[str]) -> Array:
+        try:
+            return np.array(cells, dtype=float).reshape(len(cells), len(names))
+        except ValueError:
+            columns = list(zip(*cells, strict=True))
+        marks = [decimal_mark(column) for column in columns]
+        usual = max(".,", key=marks.count) if any(marks) else None
+        values = np.empty((len(cells), len(names)))
+        for k, (column, mark) in enumerate(zip(columns, marks, strict=True)):
+            for i, cell in enumerate(column):
+                try:
+                    values[i, k] = _value(cell, mark or usual)
+                except ValueError as error:
+                    at = f"{self.source}, line {lines[i]}, column {names[k]!r}"
+                    raise InputError(f"{at}: {cell[:40]!r} {error}.") from None
+        return values
+
+
+def _value(cell: str, mark: str | None) -> float:
+    seconds = instant(cell) if ":" in cell else None
+    return number(cell, mark) if seconds is None else seconds
+
+
+def _aside(row: list[str], header: list[str]) -> bool:
+    return row == header or row[0].lstrip().startswith(("# ", "//", "% ")) or row[0] == "#"
+
+
+def _without_footer(
+    chunk: list[tuple[int, list[str]]], places: Sequence[int]
+) -> list[tuple[int, list[str]]]:
+    """Drop the last rows while they hold words, such as "Total", or were cut short."""
+
+    def is_sample(row: list[str]) -> bool:
+        try:
+            return all(math.isfinite(_value(row[k], ".")) for k in places)
+        except (ValueError, IndexError):
+            return False
+
+    while chunk and not is_sample(chunk[-1][1]) and len(chunk) > 1:
+        chunk.pop()
+    return chunk

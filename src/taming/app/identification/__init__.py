@@ -1,0 +1,1 @@
+"""Identification from files, runs and scenes."""
