@@ -41,9 +41,7 @@ def test_the_new_numbers_are_read_back_and_the_rest_is_kept(source, tmp_path):
     assert [x.inertial for x in back.links] == [x.inertial for x in robot.links]
     assert [x.drive for x in back.joints] == [x.drive for x in robot.joints]
     assert re.findall(rb"<!--.*?-->", old, re.S) == re.findall(rb"<!--.*?-->", new, re.S)
-    assert re.sub(rb'<jointname="added.*"added"', b"", without_numbers(new)) == without_numbers(
-        old
-    )
+    assert re.sub(rb'<jointname="added.*"added"', b"", without_numbers(new)) == without_numbers(old)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from taming.errors import InputError, ModelError, TooLargeError
+from taming.errors import InputError, TooLargeError
 from taming.systems.integration import integrate
 from taming.systems.pendulums import double_pendulum, driven_pendulum, n_link_pendulum, pendulum
 from tests.systems.reference import DOUBLE, MODELS, VALUES, at_rest
@@ -76,9 +76,9 @@ def test_a_pickled_system_gives_the_same_bits():
 @pytest.mark.parametrize(
     ("build", "error", "message"),
     [
-        (lambda: double_pendulum(l=[1, 0]), ModelError, "l2 must be above zero"),
-        (lambda: pendulum(m=-1), ModelError, "m must be above zero"),
-        (lambda: double_pendulum().with_parameters(l1=0), ModelError, "l1 must be above zero"),
+        (lambda: double_pendulum(l=[1, 0]), InputError, "l2 must be above zero"),
+        (lambda: pendulum(m=-1), InputError, "m must be above zero"),
+        (lambda: double_pendulum().with_parameters(l1=0), InputError, "l1 must be above zero"),
         (lambda: double_pendulum().with_parameters(L1=2), InputError, "No parameter is called"),
         (lambda: double_pendulum(g=np.nan), InputError, "g must be one finite number"),
         (lambda: double_pendulum(m=[1, 2, 3]), InputError, "each of the 2 links"),

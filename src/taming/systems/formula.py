@@ -1,6 +1,7 @@
 """A function of time, state and parameters, traced once and kept as plain data."""
 
 import hashlib
+import json
 import numbers
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -49,6 +50,18 @@ class Formula:
         for op, args in self._steps:
             values.append(APPLY[op](*(values[x] if type(x) is int else x for x in args)))
         return [values[x] if type(x) is int else x for x in self._outputs]
+
+    def text(self, operations: Mapping[Op, str]) -> tuple[list[str], list[str]]:
+        """Return each step and each output as source text, in which v[i] is the value at place i.
+
+        The places begin with t, y and `names`. `operations` holds a format string for each step.
+        """
+
+        def operand(x: Any) -> str:
+            return f"v[{x}]" if type(x) is int else f"({json.dumps(x)})"
+
+        steps = [operations[op].format(*map(operand, args)) for op, args in self._steps]
+        return steps, [*map(operand, self._outputs)]
 
     @property
     def vanishes(self) -> bool:

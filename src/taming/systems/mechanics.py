@@ -28,7 +28,10 @@ class MechanicalFlow(Flow):
     Attributes:
         coordinates: The names of the first half of the state.
         embedding: The state as a formula of (q, qd). None if it cannot be solved for.
+        bars: The pairs of positions that a drawing joins. None stands for a chain.
     """
+
+    bars: Sequence[tuple[int, int]] | None = None
 
     def __init__(self, names: "Names", form: Form, embedding: Formula | None, **flow: Any):
         second = names.velocities if form == "lagrangian" else names.momenta

@@ -18,7 +18,7 @@ from taming.model.robot import Robot
 from taming.systems.ensemble import whole
 from taming.systems.formula import Body, Parameters
 from taming.systems.mechanics import Form, MechanicalFlow, Names
-from taming.systems.robots import points, robot_mechanics
+from taming.systems.robots import ORIGIN, points, robot_mechanics
 
 Model: TypeAlias = Literal["simple", "compound"]
 PerLink: TypeAlias = float | Sequence[float]
@@ -119,7 +119,7 @@ def _chain(
     # A joint turns by the difference of two absolute angles.
     forms = [((i - 1, -1.0), (i, 1.0)) if i else ((0, 1.0),) for i in range(len(links))]
     traces = Traces(robot, couplings=[Coupling(form, 0.0) for form in forms])
-    ends = points(traces, [f"link_{i}" for i in range(len(links) + 1)])
+    ends = points(traces, [(f"link_{i}", ORIGIN) for i in range(len(links) + 1)])
     angles, velocities, momenta = ([stem + i for i in links] for stem in ("theta", "omega", "p"))
     names = Names(angles, velocities, momenta, angles)
 

@@ -1,16 +1,22 @@
 """The flow of any robot, through the same dynamics that control it."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from taming.algebra.function import Function
 from taming.algebra.graph import Term
 from taming.dynamics.traces import Traces
 from taming.errors import InputError, ModelError, suggestion
+from taming.model.pose import Triple
 from taming.model.robot import Robot
 from taming.systems.formula import Body, Formula, Parameters
 from taming.systems.mechanics import Form, MechanicalFlow, Mechanics, Names
 from taming.systems.symbolic import Expression, body, name_of
+
+Place: TypeAlias = tuple[str, Triple]
+"""A link, and a point in its frame."""
+
+ORIGIN = (0.0, 0.0, 0.0)
 
 
 def from_robot(
@@ -24,7 +30,8 @@ def from_robot(
 ) -> MechanicalFlow:
     """Return the flow of M q̈ + C q̇ + G = torque - damping q̇. Joint limits play no part.
 
-    The state is each joint, then each `<joint>_dot`. The positions are the origins of the links.
+    The state is each joint, then each `<joint>_dot`. The positions are the origins of the links,
+    and then the centre of mass of each link that ends a branch, if that lies elsewhere.
 
     Args:
         robot: Its springs, rotors and friction count where it has opted into them.
@@ -50,9 +57,13 @@ def from_robot(
         terms = zip(drive(t, x, p), body(each, ())(t, (), p), x[len(joints) :], strict=True)
         return [tau - b * qd for tau, b, qd in terms]
 
-    links = [link.name for link in robot.links]
-    mechanics = robot_mechanics(Traces(robot), names, values, applied, points(Traces(robot), links))
-    return mechanics.flow(form, period=None if period is None else body(period, ()))
+    places, bars = _skeleton(robot)
+    mechanics = robot_mechanics(
+        Traces(robot), names, values, applied, points(Traces(robot), places)
+    )
+    flow = mechanics.flow(form, period=None if period is None else body(period, ()))
+    flow.bars = bars
+    return flow
 
 
 def robot_mechanics(
@@ -81,11 +92,29 @@ def robot_mechanics(
     return Mechanics(names, values, lagrangian, force if forced else None, acceleration, positions)
 
 
-def points(traces: Traces, links: Sequence[str]) -> Body:
-    """Return the origins of `links` in the world, as a function of q."""
-    robot = traces.robot
-    poses, n = [traces.pose(link) for link in links], len(robot.joint_names)
-    return lambda t, x, p: [_call(pose, robot, p, x[:n])[3:12:4] for pose in poses]
+def points(traces: Traces, places: Sequence[Place]) -> Body:
+    """Return where `places` are in the world, as a function of q."""
+    robot, n = traces.robot, len(traces.robot.joint_names)
+    poses = {link: traces.pose(link) for link, _ in places}
+
+    def point(link: str, offset: Triple, q: Sequence[Term], p: Parameters) -> list[Term]:
+        X_WL, p_L = _call(poses[link], robot, p, q), body([*offset, 1.0], ())(0.0, (), p)
+        return [sum(X_WL[4 * i + j] * p_L[j] for j in range(4)) for i in range(3)]
+
+    return lambda t, x, p: [point(*place, x[:n], p) for place in places]
+
+
+def _skeleton(robot: Robot) -> tuple[list[Place], list[tuple[int, int]]]:
+    """Return the links' origins, then the last links' centres of mass, and the bars between."""
+    number = {link.name: i for i, link in enumerate(robot.links)}
+    places: list[Place] = [(name, ORIGIN) for name in number]
+    bars = [(number[joint.parent], number[joint.child]) for joint in robot.joints]
+    parents = {joint.parent for joint in robot.joints}
+    for link in robot.links:
+        if link.name not in parents and link.inertial.com != ORIGIN:
+            bars.append((number[link.name], len(places)))
+            places.append((link.name, link.inertial.com))
+    return places, bars
 
 
 def _call(function: Function, robot: Robot, p: Parameters, *x: Sequence[Term]) -> list[Term]:

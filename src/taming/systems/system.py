@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from taming.compiler.arguments import Array, real_array
-from taming.errors import InputError, ModelError, suggestion
+from taming.errors import InputError, suggestion
 from taming.systems.events import Event
 from taming.systems.formula import Body, Formula, traced
 
@@ -67,7 +67,7 @@ class System:
     def check_values(self, values: Mapping[str, ArrayLike]) -> None:
         for name in self.positive:
             if np.less_equal(values[name], 0).any():
-                raise ModelError(f"{name} must be above zero, not {np.nanmin(values[name]):g}.")
+                raise InputError(f"{name} must be above zero, not {np.nanmin(values[name]):g}.")
 
     def wrap(self, states: ArrayLike) -> Array:
         """Return a copy of `states` (..., n) with the angles brought between -π and π."""
@@ -121,10 +121,10 @@ class Flow(System):
         return ["_".join([observable, *(str(i + 1) for i in place)]) for place in places]
 
     def quantity(self, name: str) -> Formula:
-        """Return the formula of a state, an observable, or one value of an observable."""
+        """Return the formula of t, a state, an observable, or one value of an observable."""
         if name in self.observables:
             return self.observables[name]
-        sources: dict[str, tuple[Body, int]] = {}
+        sources: dict[str, tuple[Body, int]] = {"t": (lambda t, y, p: [t], 0)}
         for observable, formula in self.observables.items():
             sources |= {label: (formula, i) for i, label in enumerate(self.labels(observable))}
         sources |= {state: (lambda t, y, p: y, i) for i, state in enumerate(self.states)}

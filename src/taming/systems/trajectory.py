@@ -39,9 +39,8 @@ class Trajectory:
         system = self.system
         if name in system.states:
             return self.states[..., system.index(name)]
-        parameters = self._parameters[:, None] if self.states.ndim == 3 else self._parameters
         return observe(
-            system.quantity(name), list(system.parameters), self.t, self.states, parameters
+            system.quantity(name), list(system.parameters), self.t, self.states, self._rows
         )
 
     @property
@@ -71,15 +70,13 @@ class Trajectory:
 
     def columns(self) -> dict[str, NDArray[Any]]:
         """Return everything as a table, with a row for each run and time."""
-        rows = self.states.shape[:-1]
-        table: dict[str, NDArray[Any]] = {"run": np.indices(rows)[0]} if len(rows) == 2 else {}
-        table["t"] = np.broadcast_to(self.t, rows)
-        table |= {name: self[name] for name in self.system.states}
-        for name, formula in self.system.observables.items():
-            values = np.moveaxis(self[name].reshape(*rows, len(formula)), -1, 0)
-            for label, column in zip(self.system.labels(name), values, strict=True):
-                table.setdefault(label, column)
-        return {name: column.ravel() for name, column in table.items()}
+        many = self.states.ndim == 3
+        run = {"run": np.repeat(np.arange(len(self.states)), len(self.t))} if many else {}
+        return run | columns(self.system, self.t, self.states, self._rows)
+
+    @property
+    def _rows(self) -> Array:
+        return self._parameters[:, None] if self.states.ndim == 3 else self._parameters
 
     def pandas(self) -> Any:
         """Return `columns` as a data frame. It needs the extra `frames`."""
@@ -91,6 +88,18 @@ class Trajectory:
         parts = {"parameters": swept, "report": self.report.columns(), "samples": self.columns()}
         plain = {key: {name: _plain(x) for name, x in part.items()} for key, part in parts.items()}
         return json.dumps({"format": FORMAT, **plain})
+
+
+def columns(system: Flow, t: Array, states: Array, parameters: Array) -> dict[str, NDArray[Any]]:
+    """Return t, the states and every observable as flat columns. The arguments are `observe`'s."""
+    rows = states.shape[:-1]
+    table = {"t": np.broadcast_to(t, rows)}
+    table |= {name: states[..., i] for i, name in enumerate(system.states)}
+    for name, formula in system.observables.items():
+        values = observe(formula, list(system.parameters), t, states, parameters)
+        for i, label in enumerate(system.labels(name)):
+            table.setdefault(label, values.reshape(*rows, len(formula))[..., i])
+    return {name: column.ravel() for name, column in table.items()}
 
 
 def _plain(column: NDArray[Any]) -> Any:

@@ -1,0 +1,68 @@
+"""Lyapunov spectra, and how they converge."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import NonNegativeFloat, PositiveFloat
+
+from taming.analysis.lyapunov import lyapunov
+from taming.app.studies.kinds._runs import Picture, Runs, export, long_table, named, read_rows
+from taming.app.studies.kinds._starts import Count
+from taming.app.studies.stored import StoredStudy
+from taming.compiler.arguments import Array
+from taming.errors import InputError
+from taming.model.study import Tables
+from taming.systems.ensemble import Options
+
+_RUNS_SHOWN = 6
+
+
+class Lyapunov(Runs):
+    """The keys are the arguments of `lyapunov`."""
+
+    kind: Literal["lyapunov"] = "lyapunov"
+    duration: PositiveFloat
+    transient: NonNegativeFloat = 0.0
+    count: Count | None = None
+    samples: Count = 200
+    picture: Picture = Picture()
+
+    def check(self) -> None:
+        if (self.count or 0) > (n := len(self.built.states)):
+            raise InputError(f"count: a system of {n} states has {n} exponents")
+
+    def names(self, stem: str) -> list[str]:
+        return [f"{stem}_{i + 1}" for i in range(self.count or len(self.built.states))]
+
+    def work(self) -> float:
+        return 5 * (self.duration + self.transient) + self.samples / 10
+
+    def compute(self, y0: Array, options: Options) -> Tables:
+        keys = self.model_dump(include={"duration", "transient", "count", "samples"})
+        spectrum, names = lyapunov(self.built, y0, **keys, **options), self.names("exponent")
+        results = named(names, spectrum.exponents) | named(self.names("error"), spectrum.error)
+        history = long_table(names, spectrum.t, spectrum.history)
+        return {"runs": spectrum.report.columns() | results, "convergence": history}
+
+    def illustrate(self, stored: StoredStudy, folder: Path) -> None:
+        from taming.adapters.plots.convergence import draw_convergence
+
+        export(stored, "runs", folder / "exponents.csv")
+        run, t, history = read_rows(stored, "convergence", 10**6, run=(0, _RUNS_SHOWN - 1))
+        shown = range(min(_RUNS_SHOWN, self.run_count()))
+        values = self.layout.values(np.array(shown))
+        series = [
+            ({name: x[i] for name, x in values.items()}, t[run == i], history[run == i])
+            for i in shown
+        ]
+        path = self.picture.path(folder, "lyapunov")
+        draw_convergence(path, self.built, series, self.picture.title)
+
+    def summarise(self, stored: StoredStudy) -> dict[str, Any]:
+        """Add the spectra of the first runs."""
+        columns = stored.select("runs", *self.names("exponent")).numpy(_RUNS_SHOWN).values()
+        rows = [
+            [None if np.isnan(x) else float(x) for x in row] for row in zip(*columns, strict=True)
+        ]
+        return super().summarise(stored) | {"exponents": rows}

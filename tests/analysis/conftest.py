@@ -1,0 +1,17 @@
+import pytest
+
+from taming.app.scenes import RunOptions, run_scene
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Run a scene, by name or as text, into `tmp_path`. Return its summary."""
+
+    def run(scene, *settings):
+        if "\n" in scene:
+            (tmp_path / "own.toml").write_text(scene, "utf-8")
+            scene = str(tmp_path / "own.toml")
+        options = RunOptions(out=tmp_path, quiet=True, store=str(tmp_path / "store.duckdb"))
+        return run_scene(scene, settings, options)[0].summary
+
+    return run

@@ -1,0 +1,194 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+
+from taming.analysis.flips import time_to_flip
+from taming.analysis.sections import poincare
+from taming.analysis.starts import energy_starts
+from taming.app.studies.stored import open_store
+from taming.errors import TamingError
+from taming.systems.pendulums import double_pendulum
+from tests.systems.reference import VALUES
+
+
+@pytest.fixture
+def table(tmp_path):
+    return lambda name: pd.read_csv(tmp_path / f"{name}.csv")
+
+
+@pytest.fixture
+def runs(tmp_path):
+    return lambda: open_store(tmp_path / "store.duckdb").study().select("runs").pandas()
+
+
+def inked(path):
+    """Return the share of a picture that is not white."""
+    with Image.open(path) as picture:
+        return (np.asarray(picture.convert("L")) < 240).mean()
+
+
+def test_the_damped_pendulum_leaves_the_reference_trajectory(run, table, tmp_path):
+    run("damped-pendulum", "picture.animation=none")
+
+    samples = table("trajectory").set_index("t")
+    for row in VALUES["damped_pendulum"]["states"]:
+        assert_allclose(samples.loc[row["t"], ["theta", "omega"]], row["state"], atol=2e-11)
+    assert_allclose(samples.position_1_y, -np.cos(samples.theta))
+    assert inked(tmp_path / "trajectory.png") > 0.03
+
+
+def test_the_triple_pendulum_is_animated_in_real_time(run, tmp_path):
+    run("triple-pendulum", "duration=0.4", "picture.format=svg")
+
+    with Image.open(tmp_path / "animation.gif") as gif:
+        assert (gif.n_frames, gif.info["duration"]) == (11, 40)
+    assert (tmp_path / "trajectory.svg").exists()
+
+
+@pytest.mark.parametrize(("fixed", "swept"), [("theta1", 1), ("theta2", 0)])
+def test_the_poincare_scene_stores_what_the_library_computes(run, table, tmp_path, fixed, swept):
+    y0 = np.zeros((48, 4))
+    y0[:, swept] = -np.pi + np.arange(48) * (2 * np.pi / 48)
+    expected = poincare(double_pendulum(), y0, 30, fixed)
+
+    summary = run("double-pendulum-poincare", "starts.runs=48", f"starts.fixed={fixed}")
+
+    crossings, report = table("crossings"), table("report")
+    assert (summary["runs"], summary["computed"], summary["crossings"]) == (48, 48, len(expected.t))
+    assert_array_equal(crossings[list(expected.system.states)], expected.states)
+    assert_array_equal(crossings.run, expected.run)
+    assert_array_equal(report.evaluations, expected.report.evaluations)
+    assert summary["max_energy_error"] == report.energy_error.max() < 1e-8
+    assert inked(tmp_path / "section.png") > 0.02
+
+
+def test_the_islands_lie_on_one_energy_and_can_be_redrawn(run, runs, tmp_path):
+    run("double-pendulum-islands", "duration=20", "starts.runs=20")
+
+    open_store(tmp_path / "store.duckdb").study().draw(tmp_path / "again")
+
+    assert_allclose(runs().energy, -15)
+    assert (runs().start_theta1 == 0).all()
+    for name in ("section.png", "explorer.html"):
+        assert (tmp_path / "again" / name).read_bytes() == (tmp_path / name).read_bytes()
+
+
+def test_the_ensemble_stops_each_run_at_its_first_flip(run, runs):
+    system = double_pendulum()
+    expected = time_to_flip(system, energy_starts(system, 15, 60, seed=3, under=True), 30)
+
+    summary = run("double-pendulum-ensemble", "starts.runs=60", "seed=3")
+
+    assert_array_equal(runs().stop_time, expected.report.t)
+    assert sum(summary["stopped_by"].values()) == np.isfinite(expected.t).sum() > 30
+
+
+def test_the_map_of_flips_is_symmetric_about_the_centre(run, runs, tmp_path):
+    grid = [f"starts.grid.theta{i}_deg=[-180, 180, {n}]" for i, n in ((1, 10), (2, 6))]
+
+    run("double-pendulum-flips", *grid, "duration=4")
+
+    times = runs().flip_time.to_numpy()
+    assert 10 < np.isfinite(times).sum() < 50
+    assert_allclose(times, times[::-1], atol=1e-5)
+    assert inked(tmp_path / "flips.png") > 0.2
+
+
+def test_the_lyapunov_scene_tells_order_from_chaos(run, table):
+    summary = run("double-pendulum-lyapunov", "duration=200", "count=1", "tol=1e-9")
+
+    assert_allclose(np.ravel(summary["exponents"]), [0, 0.2, 1.4], atol=0.2)
+    assert_array_equal(table("exponents").exponent_1, np.ravel(summary["exponents"]))
+
+
+def test_the_bifurcation_scene_goes_from_one_period_to_chaos(run, runs, table):
+    run("driven-pendulum-bifurcation", "starts.grid.gamma=[1.058, 1.091, 3]")
+
+    assert list(table("crossings").round(5).groupby("run").theta.nunique()[:2]) == [1, 2]
+    assert list(np.sign(runs().exponent_1)) == [-1, -1, 1]
+
+
+def test_a_scene_may_state_its_own_equations_and_sweep_their_parameters(run, runs):
+    scene = """
+    kind = "ensemble"
+    duration = 10
+    stop = { "=landed $" = "y" }
+    system = { lagrangian = "y_dot^2/2 - g*y", coordinates = ["y"], parameters = { g = 1 } }
+    starts = { state = { y = [1, 4] }, grid = { g = [0, 16, 2] } }
+    """
+
+    summary = run(scene)
+
+    assert_allclose(runs().stop_time, np.sqrt(2 * np.array([1 / 4, 1 / 12, 1, 1 / 3])))
+    assert summary["stopped_by"] == {"=landed $": 4}
+
+
+def test_a_scene_may_swing_a_robot_from_a_file(run, table, tmp_path):
+    (tmp_path / "arm.urdf").write_text("""
+    <robot name="arm"><link name="base"/>
+      <link name="rod"><inertial><origin xyz="0 0 -1"/><mass value="1"/>
+        <inertia ixx="0" ixy="0" ixz="0" iyy="0" iyz="0" izz="0"/></inertial></link>
+      <joint name="hinge" type="continuous"><parent link="base"/><child link="rod"/>
+        <axis xyz="0 1 0"/></joint></robot>""")
+    scene = f"""
+    kind = "trajectory"
+    duration = 5
+    dt = 2.5
+    system = {{ robot = '{tmp_path / "arm.urdf"}', damping = 0.05, form = "hamiltonian" }}
+    starts.state.hinge_dot = 3
+    """
+    run(scene)
+    (tmp_path / "arm.urdf").unlink()
+
+    open_store(tmp_path / "store.duckdb").study().draw(tmp_path)
+
+    final = table("trajectory").iloc[-1][["hinge", "hinge_dot"]].astype(float)
+    assert_allclose(final, VALUES["damped_pendulum"]["states"][0]["state"], atol=2e-11)
+
+
+@pytest.mark.parametrize("kind", ["trajectory", "poincare", "ensemble", "lyapunov"])
+def test_runs_that_all_fail_still_give_a_report_and_a_picture(run, tmp_path, kind):
+    scene = f"""
+    kind = "{kind}"
+    duration = 5
+    system.equations = {{ x = "1/x", y = "1" }}
+    """
+
+    summary = run(scene)
+
+    assert json.loads(json.dumps(summary, allow_nan=False))["statuses"] == {"invalid start": 1}
+    assert len(list(tmp_path.glob("*.png"))) == 1
+
+
+@pytest.mark.parametrize(
+    ("scene", "setting", "message"),
+    [
+        ("double-pendulum-poincare", "system.parameters.l1=0", "l1 must be above zero"),
+        ("double-pendulum-poincare", "system.name=doble-pendulum", "Did you mean 'double-pend"),
+        ("double-pendulum-poincare", "system.robot=ur5", "exactly one of"),
+        ("double-pendulum-poincare", "system.links=3", "links does not go with"),
+        ("double-pendulum-poincare", "starts.fixed=omega1", "no angle"),
+        ("double-pendulum-poincare", "starts.state.omega1=1", "either state and grid"),
+        ("double-pendulum-poincare", "section=theta3", "has no 'theta3'"),
+        ("double-pendulum-poincare", "picture.y=q", "several values"),
+        ("double-pendulum-islands", "starts.energy=-40", "about -29.43 J"),
+        ("damped-pendulum", "starts.state.theta=nan", "finite"),
+        ("damped-pendulum", "starts.state.thta=1", "Did you mean 'theta'"),
+        ("damped-pendulum", "starts.grid.l=[-1, 1, 4]", "l must be above zero"),
+        ("damped-pendulum", "dt=1e-9", "Raise dt"),
+        ("damped-pendulum", "system={name='henon'}", "is neither a state"),
+        ("double-pendulum-flips", "starts.grid.omega1=[0, 1, 2]", "two entries"),
+        ("double-pendulum-flips", "starts.grid.theta1=[0, 1, 1000000000]", "past the limit"),
+        ("double-pendulum-lyapunov", "count=5", "has 4 exponents"),
+    ],
+)
+def test_a_bad_key_is_named_before_anything_is_stored(run, tmp_path, scene, setting, message):
+    with pytest.raises(TamingError, match=message) as error:
+        run(scene, setting)
+
+    assert scene in str(error.value)
+    assert not (tmp_path / "store.duckdb").exists()
