@@ -5,7 +5,7 @@ import math
 import numbers
 from functools import partial
 
-from taming.adapters.simulators.base import Engine, Simulator
+from taming.adapters.simulators.base import Simulator
 from taming.adapters.simulators.transmission import with_transmission
 from taming.errors import InputError, suggestion
 from taming.model.robot import Robot
@@ -45,7 +45,7 @@ def open_simulator(
     return with_transmission(robot, partial(_open_engine, name, float(dt), address, gui))
 
 
-def _open_engine(name: str, dt: float, address: str | None, gui: bool, robot: Robot) -> Engine:
+def _open_engine(name: str, dt: float, address: str | None, gui: bool, robot: Robot) -> Simulator:
     if name == "pybullet":
         from taming.adapters.simulators.pybullet import PyBulletEngine
 

@@ -146,10 +146,13 @@ class Tree:
         return int(which in floats)
 
     def getEngineFloatParam(self, which, handle):
-        return self.getObjectFloatParam(handle, which)
+        return (self.scene.solver if handle == -1 else self.scene.get(handle).floats)[which]
 
     def setEngineFloatParam(self, which, handle, value):
-        self.setObjectFloatParam(handle, which, value)
+        (self.scene.solver if handle == -1 else self.scene.get(handle).floats)[which] = value
+
+    getEngineBoolParam, setEngineBoolParam = getEngineFloatParam, setEngineFloatParam
+    getEngineInt32Param, setEngineInt32Param = getEngineFloatParam, setEngineFloatParam
 
     def getModelProperty(self, handle):
         return self.scene.get(handle).model_property

@@ -39,6 +39,7 @@ class Scene:
         self.dt, self.physics_dt = 0.05, 0.005
         self.gravity, self.engine = [0.0, 0.0, -9.81], BULLET
         self.flags = {6: True, 25: False}  # dynamics on, real time off
+        self.solver = {1001: 100, 9003: 1e-5, 11002: True}  # Bullet's and ODE's: only kept
         self.state, self.time, self.steps = STOPPED, 0.0, 0
         self.velocities, self.forces = {}, {}
         self.world, self.at_start, self.stopping = None, {}, False
@@ -124,5 +125,5 @@ class Scene:
             return dict(value) if isinstance(value, dict) else np.asarray(value).tolist()
 
         objects = {h: {k: plain(v) for k, v in vars(o).items()} for h, o in self.objects.items()}
-        settings = self.dt, self.physics_dt, list(self.gravity), self.engine, dict(self.flags)
-        return self.state, settings, objects
+        settings = self.dt, self.physics_dt, list(self.gravity), self.engine
+        return self.state, settings, self.flags | self.solver, objects

@@ -8,7 +8,11 @@ from taming.model.state import JointState
 
 
 class Simulator(abc.ABC):
-    """A `Connector` that closes at the end of a `with` block."""
+    """A `Connector` that closes at the end of a `with` block.
+
+    Those named `...Engine` take only bare trees: no mimic joints, no drives, and mass behind every
+    joint. `Transmission` adds the rest. Each step is one of semi-implicit Euler.
+    """
 
     name: str
     dt: float
@@ -33,14 +37,3 @@ class Simulator(abc.ABC):
 
     def __exit__(self, *error: object) -> None:
         self.close()
-
-
-class Engine(Simulator):
-    """A simulator of bare trees: no mimic joints, no drives, and mass behind every joint.
-
-    `Transmission` adds the rest, in the same way to each. A step is one of semi-implicit Euler.
-    """
-
-    @abc.abstractmethod
-    def mass_and_bias(self) -> tuple[Array, Array]:
-        """Return M and h = C q̇ + G at the present state, as the engine itself has them."""

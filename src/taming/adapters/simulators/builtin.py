@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from taming.adapters.simulators.base import Engine
+from taming.adapters.simulators.base import Simulator
 from taming.dynamics.compiled import Dynamics
 from taming.dynamics.traces import Traces
 from taming.model.pose import Array
@@ -10,7 +10,7 @@ from taming.model.robot import Robot
 from taming.model.state import JointState
 
 
-class BuiltinEngine(Engine):
+class BuiltinEngine(Simulator):
     """It shares its equations with the controllers, so a hold here does not test them."""
 
     name = "builtin"
@@ -32,12 +32,5 @@ class BuiltinEngine(Engine):
     def measured_torque(self) -> None:
         return None
 
-    def mass_and_bias(self) -> tuple[Array, Array]:
-        return modelled_mass_and_bias(self._dynamics, self.read())
-
     def close(self) -> None:
         pass
-
-
-def modelled_mass_and_bias(dynamics: Dynamics, state: JointState) -> tuple[Array, Array]:
-    return dynamics.mass_matrix(state.q), dynamics.inverse(*state, np.zeros_like(state.q))

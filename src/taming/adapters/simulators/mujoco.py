@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from taming.adapters.simulators.base import Engine
+from taming.adapters.simulators.base import Simulator
 from taming.adapters.simulators.bodies import Mass, body_order, looks, reach
-from taming.adapters.simulators.transmission import singular_at
 from taming.adapters.simulators.window import Pacer, require_display, window_closed
 from taming.errors import InputError, import_extra
 from taming.model.link import Shape, ShapeType
@@ -19,7 +18,7 @@ from taming.model.tree import BASE
 mujoco = import_extra("mujoco", "mujoco")
 
 
-class MuJoCoEngine(Engine):
+class MuJoCoEngine(Simulator):
     """The torque is measured by a force or torque sensor in each joint."""
 
     name = "mujoco"
@@ -30,7 +29,7 @@ class MuJoCoEngine(Engine):
         if mujoco.get_mju_user_warning() is None:
             # It would print, and write a file here, about a divergence that the caller sees anyway.
             mujoco.set_mju_user_warning(lambda message: None)
-        self.dt, self._robot, self._model = dt, robot, _compile(robot, dt, gui)
+        self.dt, self._model = dt, _compile(robot, dt, gui)
         self._data = mujoco.MjData(self._model)
         self._joints = np.array(body_order(robot))  # MuJoCo too numbers bodies depth first.
         self._window = _Window(self._model, self._data, reach(robot)) if gui else None
@@ -43,8 +42,6 @@ class MuJoCoEngine(Engine):
         return JointState(self._data.qpos[self._joints], self._data.qvel[self._joints])
 
     def step(self, tau: Array) -> None:
-        if self._data.time == 0:
-            self._refuse_singular()
         self._data.qfrc_applied[self._joints] = tau
         mujoco.mj_step(self._model, self._data)
         if self._window:
@@ -54,24 +51,9 @@ class MuJoCoEngine(Engine):
         felt: Array = self._data.sensordata[3 * self._joints + 2]
         return felt
 
-    def mass_and_bias(self) -> tuple[Array, Array]:
-        model, data = self._model, self._data
-        mujoco.mj_fwdPosition(model, data)
-        mujoco.mj_fwdVelocity(model, data)
-        M = np.empty((model.nv, model.nv))
-        for row, unit in zip(M, np.eye(model.nv), strict=True):
-            mujoco.mj_mulM(model, data, row, unit)
-        return M[self._joints][:, self._joints], data.qfrc_bias[self._joints]
-
     def close(self) -> None:
         if self._window:
             self._window.close()
-
-    def _refuse_singular(self) -> None:
-        """MuJoCo would make up an inertia, and go on."""
-        moments, modes = np.linalg.eigh(self.mass_and_bias()[0])
-        if moments[0] <= 1e-15 * moments[-1]:
-            raise singular_at(self._robot, self._robot.joint_names[np.argmax(abs(modes[:, 0]))])
 
 
 def _compile(robot: Robot, dt: float, gui: bool) -> Any:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from taming.adapters.formats.urdf_writer import urdf_text
-from taming.adapters.simulators.base import Engine
+from taming.adapters.simulators.base import Simulator
 from taming.adapters.simulators.bodies import Mass, body_order, looks, reach
 from taming.adapters.simulators.window import Pacer, require_display, window_closed
 from taming.errors import TooLargeError, import_extra
@@ -26,7 +26,7 @@ from taming.model.tree import BASE
 MAX_JOINTS = 120  # Its commands have room for 128 numbers, of which the base takes 7.
 
 
-class PyBulletEngine(Engine):
+class PyBulletEngine(Simulator):
     """Each has a physics server of its own. The joints' reaction sensors measure the torque."""
 
     name = "pybullet"
@@ -84,12 +84,6 @@ class PyBulletEngine(Engine):
             return np.zeros(len(self._joints))
         felt: Array = np.vecdot(self._axes, [state[2] for state in self._states])
         return felt
-
-    def mass_and_bias(self) -> tuple[Array, Array]:
-        q, qd = (x[np.argsort(self._joints)].tolist() for x in self.read())
-        M = np.array(self._call("calculateMassMatrix", self._body, q))
-        h = np.array(self._call("calculateInverseDynamics", self._body, q, qd, [0.0] * len(q)))
-        return M[self._joints][:, self._joints], h[self._joints]
 
     def close(self) -> None:
         # PyBullet gives a closed server's number to the next one.

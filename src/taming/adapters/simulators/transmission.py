@@ -1,15 +1,18 @@
 """Mimic joints and drives, on an engine that has only rigid bodies.
 
 Engines lack these, or have soft versions that creep. So each step solves for the accelerations
-that the couplings and the friction allow, from the engine's own M and h, and sends the engine the
-torques that give them.
+that the couplings and the friction allow, and sends the torques that the bare tree's model says
+will give them. The motion is still the engine's own, so a wrong model still shows.
 """
 
 from collections.abc import Callable
 
 import numpy as np
 
-from taming.adapters.simulators.base import Engine, Simulator
+from taming.adapters.simulators.base import Simulator
+from taming.adapters.simulators.bodies import Mass
+from taming.dynamics.compiled import Dynamics
+from taming.dynamics.traces import Traces
 from taming.errors import SingularMassError
 from taming.model.joint import Drive, JointType
 from taming.model.pose import Array
@@ -35,7 +38,7 @@ def bare_tree(robot: Robot) -> Robot:
     return robot.replace(joints=joints, joint_order=kept)
 
 
-def with_transmission(robot: Robot, open_engine: Callable[[Robot], Engine]) -> Simulator:
+def with_transmission(robot: Robot, open_engine: Callable[[Robot], Simulator]) -> Simulator:
     """Open an engine on the robot's bare tree, inside a `Transmission` if that is not all."""
     bare = bare_tree(robot)
     if not bare.joint_names:
@@ -43,16 +46,25 @@ def with_transmission(robot: Robot, open_engine: Callable[[Robot], Engine]) -> S
             f"No joint of {robot.name!r} moves any mass, so there is nothing to simulate. "
             "Give its links an <inertial>."
         )
+    _refuse_singular(bare)
     engine = open_engine(bare)
     return engine if bare is robot else Transmission(robot, bare, engine)
+
+
+def _refuse_singular(bare: Robot) -> None:
+    """An engine would make up an inertia, or freeze the joint, and go on."""
+    masses = [Mass.of(body) for body in bare.tree.bodies]
+    if not all(each.mass > 0 and each.moments[0] > 1e-12 * each.moments[2] > 0 for each in masses):
+        anywhere = np.sqrt(np.arange(len(masses)) + 0.5)
+        Dynamics(Traces(bare)).forward(anywhere, anywhere, anywhere)  # It names the joint.
 
 
 class Transmission(Simulator):
     """The engine's joints are at A q + offset. A joint that moves no inertia at all stays put."""
 
-    def __init__(self, robot: Robot, bare: Robot, engine: Engine) -> None:
+    def __init__(self, robot: Robot, bare: Robot, engine: Simulator) -> None:
         self.name, self.dt, self._engine = engine.name, engine.dt, engine
-        self._robot, bodies = robot, robot.tree.bodies
+        self._dynamics, bodies = Dynamics(Traces(bare)), robot.tree.bodies
         ratios = np.zeros((len(bodies), len(robot.joint_names)))
         for i, body in enumerate(bodies):
             for coordinate, multiplier in body.coupling:
@@ -83,9 +95,10 @@ class Transmission(Simulator):
 
     def step(self, tau: Array) -> None:
         A, dt = self._A, self.dt
-        M, h = self._engine.mass_and_bias()
+        now = self._engine.read()
+        M, h = self._dynamics.mass_matrix(now.q), self._dynamics.inverse(*now, np.zeros(len(A)))
         qd = self._next_speed(A.T @ M @ A + np.diag(self._rotor), tau - A.T @ h)
-        self._engine.step(M @ A @ (qd - self._qd) / dt + h)
+        self._engine.step(M @ (A @ qd - now.qd) / dt + h)
         moved = self._engine.read()
         q = self._A_inverse @ (moved.q - self._offset)
         self._q = np.where(self._in_engine, q, self._q + dt * qd)  # A bare rotor is in no engine.
@@ -104,19 +117,7 @@ class Transmission(Simulator):
         spring = self._stiffness * self._q + self._preload
         momentum = np.where(self._idle, 0.0, M @ self._qd + self.dt * (tau - spring))
         resistance = M + np.diag(self.dt * self._viscous + self._idle)
-        try:
-            return _with_dry_friction(resistance, momentum, self.dt * self._coulomb, self._qd)
-        except np.linalg.LinAlgError:
-            joint = self._robot.joint_names[np.argmax(abs(np.linalg.eigh(resistance)[1][:, 0]))]
-            raise singular_at(self._robot, joint) from None
-
-
-def singular_at(robot: Robot, joint: str) -> SingularMassError:
-    return SingularMassError(
-        f"The mass matrix of {robot.name!r} is singular at joint {joint!r}: it moves no mass or "
-        "inertia of its own. Give its links an inertia, or lock the joint.",
-        ("joint", joint),
-    )
+        return _with_dry_friction(resistance, momentum, self.dt * self._coulomb, self._qd)
 
 
 def _with_dry_friction(H: Array, p: Array, grip: Array, guess: Array) -> Array:

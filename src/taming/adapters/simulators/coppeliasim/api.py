@@ -17,6 +17,8 @@ RESOURCES_FOLDER = 141  # String
 
 PHYSICS = {0: "bullet", 1: "ode", 2: "vortex", 3: "newton", 4: "mujoco"}  # The values of ENGINE
 
+BULLET_ITERATIONS, ODE_SOFTNESS, ODE_ITERATES = 1001, 9003, 11002  # Engines' Int32, Float, Bool
+
 # Parameters of objects.
 STATIC, RESPONDABLE, KINEMATIC = 3003, 3004, 3030
 INITIAL_TWIST = (3020, 3021, 3022, 3000, 3001, 3002)  # In the world's axes, at the centre of mass.

@@ -13,7 +13,7 @@ from coppeliasim_zmqremoteapi_client import RemoteAPIClient
 from taming.errors import InputError, UnreachableError
 
 ADDRESS_VARIABLE = "TAMING_COPPELIASIM"
-DEFAULT_PORT = 23000
+DEFAULT_HOST, DEFAULT_PORT = "localhost", 23000
 
 
 class Address(NamedTuple):
@@ -23,7 +23,7 @@ class Address(NamedTuple):
     @classmethod
     def parse(cls, text: str | None) -> Self:
         """Read HOST:PORT or HOST. Without one, take the environment's, or the default."""
-        text = text or os.environ.get(ADDRESS_VARIABLE) or "localhost"
+        text = text or os.environ.get(ADDRESS_VARIABLE) or DEFAULT_HOST
         found = re.fullmatch(r"(?:tcp://)?(?!\d+$)(\w[\w.-]*)(?::(\d{1,5}))?", text.strip(), re.A)
         if not found or not 0 < int(found[2] or DEFAULT_PORT) < 65536:
             raise InputError(
@@ -78,6 +78,7 @@ class Client(RemoteAPIClient):  # type: ignore[misc]
             result = self.call(function, arguments)
         except TimeoutError:
             cause = f"it did not finish {function} within {patience:g} s"
+            cause += " (on 4.6, a pause does that too)" if function == "sim.step" else ""
             raise _unreachable(self.address, cause) from None
         except RefusedError as error:
             self.usable = True

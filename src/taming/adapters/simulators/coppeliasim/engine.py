@@ -2,32 +2,30 @@
 
 import contextlib
 import math
-from functools import cached_property
+import weakref
 
 import numpy as np
 
-from taming.adapters.simulators.base import Engine
-from taming.adapters.simulators.builtin import modelled_mass_and_bias
+from taming.adapters.simulators.base import Simulator
 from taming.adapters.simulators.coppeliasim import api
 from taming.adapters.simulators.coppeliasim.exchange import Exchange, Reading
 from taming.adapters.simulators.coppeliasim.session import Session
 from taming.adapters.simulators.coppeliasim.setup import launch, prepare, put_in_scene
-from taming.dynamics.compiled import Dynamics
-from taming.dynamics.traces import Traces
 from taming.errors import DivergedError, InputError, UnreachableError
 from taming.model.pose import Array
 from taming.model.robot import Robot
 from taming.model.state import JointState
 
 SHORTEST_STEP, LONGEST_STEP = 1e-4, 1.0  # [s] CoppeliaSim clamps a step to these, in silence.
+_READ_TRULY = ("bullet", "newton", "mujoco")  # ODE's readings stray by 0.5 N m in a fast fall.
 
 
-class CoppeliaSimEngine(Engine):
+class CoppeliaSimEngine(Simulator):
     """Drives the scene's own robot if `robot` was read from there, and else builds it.
 
     Attributes:
         physics: The scene's physics engine: "bullet", "ode", "vortex", "newton" or "mujoco".
-        version: CoppeliaSim's, as in "4.10".
+        details: The version, the address and the engine, for people.
     """
 
     name = "coppeliasim"
@@ -48,12 +46,14 @@ class CoppeliaSimEngine(Engine):
         with contextlib.ExitStack() as opening:
             self._session = session = opening.enter_context(Session(address))
             number = session.call("getInt32Param", api.VERSION)
-            self.version = f"{number // 10000}.{number // 100 % 100}"
             self.physics = api.PHYSICS.get(session.call("getInt32Param", api.ENGINE), "unknown")
+            version = f"{number // 10000}.{number // 100 % 100}"
+            self.details = f"CoppeliaSim {version} at {session.address}, engine {self.physics}"
             self._placed = put_in_scene(session, robot)
             prepare(session, self._placed, dt, real_time, self.physics)
             self._exchange = Exchange(session, self._placed.joints)
-            self._closing = opening.pop_all()
+            # If the caller forgets to close, the scene is still put back, at the latest on exit.
+            self._close = weakref.finalize(self, opening.pop_all().close)
 
     def reset(self, state: JointState) -> None:
         if np.any(state.qd) and self.physics == "mujoco":
@@ -86,16 +86,8 @@ class CoppeliaSimEngine(Engine):
     def measured_torque(self) -> Array:
         return self._felt.copy()
 
-    def mass_and_bias(self) -> tuple[Array, Array]:
-        """CoppeliaSim does not tell its own, so these are the model's."""
-        return modelled_mass_and_bias(self._dynamics, self._state)
-
     def close(self) -> None:
-        self._closing.close()
-
-    @cached_property
-    def _dynamics(self) -> Dynamics:
-        return Dynamics(Traces(self._robot))
+        self._close()
 
     def _finite(self, values: Array, subject: str) -> Array:
         """CoppeliaSim accepts NaN, and each engine then does something different."""
@@ -125,7 +117,9 @@ class CoppeliaSimEngine(Engine):
         """An engine that has failed raises no error, and looks like a perfect hold."""
         # Newton applies a torque one step late, and reports 0.001 N m for none.
         error = np.minimum(abs(reading.tau - tau), abs(reading.tau - self._sent))
-        ignored = error > 0.01 + 0.1 * abs(tau).max()  # ODE's readings are 1% off, and more.
+        ignored = (error > 1e-6) & (not reading.tau.any())
+        if self.physics in _READ_TRULY:
+            ignored |= error > 0.01 + 0.01 * abs(tau).max()
         if first:
             joints = self._placed.joints
             ignored |= [not self._session.call("isDynamicallyEnabled", j) for j in joints]

@@ -1,5 +1,6 @@
 """Getting a scene ready for torque control, in ways that the session can undo."""
 
+import contextlib
 import math
 
 import numpy as np
@@ -8,6 +9,7 @@ import structlog
 from taming.adapters.simulators.coppeliasim import api
 from taming.adapters.simulators.coppeliasim.api import Control, Kind
 from taming.adapters.simulators.coppeliasim.builder import FAR, build_robot
+from taming.adapters.simulators.coppeliasim.client import RefusedError
 from taming.adapters.simulators.coppeliasim.objects import SCHEME, Locator, find, read_tree
 from taming.adapters.simulators.coppeliasim.reader import SceneRobot, pose_of, read_robot
 from taming.adapters.simulators.coppeliasim.session import Session
@@ -51,6 +53,7 @@ def prepare(session: Session, placed: SceneRobot, dt: float, real_time: bool, ph
     session.change("BoolParam", api.DYNAMICS_ON, to=True)
     session.change("BoolParam", api.REAL_TIME, to=real_time)
     session.change("ArrayParam", api.GRAVITY, to=list(placed.robot.gravity))
+    _stiffen_solver(session, physics)
     _switch_model(session, placed.base, on=api.SCRIPTS_INACTIVE, off=api.NOT_DYNAMIC)
     if session.call("getObjectType", placed.base) == Kind.SHAPE:
         session.change("ObjectInt32Param", placed.base, api.STATIC, to=1)
@@ -61,6 +64,18 @@ def prepare(session: Session, placed: SceneRobot, dt: float, real_time: bool, ph
         if physics == "mujoco":
             for extra in (api.MUJOCO_ARMATURE, api.MUJOCO_DAMPING, api.MUJOCO_FRICTION):
                 session.change("EngineFloatParam", extra, handle, to=0.0)
+
+
+def _stiffen_solver(session: Session, physics: str) -> None:
+    """Bullet and ODE hold joints together by iteration, and by default too loosely for a wrist."""
+    with contextlib.suppress(RefusedError):  # The run is then less exact, and no less valid.
+        if physics == "bullet":
+            key = api.BULLET_ITERATIONS, api.WORLD
+            passes = max(500, session.call("getEngineInt32Param", *key) or 0)
+            session.change("EngineInt32Param", *key, to=passes)
+        elif physics == "ode":
+            session.change("EngineFloatParam", api.ODE_SOFTNESS, api.WORLD, to=1e-9)
+            session.change("EngineBoolParam", api.ODE_ITERATES, api.WORLD, to=False)
 
 
 def _switch_model(session: Session, base: int, on: int, off: int = 0) -> None:

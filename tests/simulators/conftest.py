@@ -1,0 +1,1 @@
+from tests.coppeliasim.fixtures import *  # noqa: F403
