@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.coppeliasim.fixtures import coppeliasim_address  # noqa: F401
+from tests.coppeliasim.fixtures import coppeliasim_address, stand_in  # noqa: F401
 
 pytestmark = [pytest.mark.manual, pytest.mark.usefixtures("coppeliasim_address")]
 

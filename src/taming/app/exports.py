@@ -18,7 +18,11 @@ from taming.model.dh_table import Convention
 FORMATS = {".c": "c", ".py": "numpy", ".urdf": "urdf", ".toml": "dh"}
 DEFAULT_FUNCTIONS = ("gravity", "mass_matrix", "coriolis_matrix", "inverse", "forward")
 _OF_A_LINK = ("pose", "jacobian", "jacobian_rate")
-_FUNCTIONS = (*DEFAULT_FUNCTIONS, "passive", "kinetic_energy", "potential_energy", "regressor")
+_FUNCTIONS = (
+    *DEFAULT_FUNCTIONS,
+    *("passive", "kinetic_energy", "potential_energy", "regressor"),
+    *("inverse_mass_matrix", "inverse_derivatives", "forward_derivatives"),
+)
 
 
 def export(

@@ -58,7 +58,7 @@ def equations(
     bind: Bind = None,
 ) -> None:
     """Print M, C and G in closed form."""
-    from taming.app.equation_sheets import sheet, write_steps
+    from taming.app.derivation_steps import write_steps
     from taming.app.robot_flags import pairs, read_edited
     from taming.app.workflow import WorkflowFacade
 
@@ -68,7 +68,7 @@ def equations(
         eq = eq.in_coordinates(pairs("--coordinate", coordinate))
     if steps:
         write_steps(eq, steps, kinematics == "dh", format == "latex", digits)
-    print(sheet(eq, format == "latex", digits), end="")
+    print(eq.latex(digits) if format == "latex" else eq.text(digits), end="")
 
 
 def export(

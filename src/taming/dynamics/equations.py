@@ -10,8 +10,10 @@ from typing import Any, TypeAlias
 import sympy
 
 from taming.algebra.sympy_form import Converter
+from taming.algebra.typesetting import MathPrinter
 from taming.dynamics.derivation import Derivation, SeriesRows
 from taming.dynamics.regressor import drive_terms
+from taming.dynamics.sheet import motion, sheet
 from taming.kinematics.links import Axes
 from taming.model.robot import Robot
 
@@ -115,12 +117,19 @@ class Equations:
             dataclasses.replace(self._derivation, coordinates=coordinates), self._fetch
         )
 
+    def text(self, digits: int = 6) -> str:
+        """Return the entries of M, C and G, one to a line, with `digits` significant digits."""
+        return MathPrinter(digits, (self.qdd, self.qd)).text(sheet(self))
+
+    def latex(self, digits: int = 6) -> str:
+        """Return the same as a LaTeX document."""
+        return MathPrinter(digits, (self.qdd, self.qd)).latex(sheet(self))
+
     def __repr__(self) -> str:
-        return "\n".join(f"{a} = {b}" for a, b in zip(self.torque, self.tau, strict=True))
+        return MathPrinter(6, (self.qdd, self.qd)).text([motion(self)]).rstrip()
 
     def _repr_latex_(self) -> str:
-        pairs = zip(self.torque, self.tau, strict=True)
-        lines = r" \\ ".join(f"{sympy.latex(b)} &= {sympy.latex(a)}" for a, b in pairs)
+        lines = MathPrinter(6, (self.qdd, self.qd)).aligned(motion(self).equations)
         return rf"$$\begin{{aligned}}{lines}\end{{aligned}}$$"
 
     def _key(self, *request: Any) -> str:

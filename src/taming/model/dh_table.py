@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from taming.algebra.expression import combine, slope, substitute, symbols
 from taming.algebra.parser import Value, tree_of, value_of
@@ -136,6 +136,11 @@ class DHTable(Frozen):
     base: Pose = Pose()
     row: tuple[Row, ...] = Field(min_length=1, max_length=MAX_JOINTS)
     frame: tuple[Frame, ...] = ()
+
+    @field_validator("convention", mode="before")
+    @classmethod
+    def _in_any_case(cls, raw: Any) -> Any:
+        return raw.strip().lower() if isinstance(raw, str) else raw
 
     def named_rows(self) -> Iterator[tuple[str, str, Row]]:
         """Yield each row after its name and its parent's, with the defaults filled in."""

@@ -72,7 +72,7 @@ def read_toml(path: Path, error: type[TamingError] = InputError) -> dict[str, An
             f"{path}: not valid TOML: {failure}. "
             "Text goes in straight quotes, and decimals take a point."
         ) from None
-    if data.get("format", 1) != 1:
+    if isinstance(data.get("format"), int) and data["format"] > 1:
         raise error(
             f"{path}: format {data['format']!r} is unknown to this release. Upgrade taming."
         )

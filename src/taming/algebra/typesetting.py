@@ -51,14 +51,19 @@ class MathPrinter:
         return "\n\n".join(blocks) + "\n"
 
     def latex(self, sections: Iterable[Section]) -> str:
-        show = self._printer(LatexPrinter)
         lines = [r"\documentclass{article}", r"\usepackage[margin=2cm]{geometry}"]
         lines += [r"\usepackage{amsmath}", r"\allowdisplaybreaks", r"\begin{document}"]
         for title, notes, equations in sections:
             lines += [rf"\section*{{{_escaped(title)}}}", *(f"{_escaped(n)}\n" for n in notes)]
-            rows = [f"{show(name)} &= {_wrapped(self._terms(x, show))}" for name, x in equations]
-            lines += [r"\begin{align*}", " \\\\\n".join(rows), r"\end{align*}"] if rows else []
+            if equations:
+                lines += [r"\begin{align*}", self.aligned(equations), r"\end{align*}"]
         return "\n".join([*lines, r"\end{document}", ""])
+
+    def aligned(self, equations: Iterable[tuple[Any, Any]]) -> str:
+        """Return the lines of a LaTeX alignment, with long sums broken to fit a page."""
+        show = self._printer(LatexPrinter)
+        rows = (f"{show(name)} &= {_wrapped(self._terms(x, show))}" for name, x in equations)
+        return " \\\\\n".join(rows)
 
     def _terms(self, expression: Any, show: Any) -> Iterator[str]:
         def place(term: Any) -> list[bool]:

@@ -1,4 +1,4 @@
-"""Equations for reading: the result on one sheet, or every stage of the derivation in files."""
+"""Every stage of a derivation, in files."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,19 +6,14 @@ from typing import Any
 
 import sympy
 
-from taming.adapters.formats.math_text import MathPrinter, Section, entries
 from taming.adapters.formats.text import write_text
 from taming.algebra.sympy_form import to_sympy
+from taming.algebra.typesetting import MathPrinter, Section, entries
 from taming.dynamics.equations import Equations
+from taming.dynamics.sheet import heading, motion, terms
 from taming.kinematics.dh_tables import dh_geometry
 from taming.model.dh_table import Convention
 from taming.model.link import Inertial
-
-
-def sheet(eq: Equations, latex: bool, digits: int) -> str:
-    printer = MathPrinter(digits, (eq.qdd, eq.qd))
-    sections = [_heading(eq), *(section for _, section in _terms(eq))]
-    return printer.latex(sections) if latex else printer.text(sections)
 
 
 def write_steps(eq: Equations, folder: Path, dh: bool, latex: bool, digits: int) -> None:
@@ -34,27 +29,12 @@ def write_steps(eq: Equations, folder: Path, dh: bool, latex: bool, digits: int)
             Section(f"Jacobian of {x}", jacobian, entries("J", eq.jacobian(x))) for x in links
         ],
         "energies": [Section("Kinetic and potential energy", (), energies)],
-        **{name: [section] for name, section in _terms(eq)},
-        "motion": [Section("Equations of motion", (), [*zip(eq.tau, eq.torque, strict=True)])],
+        **{name: [section] for name, section in terms(eq).items()},
+        "motion": [motion(eq)],
     }
     for i, (name, sections) in enumerate(stages.items(), 1):
-        text = (printer.latex if latex else printer.text)([_heading(eq), *sections])
+        text = (printer.latex if latex else printer.text)([heading(eq), *sections])
         write_text(folder / f"{i}_{name}.{'tex' if latex else 'txt'}", text)
-
-
-def _heading(eq: Equations) -> Section:
-    positions = zip(eq.robot.joint_names, eq.joint_positions, strict=True)
-    note = "; ".join(f"{name} is at {position}" for name, position in positions)
-    return Section(f"{eq.robot.name}: M qdd + C qd + G{' + F' if any(eq.F) else ''} = tau", [note])
-
-
-def _terms(eq: Equations) -> Iterator[tuple[str, Section]]:
-    note = ["Entries that are zero are left out."]
-    yield "M", Section("Mass matrix, which is symmetric", note, entries("M", eq.M, symmetric=True))
-    yield "C", Section("Coriolis matrix", (), entries("C", eq.C))
-    yield "G", Section("Gravity torque", (), entries("G", eq.G))
-    if any(eq.F):
-        yield "F", Section("Friction and springs", (), entries("F", eq.F))
 
 
 def _links_of_interest(eq: Equations) -> list[str]:

@@ -1,0 +1,40 @@
+site_name: taming
+theme:
+  name: readthedocs
+  highlightjs: false
+nav:
+  - index.md
+  - robots.md
+  - equations.md
+  - conventions.md
+  - control.md
+  - simulators.md
+  - coppeliasim.md
+  - identification.md
+  - systems.md
+  - studies.md
+  - running.md
+  - stores.md
+  - formats.md
+  - performance.md
+  - architecture.md
+  - compatibility.md
+  - api.md
+validation:
+  omitted_files: warn
+  anchors: warn
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_options: { warn_missing_types: false }
+            show_source: false
+            show_if_no_docstring: true
+            separate_signature: true
+            filters: ["!^_", "!^model_config$"]
