@@ -9,6 +9,7 @@ import typer
 from taming.cli.query import query
 from taming.cli.robot import equations, export, inspect
 from taming.cli.run import list_bundled, run
+from taming.cli.view import view
 from taming.errors import TamingError
 
 app = typer.Typer(
@@ -20,7 +21,7 @@ app = typer.Typer(
 )
 app.command()(run)
 app.command("list")(list_bundled)
-for command in (inspect, equations, export, query):
+for command in (view, inspect, equations, export, query):
     app.command()(command)
 
 

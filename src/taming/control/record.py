@@ -28,9 +28,10 @@ def units(joint: Joint) -> Units:
     return Units(180 / math.pi, "°", "N m") if joint.turns else Units(1000.0, "mm", "N")
 
 
-def length(joint: Joint, value: float, style: str = ".3g") -> str:
-    """Return a joint's position or distance as people read it: 12.3° or 4.5 mm."""
+def length(joint: Joint, value: float, style: str | None = None) -> str:
+    """Return a joint's position or distance as people read it: 12.34° or 4.5 mm."""
     unit = units(joint)
+    style = style or (".0f" if 1e3 < abs(value * unit.scale) < 1e9 else ".4g")
     return f"{value * unit.scale:{style}}{'' if joint.turns else ' '}{unit.position}"
 
 

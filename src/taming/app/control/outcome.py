@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from taming.adapters.formats.csv_writer import write_csv
+from taming.adapters.plots.control.report import write_report
 from taming.app.control import tables
 from taming.app.control.run import Run
 from taming.app.control.scene_keys import ControlScene
@@ -21,13 +22,20 @@ def conclude(
     folder: Path,
 ) -> Outcome:
     runs, verdicts = [result[0] for result in results], [result[1] for result in results]
-    overview = [tables.motor_sizing(profile)] if profile else []
-    overview += [tables.comparison(runs)] if len(runs) > 1 else []
+    sizing = [tables.motor_sizing(profile)] if profile else []
+    shown = [*sizing, tables.comparison(runs)] if len(runs) > 1 else sizing
+    report, overview = folder / "report.html", [*tables.overview(runs), *sizing]
+    write_report(report, runs, name, verdicts, overview, scene.description)
     write_csv(folder / "joints.csv", map(tables.joint_figures, runs))
     lines = [line for v in verdicts for line in (v.headline, *(f"  {x}" for x in v.details))]
-    summary = _merged([_summary(*result) for result in results])
+    pictures = [folder / f"run.{suffix}" for suffix in dict.fromkeys(scene.pictures)]
+    for path in pictures:
+        (runs[0].plot if path.suffix == ".png" else runs[0].animate)(path, *runs[1:])
+    hint = "" if pictures else " (--set pictures=png,gif adds those)"
+    lines.append(f"See {', '.join(path.name for path in (report, *pictures))}{hint}.")
+    summary = _merged([_summary(*result) for result in results]) | {"report": str(report)}
     passed = all(verdict.passed for verdict in verdicts)
-    return Outcome(summary, [*map(tables.each_second, runs), *overview], lines, passed)
+    return Outcome(summary, [*map(tables.each_second, runs), *shown], lines, passed)
 
 
 def _summary(run: Run, verdict: Verdict, study: int | None) -> dict[str, Any]:

@@ -16,9 +16,9 @@ from taming.control.vectors import per_joint
 from taming.dynamics.compiled import Dynamics
 from taming.errors import InputError
 from taming.kinematics.ranges import Ranges
+from taming.kinematics.tool import default_tool
 from taming.model.pose import Array
 from taming.model.robot import Robot
-from taming.model.tree import BASE
 
 
 def robots(setup: Setup, source: str, options: RunOptions) -> tuple[Robot, Robot]:
@@ -34,19 +34,7 @@ def robots(setup: Setup, source: str, options: RunOptions) -> tuple[Robot, Robot
 
 
 def tool_of(robot: Robot, setup: Setup) -> str:
-    """Return the scene's tool, or else the last link of the longest chain, short of any fingers."""
-    if setup.tool is not None:
-        return robot.link(setup.tool).name
-    bodies, depths = robot.tree.bodies, {BASE: 0}
-    for i, body in enumerate(bodies):
-        depths[i] = depths[body.parent] + 1
-    tip = max(range(len(bodies)), key=depths.__getitem__)
-    for i, body in reversed(list(enumerate(bodies))):
-        fingers = sum(other.parent == i for other in bodies) > 1
-        if fingers and 2 * depths[i] > depths[tip] > depths[i] and body.parent != BASE:
-            tip = i
-    frames = bodies[tip].frames()
-    return max(reversed(frames), key=lambda name: round(math.hypot(*frames[name].translation), 9))
+    return default_tool(robot) if setup.tool is None else robot.link(setup.tool).name
 
 
 def start_of(dynamics: Dynamics, setup: Setup) -> Array:

@@ -30,8 +30,25 @@ def each_second(run: Record) -> Table:
             rows.append([t, joint.name, position, error, f"{run.tau[k, i]:z.4f} {effort}", felt])
     if run.goal is None:
         header, *rows = ([*row[:3], *row[4:]] for row in [header, *rows])
-    title = f"{run.robot.name} under {run.controller} in {run.simulator}"
-    return _aligned(Table(title, header, rows), text_columns=2)
+    return _aligned(Table(_title(run), header, rows), text_columns=2)
+
+
+def overview(runs: Sequence[Record]) -> list[Table]:
+    """Return a report's tables."""
+    return [*([comparison(runs)] if len(runs) > 1 else []), *map(each_joint, runs)]
+
+
+def each_joint(run: Record) -> Table:
+    header = ["joint", "largest drift", "largest error", "final error"]
+    header += ["peak torque asked", "RMS torque", "limit", "saturated"]
+    figures, rows = run.figures, []
+    for i, joint in enumerate(run.robot.tree.independent):
+        distances = (figures.drift[i], figures.error[i], figures.final_error[i])
+        torques = (figures.peak_torque[i], figures.rms_torque[i], run.torque_limits[i])
+        efforts = [f"{x:.3f} {units(joint).effort}" if x < math.inf else "none" for x in torques]
+        lengths = [length(joint, x) for x in distances]
+        rows.append([joint.name, *lengths, *efforts, f"{figures.saturated[i]:.4g} s"])
+    return _aligned(Table(_title(run), header, rows), text_columns=1)
 
 
 def motor_sizing(profile: sizing.TorqueProfile) -> Table:
@@ -61,6 +78,10 @@ def joint_figures(run: Record) -> dict[str, Any]:
     limits = [limit if limit < math.inf else None for limit in run.torque_limits]
     columns = {key: [name] * n for key, name in names.items()}
     return columns | {"joint": run.robot.joint_names} | figures | {"torque_limit": limits}
+
+
+def _title(run: Record) -> str:
+    return f"{run.robot.name} under {run.controller} in {run.simulator}"
 
 
 def _aligned(table: Table, text_columns: int) -> Table:

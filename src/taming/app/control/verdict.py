@@ -80,11 +80,11 @@ def _joints(
     run: Record, name: str, distances: Array, bound_deg: float | None, least: bool = False
 ) -> Check:
     joint, largest = run.robot.tree.independent[np.argmax(distances)], distances.max()
-    text = f"{name}: {length(joint, largest, '.4g')}" + (f", at {joint.name}" if largest else "")
+    text = f"{name}: {length(joint, largest)}" + (f", at {joint.name}" if largest else "")
     if bound_deg is None:
         return Check(f"{text}.", None)
     bound = math.radians(bound_deg)
-    wanted = f"{'at least' if least else 'at most'} {length(joint, bound, '.4g')}"
+    wanted = f"{'at least' if least else 'at most'} {length(joint, bound)}"
     return _bounded(text, wanted, largest >= bound if least else largest <= bound)
 
 

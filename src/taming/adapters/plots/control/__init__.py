@@ -1,0 +1,1 @@
+"""Reports, pictures and replays of control runs."""
