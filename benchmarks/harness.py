@@ -55,6 +55,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join(f"| {' | '.join(map(str, cells))} |" for cells in lines)
 
 
+def verdict(x: float, target: float | None = None) -> list[str]:
+    """Return the cells for a ratio and its target, with a loss or a miss in bold."""
+    goal = "" if target is None else f"{target:g}×" + ("" if x >= target else ", **missed**")
+    return [ratio(x) if x >= 1 else f"**{ratio(x)}, slower**", goal]
+
+
 def machine(peers: Iterable[str] = ()) -> str:
     """Name the processor and the versions. `peers` are names of distributions."""
     cpuinfo = Path("/proc/cpuinfo")

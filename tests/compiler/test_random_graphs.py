@@ -61,4 +61,7 @@ def test_code_is_made_for_other_processors(target, width):
     except RuntimeError:
         pytest.skip("this build of llvmlite lacks the target")
     assert target.width == width
-    assert b"batch" in object_code(batch_source(random_case(0)[0], width, target), target)
+    for lanes, quick in [(width, False), (1, False), (1, True)]:
+        assert b"batch" in object_code(
+            batch_source(random_case(0)[0], lanes, target), target, quick
+        )

@@ -9,6 +9,8 @@ from taming.errors import InputError
 
 Array: TypeAlias = NDArray[np.float64]
 
+_DOUBLE = np.dtype(np.float64)
+
 
 def real_array(value: Any, name: str) -> Array:
     """Return `value` as an aligned array of doubles in C order, without a copy if it is one."""
@@ -16,6 +18,8 @@ def real_array(value: Any, name: str) -> Array:
         array = np.asarray(value)
     except (ValueError, TypeError) as error:
         raise InputError(f"{name} is not an array: its rows must be of equal length.") from error
+    if array.dtype is _DOUBLE and array.flags.carray:
+        return array
     if array.dtype.kind == "O" and not any(isinstance(x, str | bytes | None) for x in array.flat):
         try:
             array = array.astype(np.float64)  # Fractions, Decimals and SymPy's numbers.

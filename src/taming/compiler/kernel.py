@@ -18,6 +18,9 @@ from taming.errors import InputError
 
 OnFailure: TypeAlias = Callable[[int | None, int], object]
 
+# For one state of less work than this, the call itself outweighs what a thorough compilation saves.
+_SHORT = 1000
+
 
 def compile_function(
     function: Function, *, on_failure: OnFailure | None = None, width: int | None = None
@@ -48,8 +51,8 @@ def compile_function(
 class Loop:
     """The compiled `batch(start, stop, table)` of some source, run on arrays."""
 
-    def __init__(self, source: str, width: int) -> None:
-        library, index = Library(source), ctypes.c_int64
+    def __init__(self, source: str, width: int, quick: bool = False) -> None:
+        library, index = Library(source, quick=quick), ctypes.c_int64
         self.address, self._width = library.address("batch"), width
         self._run = library.function("batch", index, index, index, ctypes.c_void_p)
 
@@ -116,6 +119,7 @@ class _Kernel:
         width, place = (1, entry.SINGLE_LOOP) if single else (self._width, entry.BATCH_LOOP)
         with self._lock:
             if width not in self._loops:
-                self._loops[width] = Loop(batch_source(self._function, width, host()), width)
+                source = batch_source(self._function, width, host())
+                self._loops[width] = Loop(source, width, quick=single and self._cost < _SHORT)
             self.plan[place] = self._loops[width].address
             return self._loops[width]
