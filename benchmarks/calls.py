@@ -159,8 +159,8 @@ def main():
     publish(
         "calls",
         "Single calls, derivatives, rollouts and threads",
-        "Times are for one call, state or step, on one core unless the row says otherwise. Pinocchio "
-        "has no batched derivatives, so it runs in a Python loop that keeps none of its results. "
+        "Times are for one call, state or step, on one core unless the row says otherwise. "
+        "Pinocchio has no batched derivatives, so it runs in a Python loop that keeps no result. "
         "MuJoCo is `mj_inverse`, `mj_forward` or `mujoco.rollout`, with contacts, constraints and "
         "sensors turned off; it also computes poses and more that we do not.",
         table(["Work", "taming", "Peer", "Its time", "Ratio", "Target"], found),

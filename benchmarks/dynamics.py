@@ -70,25 +70,22 @@ def contest(robot, model, name):
 
 
 def draw(times):
-    (PAGE.parent / "img").mkdir(exist_ok=True)
-    with figure(PAGE.parent / "img" / "performance.png", 1, 2, size=(7.5, 3.6), sharex=True) as (
-        _,
-        axes,
-    ):
+    path = PAGE.parent / "img" / "performance.png"
+    path.parent.mkdir(exist_ok=True)
+    colors = dict(zip(["taming", *COMPILERS], COLORS, strict=False)) | {"Pinocchio": GREY}
+    with figure(path, 1, 2, size=(7.5, 3.8), sharex=True) as (fig, axes):
         for ax, name in zip(axes, ("inverse", "forward"), strict=True):
-            contenders = ["taming", *COMPILERS, "Pinocchio"]
-            for k, (contender, color) in enumerate(
-                zip(contenders, [*COLORS[: len(contenders) - 1], GREY], strict=True)
-            ):
+            for k, (contender, color) in enumerate(colors.items()):
                 values = [times[f"{robot} {name}"][contender] for robot in peers.FILES]
-                places = np.arange(len(values)) + 0.21 * (k - (len(contenders) - 1) / 2)
+                places = np.arange(len(values)) + 0.21 * (k - (len(colors) - 1) / 2)
                 bars = ax.barh(places, np.multiply(values, 1e9), 0.19, color=color, label=contender)
                 ax.bar_label(bars, [duration(x) for x in values], padding=2, fontsize=8)
             ax.set_yticks(range(len(peers.FILES)), list(peers.FILES))
             ax.set(xscale="log", xlabel="time for one state [ns]", title=f"{name.title()} dynamics")
             ax.invert_yaxis()
-        axes[0].set_xlim(axes[0].get_xlim()[0] / 1.5, axes[0].get_xlim()[1] * 3)
-        axes[0].legend(loc="upper right")
+        low, high = axes[0].get_xlim()
+        axes[0].set_xlim(low / 1.5, high * 3)
+        fig.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
 
 
 def main():
@@ -118,8 +115,8 @@ def main():
         "dynamics",
         "Dynamics in batches",
         f"{STATES:,} random states on one core, with every contender writing into an array that "
-        "exists. The robots are example-robot-data's: the UR5, the Panda with two free fingers, and "
-        "the Talos with 32 joints and a fixed base.",
+        "exists. The robots are example-robot-data's: the UR5, the Panda with two free fingers, "
+        "and the Talos with 32 joints and a fixed base.",
         "![Time for one state in a batch](img/performance.png)",
         table(["Work", "Operations", "One state", "Share of peak", "First batch"], ours),
         "The share of peak is the kernel's arithmetic, sines and cosines included, over that of a "
@@ -127,8 +124,8 @@ def main():
         "tracing and compiling.",
         table(["Work", "Peer", "One state", "Ratio", "Target", "First batch"], theirs),
         "Pinocchio is `rneaInParallel` or `abaInParallel` with one thread. heyoka's `cfunc` and "
-        "CasADi's C, built with `-O3 -march=native`, are given our own graph, so those rows compare "
-        "compilers alone.",
+        "CasADi's C, built with `-O3 -march=native`, are given our own graph, so those rows "
+        "compare compilers alone.",
         peers=["llvmlite", "pin", *(name.lower() for name in COMPILERS)],
     )
 

@@ -89,7 +89,7 @@ def main():
         "scaling",
         "From 6 to 100 joints",
         f"Serial chains, which are the worst case, in batches of {STATES:,} on one core. Each row "
-        "has a process of its own. Compiling includes tracing, and memory is the peak that it adds.",
+        "has its own process. Compiling includes tracing, and memory is the peak that it adds.",
         table(header, rows),
         table(["After", "Change in resident memory"], flat),
         peers=["llvmlite", "pin"],

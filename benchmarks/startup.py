@@ -9,11 +9,14 @@ import time
 from functools import partial
 
 import numpy as np
+import sympy
+from sympy.physics import mechanics
 
 import taming
 from benchmarks import rigid_peers as peers
 from benchmarks.harness import duration, publish, race, table, verdict
 from taming.app.robots import locate_robot
+from taming.model.link import Inertial
 from tests.robots import PAIRS, example_robot
 
 FIRST_TORQUE = {
@@ -67,39 +70,42 @@ def first_torque(run, name, path, target):
 
 
 def by_mechanics(robot):
-    """Return M, the forcing and their variables, from Lagrange's method, with nothing simplified."""
-    import sympy
-    from sympy.physics import mechanics
-
-    def exact(values):
-        return sympy.Matrix(np.round(values, 12)).applyfunc(lambda x: int(x) if x % 1 == 0 else x)
-
+    """Return M, the forcing, q and q̇ from Lagrange's method, for a chain that turns about z."""
     q = mechanics.dynamicsymbols(f"q:{len(robot.joint_names)}")
     world, origin = mechanics.ReferenceFrame("W"), mechanics.Point("O")
     origin.set_vel(world, 0)
     frame, point, bodies = world, origin, []
     for i, body in enumerate(robot.tree.bodies):
-        home, mass = body.home(), taming.Inertial.from_spatial(body.inertia())
-        point = point.locatenew(
-            f"O{i}",
-            mechanics.Vector([(exact(home[:3, 3]), frame)]),
+        home, mass, parent, before = (
+            body.home(),
+            Inertial.from_spatial(body.inertia()),
+            frame,
+            point,
         )
-        point.v2pt_theory(bodies[-1].origin if bodies else origin, world, frame)
-        fixed = frame.orientnew(f"F{i}", "DCM", exact(home[:3, :3]))
-        fixed.set_ang_vel(frame, 0)
-        axis = mechanics.Vector([(exact(body.joint.axis), fixed)])
-        frame = fixed.orientnew(f"B{i}", "Axis", (q[i], axis))
-        centre = point.locatenew(f"C{i}", mechanics.Vector([(exact(mass.com), frame)]))
+        point = before.locatenew(f"O{i}", vector(home[:3, 3], parent))
+        point.v2pt_theory(before, world, parent)
+        frame = parent.orientnew(f"B{i}", "DCM", exact(home[:3, :3]) * sympy.rot_ccw_axis3(q[i]))
+        frame.set_ang_vel(parent, q[i].diff() * frame.z)
+        centre = point.locatenew(f"C{i}", vector(mass.com, frame))
         centre.v2pt_theory(point, world, frame)
         xx, xy, xz, yy, yz, zz = exact(mass.inertia)
         inertia = mechanics.inertia(frame, xx, yy, zz, xy, yz, xz), centre
         bodies.append(mechanics.RigidBody(f"body{i}", centre, frame, mass.mass, inertia))
-        bodies[-1].origin = point
-        gravity = mechanics.Vector([(exact(robot.gravity), world)])
-        bodies[-1].potential_energy = -mass.mass * centre.pos_from(origin).dot(gravity)
+        height = centre.pos_from(origin).dot(-vector(robot.gravity, world))
+        bodies[-1].potential_energy = mass.mass * height
     method = mechanics.LagrangesMethod(mechanics.Lagrangian(world, *bodies), q)
     method.form_lagranges_equations()
     return method.mass_matrix, method.forcing, q, [x.diff() for x in q]
+
+
+def exact(values):
+    """Keep zeros and ones as integers, so that they drop out of the peer's expressions."""
+    rounded = np.round(values, 12)
+    return sympy.Matrix(np.where(rounded % 1, rounded.astype(object), rounded.astype(int)))
+
+
+def vector(values, frame):
+    return mechanics.Vector([(exact(values), frame)])
 
 
 def closed_forms(run):
@@ -110,7 +116,7 @@ def closed_forms(run):
     expected = evaluated(M.row_join(-forcing), [*their_qd, *their_q], [*qd, *q])
     for pair in PAIRS:
         eq = taming.WorkflowFacade(robot, *pair).equations()
-        matrix = eq.M.row_join(eq.C * eq.M.__class__(eq.qd) + eq.G)
+        matrix = eq.M.row_join(eq.C * sympy.Matrix(eq.qd) + eq.G)
         peers.require_equal(evaluated(matrix, [*eq.qd, *eq.q], [*qd, *q]), expected)
         ours = min(run(CLOSED_FORM, *pair)[0] for _ in range(4))
         work, peer = f"UR5: M, C and G as SymPy, {' and '.join(pair)}", "`sympy.physics.mechanics`"
@@ -119,8 +125,6 @@ def closed_forms(run):
 
 def evaluated(matrix, variables, values):
     """Evaluate each shared subexpression once, which `subs` does not."""
-    import sympy
-
     known = dict(zip(variables, map(sympy.Float, values), strict=True))
 
     def value(x):

@@ -12,6 +12,10 @@ import operator
 from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
+from taming.errors import TooLargeError
+
+MAX_NODES = 1_000_000  # Compiling this many takes about a minute and a gigabyte.
+
 
 class Op(enum.Enum):
     """What a node does with its arguments."""
@@ -113,6 +117,11 @@ class Graph:
         return found
 
     def _append(self, op: Op, args: tuple[Term, ...]) -> Node:
+        if self._size >= MAX_NODES:
+            raise TooLargeError(
+                f"This function takes more than {MAX_NODES:,} operations, which is the limit. "
+                "Lock the joints that you do not need, or split the model."
+            )
         self._size += 1
         return Node(self, self._size - 1, op, args)
 
