@@ -45,9 +45,9 @@ class Postgres:
                   "--no-sync", "--no-locale")  # fmt: skip
         self.start()
 
-    def start(self, **process):
+    def start(self):
         options = f"-c listen_addresses='' -k {self.folder} -p 5432 -c fsync=off"
-        self._run("pg_ctl", "start", "-l", "log", "-o", options, **process)
+        self._run("pg_ctl", "start", "-l", "log", "-o", options)
 
     def stop(self, mode="immediate"):
         self._run("pg_ctl", "stop", "-m", mode)
@@ -64,10 +64,10 @@ class Postgres:
         self.stop()
         shutil.rmtree(self.folder)
 
-    def _run(self, program, *arguments, **process):
+    def _run(self, program, *arguments):
         command = [postgres_programs() / program, "-D", "data", *arguments]
         subprocess.run(command, cwd=self.folder, user=self._user, check=True, timeout=120,
-                       stdout=subprocess.DEVNULL, **process)  # fmt: skip
+                       stdout=subprocess.DEVNULL)  # fmt: skip
 
 
 def sql(location, statement):
@@ -96,26 +96,19 @@ class Cluster:
         wait_until(lambda: file.exists() and file.read_text().rstrip().endswith("\n}"))
         self.address = json.loads(file.read_text())["address"]
 
-    def add_worker(self, threads=1, **environment):
-        options = ("--no-nanny", "--nthreads", str(threads), "--local-directory", self._folder)
-        return self._start("worker", self.address, *options, **environment)
-
-    def wait_for_workers(self, number):
-        import distributed
-
-        with distributed.Client(self.address) as client:
-            client.wait_for_workers(number, timeout=60)
+    def add_worker(self, *options, threads=1):
+        options += ("--no-nanny", "--nthreads", str(threads), "--local-directory", self._folder)
+        return self._start("worker", self.address, *options)
 
     def close(self):
         for process in self._processes:
             process.kill()
             process.wait()
 
-    def _start(self, *arguments, **environment):
+    def _start(self, *arguments):
         process = subprocess.Popen(
             [sys.executable, "-m", "dask", *arguments, *self.LOOPBACK],
             cwd=ROOT,
-            env=os.environ | environment,
             stderr=subprocess.DEVNULL,
         )
         self._processes.append(process)

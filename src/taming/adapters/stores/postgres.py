@@ -110,7 +110,7 @@ class PostgresStore(SqlStore):
             raise self._explanation(error) from error
 
     def _explanation(self, error: psycopg.Error) -> TamingError:
-        if isinstance(error, errors.DiskFull) or "File too large" in str(error):
+        if isinstance(error, errors.DiskFull):
             return StoreError(f"The disk has no room for {self.name}. Free some space. {RESUME}")
         if self._connection.closed:
             return UnreachableError(

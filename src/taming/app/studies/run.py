@@ -1,7 +1,7 @@
 """Running a study: compute the chunks that the store lacks, keep each, then draw."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing, nullcontext
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any
 from taming.app.studies.backends import Location, choose_executor, connect_store
 from taming.app.studies.chunks import missing, prepare_chunks
 from taming.app.studies.stored import StoreReader
-from taming.app.studies.study import Study, define
+from taming.app.studies.study import Study, define, parse_study
 from taming.errors import InputError
 from taming.model.study import StudyDefinition, redact
 from taming.ports.executor import Executor
@@ -18,7 +18,7 @@ from taming.ports.store import Store
 
 
 def run_study(
-    study: Study,
+    study: Study | Mapping[str, Any],
     store: Location,
     *,
     executor: str = "threads",
@@ -28,10 +28,18 @@ def run_study(
 ) -> dict[str, Any]:
     """Compute the runs of `study` that `store` lacks, and return the study's summary.
 
-    `store` is a DuckDB file or a PostgreSQL URL. `executor` is "threads", "dask" or a Dask
-    scheduler's address. Pictures go into `folder`, if one is given. `progress` is told how many of
-    how many runs are stored. In the summary, `computed` counts the runs that this call added.
+    In the summary, `computed` counts the runs that this call added.
+
+    Args:
+        study: A scene's keys, or an instance of your own subclass of `Study`.
+        store: A DuckDB file, which is made if need be, or a PostgreSQL URL.
+        executor: "threads", "dask", either with ":N" for N workers, or a Dask scheduler's address.
+        folder: Where to draw the pictures. By default none is drawn.
+        name: What the store calls the study. By default, its kind.
+        progress: Called with the runs stored and the runs in all, first and after each chunk.
     """
+    if not isinstance(study, Study):
+        study = parse_study(study, name or "study")
     definition = define(study, name or study.kind)
     if definition.runs < 1:
         raise InputError(f"{definition.name} has no runs. Ask for at least one.")

@@ -11,21 +11,15 @@ from rich.console import Console
 
 from taming.app.scenes import Outcome, RunOptions
 from taming.app.studies.run import run_study
-from taming.app.studies.study import kinds, study_class
-from taming.errors import InputError, suggestion
-from taming.model.validation import validate
+from taming.app.studies.study import parse_study
+from taming.errors import InputError
 from taming.ports.store import RESUME
 
 
 def run(data: dict[str, Any], source: str, options: RunOptions, folder: Path) -> Outcome:
     """Run or resume the study in `data`, and draw it into `folder`."""
     _refuse_control_flags(options, source)
-    if data["kind"] not in kinds():
-        raise InputError(
-            f"{source}: there is no kind {data['kind']!r}. "
-            + suggestion(str(data["kind"]), ["control", *kinds()])
-        )
-    study, name = validate(study_class(data["kind"]), data, source), Path(source).stem
+    study, name = parse_study(data, source), Path(source).stem
     # The folder may be new each time, but the same command must find the same store.
     default = (options.out or folder.parent) / f"{name}.duckdb"
     store = default if options.store is None else options.store

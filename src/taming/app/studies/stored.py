@@ -11,10 +11,9 @@ from taming.app.studies import recorded
 from taming.app.studies.backends import Location, connect_store
 from taming.app.studies.filters import condition
 from taming.app.studies.selection import Connect, Selection
-from taming.app.studies.study import study_class
+from taming.app.studies.study import parse_study
 from taming.errors import InputError, suggestion
 from taming.model.study import Column, Layout, Query, StudyRecord, redact
-from taming.model.validation import validate
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ class StoredStudy:
                 f"Study {record.number} has only {record.stored_runs} of its {record.runs} runs. "
                 "Run its command again to compute the rest."
             )
-        study = validate(study_class(record.kind), record.specification, f"study {record.number}")
+        study = parse_study(record.specification, f"study {record.number}")
         Path(folder).mkdir(parents=True, exist_ok=True)
         study.draw(self, Path(folder))
 

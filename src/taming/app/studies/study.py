@@ -3,7 +3,7 @@
 import importlib
 import pkgutil
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from taming.app.studies import kinds as bundled
 from taming.errors import InputError, suggestion
 from taming.model.study import StudyDefinition, Tables, fingerprint
+from taming.model.validation import validate
 
 if TYPE_CHECKING:
     from taming.app.studies.stored import StoredStudy
@@ -80,13 +81,14 @@ def kinds() -> list[str]:
     return [name.replace("_", "-") for name in modules if not name.startswith("_")]
 
 
-def study_class(kind: str) -> type[Study]:
-    """Return the class of a bundled kind, or of one that this process has defined."""
+def parse_study(keys: Mapping[str, Any], source: str) -> Study:
+    """Validate a scene's keys as their `kind`: a bundled one, or one that this process defines."""
+    kind = str(keys.get("kind", ""))
     if kind in kinds():
         importlib.import_module(f"{bundled.__name__}.{kind.replace('-', '_')}")
     if kind not in _DEFINED:
+        known = sorted({*kinds(), *_DEFINED})
         raise InputError(
-            f"No kind of study is called {kind!r}; import the module that defines it, if it is "
-            f"your own. {suggestion(kind, sorted({*kinds(), *_DEFINED}))}"
+            f"{source}: no kind of study is called {kind!r}. {suggestion(kind, known)}"
         )
-    return _DEFINED[kind]
+    return validate(_DEFINED[kind], dict(keys), source)
