@@ -1,0 +1,202 @@
+"""Pseudo-arclength continuation: following the solutions of m equations in m + 1 unknowns.
+
+Each step predicts along the curve, then corrects by Newton's method in the plane across it, so a
+fold is a point like any other. Nothing here knows what the equations mean.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from taming.compiler.arguments import Array
+
+LEFT_RANGE, CLOSED, STALLED = "end of the range", "closed loop", "stalled"
+UNBOUNDED, TOO_LONG = "unbounded", "too many points"
+
+_FIRST_STEP, _LONGEST_STEP, _SHORTEST_STEP = 1e-3, 0.02, 1e-12
+_MOST_TURN = 0.15  # [rad] Between neighbouring tangents.
+_MOST_CHANGE = 0.15  # Of a multiplier; or of its logarithm, where it is large.
+_MOST_POINTS, _PATIENCE = 3000, 20
+_FAR = 1e6
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The equations at one point: their residual, their derivative, and the orbit's multipliers."""
+
+    residual: Array
+    jacobian: Array
+    multipliers: NDArray[Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """A solution `u`, and the curve's direction there: a unit vector, in units of the scale."""
+
+    u: Array
+    tangent: Array
+    multipliers: NDArray[Any]
+
+    def reversed(self) -> "Point":
+        return Point(self.u, -self.tangent, self.multipliers)
+
+
+Judge: TypeAlias = Callable[[Point, Point], bool | str]
+"""Sees each step. It may refuse it, which halves it, or end the path after it with a reason."""
+
+
+@dataclass(frozen=True)
+class Path:
+    """The solutions of `equations`, which gives the reason wherever it cannot be evaluated.
+
+    Attributes:
+        scale: A large change of each unknown. Lengths and angles are measured in these units.
+        limits: (low, high) for each unknown, possibly infinite.
+    """
+
+    equations: Callable[[Array], Sample | str]
+    scale: Array
+    limits: Array
+
+    def start(self, u: Array) -> Point | str:
+        """Return the solution at u, headed so that the last unknown grows."""
+        sample = self.equations(u)
+        if isinstance(sample, str):
+            return sample
+        tangent = np.linalg.svd(sample.jacobian * self.scale)[2][-1]
+        return Point(u, tangent * math.copysign(1, tangent[-1]), sample.multipliers)
+
+    def follow_both_ways(
+        self, start: Point, judge: Judge | None = None
+    ) -> tuple[list[Point], str, str]:
+        """Return the whole curve through `start`, and why it ends before and after."""
+        ahead, last = self.follow(start, judge)
+        if last == CLOSED:
+            return ahead, last, last
+        behind, first = self.follow(start.reversed(), judge)
+        return [*(point.reversed() for point in behind[:0:-1]), *ahead], first, last
+
+    def follow(self, start: Point, judge: Judge | None = None) -> tuple[list[Point], str]:
+        """Return the points from `start` on, and why they end."""
+        points, step, bend = [start], _FIRST_STEP, np.zeros_like(start.u)
+        while len(points) < _MOST_POINTS:
+            here = points[-1]
+            guess = here.u + step * (here.tangent + 0.5 * step * bend) * self.scale
+            new = self._correct(guess, here.tangent, step)
+            strain = _strain(here, new) if new else math.inf
+            if new is None or strain > 1 or not (verdict := not judge or judge(here, new)):
+                if (step := step / 2) < _SHORTEST_STEP:
+                    return points, self._obstacle(here)
+                continue
+            if end := self._end(points, new, verdict):
+                return points, end
+            distance = self.length(start.u, new.u)
+            if distance > _FAR:
+                return points, UNBOUNDED
+            if self._crawls(points):
+                return points, self._obstacle(new)
+            bend = (new.tangent - here.tangent) / step
+            step = min(step * min(1.6, 0.7 / (strain + 1e-9)), _LONGEST_STEP * max(1, distance))
+        return points, TOO_LONG
+
+    def locate(self, a: Point, b: Point, test: Callable[[Point], float]) -> Point:
+        """Return the point between two neighbours at which `test` changes sign (Illinois rule)."""
+        normal, whole = (b.u - a.u) / self.scale, self.length(a.u, b.u)
+        ends, best = [(a, test(a)), (b, test(b))], min(a, b, key=lambda x: abs(test(x)))
+        for _ in range(40):
+            (old, f_old), (last, f_last) = ends
+            if f_old == f_last or self.length(last.u, best.u) > whole:
+                break
+            guess = self._between(old, last, f_old / (f_old - f_last))
+            if (new := self._correct(guess, normal / whole, whole)) is None:
+                break
+            best = min(best, new, key=lambda x: abs(test(x)))
+            if not test(new) or self.length(new.u, last.u) < max(1e-10 * whole, 1e-15):
+                break
+            ends = [ends[1] if test(new) * f_last < 0 else (old, f_old / 2), (new, test(new))]
+        return best
+
+    def length(self, a: Array, b: Array) -> float:
+        return float(np.linalg.norm((b - a) / self.scale))
+
+    def _between(self, a: Point, b: Point, s: float) -> Array:
+        """Interpolate by the cubic that has both points' tangents."""
+        chord = (b.u - a.u) / self.scale
+        t_a, t_b = (x.tangent * (x.tangent @ chord) - chord for x in (a, b))
+        return a.u + s * (chord + (1 - s) * ((1 - s) * t_a - s * t_b)) * self.scale
+
+    def _correct(self, u: Array, normal: Array, step: float) -> Point | None:
+        """Take Newton steps across `normal` for as long as they shrink, down to the noise."""
+        best, least = None, 0.5 * step
+        for _ in range(12):
+            if isinstance(sample := self.equations(u), str):
+                break
+            matrix = np.vstack([sample.jacobian * self.scale, normal])
+            sides = np.array([[*-sample.residual, 0], np.eye(len(u))[-1]]).T
+            try:
+                move, tangent = np.linalg.solve(matrix, sides).T
+            except np.linalg.LinAlgError:
+                break
+            if not (size := float(np.linalg.norm(move))) < least:
+                break
+            best = Point(u, tangent / np.linalg.norm(tangent), sample.multipliers)
+            slow, least, u = size > 0.7 * least, size, u + move * self.scale
+            if slow or size < min(1e-13, 1e-8 * step):
+                break
+        return best if least < min(1e-2 * step, 1e-8 * max(1, step / _LONGEST_STEP)) else None
+
+    def _end(self, points: list[Point], new: Point, verdict: bool | str) -> str:
+        """Add `new` to the points, or the place before it where the path ends; and say if so."""
+        here, end = points[-1], verdict if isinstance(verdict, str) else ""
+        for i, (low, high) in enumerate(self.limits):
+            if not low <= new.u[i] <= high:
+                limit, end = np.clip(new.u[i], low, high), LEFT_RANGE
+                new = self.locate(here, new, lambda x: x.u[i] - limit)  # noqa: B023
+                new.u[i] = limit
+        home = len(points) > 8 and new.tangent @ points[0].tangent > 0
+        if home and passes(np.array([here.u, new.u]), points[0].u, self.scale):
+            new, end = points[0], CLOSED
+        if new is not here:
+            points.append(new)
+        return end
+
+    def _crawls(self, points: list[Point]) -> bool:
+        """Whether the latest steps led nowhere: noise keeps them short, and not the curve."""
+        if len(points) <= _PATIENCE:
+            return False
+        first, earlier, last = points[0], points[-_PATIENCE], points[-1]
+        short = self.length(earlier.u, last.u) < 1e-5 * self.length(first.u, last.u)
+        return short and _strain(earlier, last) < 1
+
+    def _obstacle(self, here: Point) -> str:
+        """Look a little ahead for the failure that no step gets past."""
+        if (abs(self.limits.T - here.u) < 1e-9 * self.scale).any():
+            return LEFT_RANGE
+        for distance in 10.0 ** np.arange(-12, -2.9, 0.5):
+            ahead = self.equations(here.u + distance * here.tangent * self.scale)
+            if isinstance(ahead, str):
+                return ahead
+        return STALLED
+
+
+def passes(line: Array, u: Array, scale: Array) -> bool:
+    """Return whether the curve through the points `line`, as `follow` spaces them, meets u."""
+    offsets, chords = (u - line[:-1]) / scale, np.diff(line, axis=0) / scale
+    squares = (chords**2).sum(1)
+    along = np.clip((offsets * chords).sum(1) / (squares + 1e-300), 0, 1)
+    gaps = ((offsets - along[:, None] * chords) ** 2).sum(1)
+    return bool((gaps <= 0.03**2 * squares + 1e-18).any())
+
+
+def _strain(a: Point, b: Point) -> float:
+    """Return how much of the allowed change a step has used."""
+    turn = math.acos(min(1.0, float(a.tangent @ b.tangent)))
+    before, after = (x.multipliers / np.maximum(1, abs(x.multipliers)) for x in (a, b))
+    sizes = [np.log(np.maximum(1, abs(x.multipliers))) for x in (a, b)]
+    inside = abs(after[:, None] - before).min(1).max()
+    outside = (abs(sizes[1] - sizes[0]) / (1 + np.minimum(*sizes))).max()
+    return float(max(turn / _MOST_TURN, inside / _MOST_CHANGE, outside / _MOST_CHANGE))

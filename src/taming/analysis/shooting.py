@@ -1,0 +1,72 @@
+"""The equation of a periodic orbit, fⁿ(x) - x = 0, and its derivatives."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from taming.compiler.arguments import Array
+from taming.errors import InputError
+from taming.systems.ensemble import Options
+from taming.systems.iteration import iterate, linearize
+from taming.systems.report import Report
+from taming.systems.system import Map
+
+TOL = 1e-13
+"""The integrator's tolerance in the search for orbits. Near a fold its error is magnified."""
+
+_MOST_STEPS = 100_000  # In one phase. Newton's method tries wild states, which must not hang.
+
+
+@dataclass(frozen=True)
+class Shot:
+    """fⁿ(x) - x, NaN after a failure, and the derivatives of fⁿ by x and by some parameters."""
+
+    residual: Array
+    jacobian: Array
+    sensitivity: Array
+    report: Report
+
+
+@dataclass(frozen=True)
+class Shooting:
+    """Evaluates the equation for one state, (n,), or for many, (runs, n)."""
+
+    system: Map
+    period: int
+    tol: float
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.system, Map):
+            raise InputError(
+                f"Periodic orbits are those of a map, not of a {type(self.system).__name__}. "
+                "A driven flow becomes a map through its method stroboscopic."
+            )
+
+    def __call__(
+        self, x: Array, parameters: Mapping[str, ArrayLike] | None = None, wrt: Sequence[str] = ()
+    ) -> Shot:
+        run = linearize(self.system, x, self.period, wrt=wrt, **self._options(parameters))
+        return Shot(self.difference(run.final, x), run.jacobian, run.sensitivity, run.report)
+
+    def points(self, x: Array, parameters: Mapping[str, ArrayLike] | None = None) -> Array:
+        """Return x and its next period - 1 images, as (..., period, n)."""
+        first, steps = x[..., None, :], self.period - 1
+        if not steps:
+            return first.copy()
+        run = iterate(self.system, x, steps, keep=steps, **self._options(parameters))
+        return np.concatenate([first, run.states], -2)
+
+    def difference(self, a: Array, b: Array) -> Array:
+        """Return a - b, the short way round for angles."""
+        return self.system.wrap(a - b)
+
+    def noise(self, x: Array, shot: Shot, width: Array) -> Array:
+        """Return the residual that rounding and integration can leave at a root."""
+        gain = 1 + abs(shot.jacobian).sum(-1)
+        size: Array = np.maximum(abs(x), width)
+        return size * (10 * self.tol * self.period + 1e-15) * gain  # type: ignore[no-any-return]
+
+    def _options(self, parameters: Mapping[str, ArrayLike] | None) -> Options:
+        return {"parameters": parameters, "tol": self.tol, "max_steps": _MOST_STEPS}
