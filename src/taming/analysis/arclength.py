@@ -100,7 +100,8 @@ class Path:
             if self._crawls(points):
                 return points, self._obstacle(new)
             bend = (new.tangent - here.tangent) / step
-            step = min(step * min(1.6, 0.7 / (strain + 1e-9)), _LONGEST_STEP * max(1, distance))
+            longest = _LONGEST_STEP * max(1, distance) ** 2
+            step = min(step * min(1.6, 0.7 / (strain + 1e-9)), longest)
         return points, TOO_LONG
 
     def locate(self, a: Point, b: Point, test: Callable[[Point], float]) -> Point:

@@ -77,7 +77,7 @@ class Branch:
     @property
     def stable(self) -> NDArray[np.bool_]:
         """Whether each orbit attracts. One at a bifurcation may count as either."""
-        return np.less(abs(self.multipliers[:, 0]), 1)
+        return np.asarray(abs(self.multipliers[:, 0]) < 1)
 
     @property
     def folds(self) -> list[BifurcationPoint]:

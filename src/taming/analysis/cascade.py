@@ -11,7 +11,7 @@ from taming.analysis.shooting import TOL
 from taming.compiler.arguments import Array
 from taming.systems.ensemble import whole
 
-_FAR_PAST = 50.0  # A branch with such a multiplier has left its own doubling well behind.
+_FAR_PAST = 100.0  # A branch with such a multiplier has left its own doubling well behind.
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,7 @@ def find_branches(
     """
     system.check_parameters([parameter])
     low, high = interval(span, parameter)
-    shares = (np.arange(whole(slices, "slices", 1)) + 0.5) / slices
+    shares = np.linspace(0.001, 0.999, whole(slices, "slices", 2))
     own, branches = system.parameters[parameter], list[Branch]()
     for value in [*[own] * (low <= own <= high), *(low + shares * (high - low))]:
         there = system.with_parameters(**{parameter: value})
@@ -152,11 +152,11 @@ class _Family:
             nonlocal widest
             before, after = split(a), split(b)
             size = float(np.linalg.norm(after))
-            if not (
-                size > self.path.length(a.u, b.u)
-                if widest is None
-                else after @ before > 0.25 * before @ before
-            ):
+            if widest is None:  # A short first step resolves the fork, and tells its side.
+                gentle = abs(b.multipliers - 1).min() < 0.005
+                if not (gentle and size > self.path.length(a.u, b.u)):
+                    return False
+            elif not after @ before > 0.25 * before @ before:
                 return False
             widest = max(widest or 0.0, size)
             if abs(b.multipliers[0]) > max_multiplier:
@@ -194,10 +194,10 @@ class _Family:
         return sorted(kept, key=lambda x: self.path.length(a.u, x[1].u))
 
     def _bifurcation(self, kind: str, point: Point) -> BifurcationPoint:
-        value = {self._name: float(point.u[-1])}
-        system = self._shooting.system.with_parameters(**value)
-        points = self._shooting.points(point.u[:-1], value)
-        return BifurcationPoint(system, points, point.multipliers, kind, *value, *value.values())
+        name, value = self._name, float(point.u[-1])
+        system = self._shooting.system.with_parameters(**{name: value})
+        points = self._shooting.points(point.u[:-1], {name: value})
+        return BifurcationPoint(system, points, point.multipliers, kind, name, value)
 
     def _end(self, reason: str, u: Array) -> End:
         names = [*self._shooting.system.states, self._name]

@@ -124,7 +124,7 @@ def _newton(shooting: Shooting, box: Array, starts: Array) -> Array:
         busy = busy[(share[busy] * reach > 1e-16) & (share[busy] * np.maximum(1, reach) > 1e-3)]
     near = best[np.isfinite(miss)]
     shot = shooting(near)
-    return near[(abs(shot.residual) <= shooting.noise(near, shot, width)).all(-1)]
+    return np.compress((abs(shot.residual) <= shooting.noise(near, shot, width)).all(-1), near, 0)
 
 
 def _distinct(shooting: Shooting, box: Array, roots: Array) -> list[Orbit]:

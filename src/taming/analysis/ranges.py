@@ -32,7 +32,7 @@ def state_bounds(system: Map, bounds: ArrayLike | None) -> Array:
 def state_scale(system: Map, state: Array) -> Array:
     """Return a large change of each state: the width of its bounds, or else at least one."""
     if (own := getattr(system, "bounds", None)) is not None:
-        return np.ptp(real_array(own, "bounds"), axis=1)
+        return np.diff(real_array(own, "bounds"))[:, 0]
     return np.where(np.isin(system.states, system.angles), 1.0, np.maximum(1.0, abs(state)))
 
 

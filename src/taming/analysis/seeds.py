@@ -21,11 +21,11 @@ def scan(shooting: Shooting, box: Array, count: int) -> Array:
     a root is found however near it lies to a singular edge.
     """
     nodes = _measure(shooting, _first_nodes(shooting, box, count))
-    finest = 4 * np.spacing(abs(box).max())
+    finest, noise = 4 * np.spacing(abs(box).max()), shooting.precision * abs(box).max()
     while True:
         x, g, slope, fate = nodes
         width = np.diff(x)
-        split = ((np.diff(fate) != 0) | _unresolved(width, g, slope)) & (width > finest)
+        split = ((np.diff(fate) != 0) | _unresolved(width, g, slope, noise)) & (width > finest)
         if not split.any():
             break
         if len(x) + _PIECES * split.sum() > _MOST_NODES:
@@ -71,9 +71,9 @@ def _measure(shooting: Shooting, x: Array) -> Array:
     return np.array([x, shot.residual[:, 0], shot.jacobian[:, 0, 0] - 1, fate])
 
 
-def _unresolved(width: Array, g: Array, slope: Array) -> NDArray[np.bool_]:
+def _unresolved(width: Array, g: Array, slope: Array, noise: float) -> NDArray[np.bool_]:
     with np.errstate(all="ignore"):
         rises = np.array([width * slope[:-1], np.diff(g), width * slope[1:]])
         steepest = abs(rises).max(0)
         within_reach = np.minimum(abs(g[:-1]), abs(g[1:])) < 2 * steepest
-        return within_reach & (np.ptp(rises, axis=0) > 0.3 * steepest)  # type: ignore[no-any-return]
+        return within_reach & (np.ptp(rises, axis=0) > 0.3 * steepest + noise)  # type: ignore[no-any-return]

@@ -62,11 +62,16 @@ class Shooting:
         """Return a - b, the short way round for angles."""
         return self.system.wrap(a - b)
 
+    @property
+    def precision(self) -> float:
+        """The relative error of one period, before the map magnifies it."""
+        return 10 * self.tol * self.period + 1e-15
+
     def noise(self, x: Array, shot: Shot, width: Array) -> Array:
         """Return the residual that rounding and integration can leave at a root."""
         gain = 1 + abs(shot.jacobian).sum(-1)
         size: Array = np.maximum(abs(x), width)
-        return size * (10 * self.tol * self.period + 1e-15) * gain  # type: ignore[no-any-return]
+        return size * self.precision * gain  # type: ignore[no-any-return]
 
     def _options(self, parameters: Mapping[str, ArrayLike] | None) -> Options:
         return {"parameters": parameters, "tol": self.tol, "max_steps": _MOST_STEPS}

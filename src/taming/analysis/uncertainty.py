@@ -85,7 +85,7 @@ class Uncertainty:
     def __str__(self) -> str:
         if np.isnan(self.exponent):
             return "Too few starts lie near a boundary to fit an exponent."
-        fit = f"α = {self.exponent:.3f} ± {self.error:.3f} (R² = {self.r_squared:.4f})"
+        fit = f"The exponent is {self.exponent:.3f} ± {self.error:.3f} (R² = {self.r_squared:.4f})"
         if self.fractal:
             return f"{fit}: a fractal boundary of dimension {self.dimension:.2f}."
         return f"{fit}: no sign of a fractal; a smooth boundary, or stripes, explain it as well."

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from taming.algebra.graph import Term, cos, sin, sqrt
 from taming.compiler.arguments import Array, real_array
-from taming.errors import InputError
+from taming.errors import InputError, ModelError
 from taming.systems.ensemble import Options, parameter_values
 from taming.systems.events import Event
 from taming.systems.formula import Body, Parameters
@@ -62,7 +62,8 @@ class Slip(Map):
         super().__init__(["apex_height"], _TOUCH_DOWN, _STANCE, _rise(mirror), parameters=values)
         self.mirror = bool(mirror)
         self._range = self.formula(lambda t, y, p: _apex_range(p), "The range")
-        self._check()
+        self.positive = tuple(values)
+        self.check_values(self.parameters)
 
     @classmethod
     def dimensionless(
@@ -72,10 +73,13 @@ class Slip(Map):
         units = {"mass": 1.0, "leg_length": 1.0, "gravity": 1.0}
         return cls(stiffness=stiffness, angle=angle, energy=energy, mirror=mirror, **units)
 
-    def with_parameters(self, **values: float) -> Self:
-        other = super().with_parameters(**values)
-        other._check()
-        return other
+    def check_values(self, values: Mapping[str, ArrayLike]) -> None:
+        super().check_values(values)
+        if np.greater(values["angle"], math.pi / 2).any():
+            raise ModelError(
+                "angle is measured from the ground, in radians, and is at most π/2, not "
+                f"{np.nanmax(values['angle']):g}. For degrees, use math.radians."
+            )
 
     @property
     def bounds(self) -> Array:
@@ -119,16 +123,6 @@ class Slip(Map):
         flat: Options = {"parameters": {k: x.ravel() for k, x in zip(given, values, strict=True)}}
         return iterate(self, heights.reshape(-1, 1), **options | flat), heights.shape
 
-    def _check(self) -> None:
-        for name, value in self.parameters.items():
-            if value <= 0:
-                raise InputError(f"{name} must be positive, not {value:g}.")
-        if (angle := self.parameters["angle"]) > math.pi / 2:
-            raise InputError(
-                f"angle is measured from the ground, in radians, and is at most π/2, not {angle:g}."
-                " For degrees, use math.radians."
-            )
-
 
 def _apex_range(p: Parameters) -> list[Term]:
     return [p["leg_length"] * sin(p["angle"]), p["energy"] / (p["mass"] * p["gravity"])]
@@ -167,7 +161,7 @@ def _rise(mirror: bool) -> Jump:
 
 
 def _physical(t: Term, y: Sequence[Term], p: Parameters) -> Term:
-    """Positive for the values that the constructor takes. Those given run by run bypass it."""
+    """Positive for the values that the constructor takes. Continuation may step past them."""
     return reduce(smaller, [*p.values(), math.nextafter(math.pi / 2, 2) - p["angle"]])
 
 

@@ -106,7 +106,12 @@ class _Runner:
         return Motion(*mass, *foot, energy, stance > 0, step.astype(np.int64), heights, reason)
 
     def _fly(
-        self, number: int, start: list[float], time: float, leg: Array, swing_to: Array | None = None
+        self,
+        number: int,
+        start: list[float],
+        time: float,
+        leg: Array,
+        swing_to: Array | None = None,
     ) -> None:
         """The leg has no mass, so how it swings forward while rising matters to pictures alone."""
         (y, vx, vy), t = start, self._times(time)

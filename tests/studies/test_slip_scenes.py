@@ -1,0 +1,119 @@
+import json
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from PIL import Image
+
+from taming.analysis.orbits import fixed_points
+from taming.app.scenes import RunOptions, run_scene
+from taming.app.studies.stored import open_store
+from taming.errors import InputError
+from tests.systems.slip_reference import SLIP, runner
+
+SMALL = {
+    "slip-run": ["steps=2", "picture.animation=none"],
+    "slip-gaits": [],
+    "slip-cascade": ["values=70", "transient=300", "keep=32", "lyapunov_steps=300", "doublings=3"],
+    "slip-basins": ["resolution=30", "samples=10000", "zooms=2", "tol=1e-8"],
+}
+
+
+def run(scene, folder, *settings):
+    outcome, _ = run_scene(scene, [*SMALL[scene], *settings], RunOptions(out=folder, quiet=True))
+    summary = json.loads(json.dumps(outcome.summary, allow_nan=False))
+    assert (folder / f"{scene.removeprefix('slip-')}.png").stat().st_size > 10_000
+    return summary, open_store(summary["store"]).study()
+
+
+def test_the_run_follows_the_reference_and_is_animated(tmp_path):
+    settings = "angle_deg=68", "apex_height=1", "picture.animation=gif"
+    summary, stored = run("slip-run", tmp_path, *settings)
+    heights = stored.select("apexes").numpy()["apex_height"]
+    assert_allclose(heights, SLIP["apex_sequence"]["apex"][:3], atol=1e-10)
+    assert summary["energy_error"] < 1e-10 * 1784.8 and "note" not in summary
+    assert [gait["stable"] for gait in summary["gaits"]] == [True, False]
+    with Image.open(tmp_path / "run.gif") as gif:
+        assert gif.n_frames == 48
+
+
+def test_another_animal_is_given_an_angle_and_a_start_that_run(tmp_path):
+    dog = "mass=20", "leg_length=0.45", "stiffness=6000", "energy=260", "steps=40"
+    summary, stored = run("slip-run", tmp_path, *dog)
+    last = stored.select("apexes").numpy()["apex_height"][-1]
+    assert last == pytest.approx(summary["gaits"][0]["apex_height"], rel=1e-6)
+
+
+def test_a_failing_run_says_where_a_gait_is_stable(tmp_path):
+    summary, _ = run("slip-run", tmp_path, "angle_deg=75", "apex_height=1")
+    assert (summary["steps_survived"], summary["reason"]) == (0, runner(angle_deg=75).reason(1.0))
+    assert "no stable gait at 75°" in summary["note"] and "66.3055° to 68.8536°" in summary["note"]
+
+
+def test_the_gaits_have_the_reference_bifurcations_and_a_true_stable_region(tmp_path):
+    summary, stored = run("slip-gaits", tmp_path, "angle_deg=68", "energy_range=[1000, 2500]")
+    found = {(x["kind"], x["varied"]): x for x in summary["bifurcations"]}
+    assert found["fold", "energy"]["energy"] == pytest.approx(1580.527999106397, rel=1e-9)
+    assert found["doubling", "angle"]["angle_deg"] == pytest.approx(68.85359878916, rel=1e-9)
+    assert "apex too low" in [end["reason"] for end in summary["ends"]]
+    region = stored.select("region").numpy()
+    assert region["energy"].min() == pytest.approx(1146.25, abs=0.1)
+    for i in np.flatnonzero(region["energy"] > 1200)[::20]:
+        low, high = np.degrees([region["angle_low"][i], region["angle_high"][i]])
+        angles = low + (high - low) * np.array([-0.02, 0.02, 0.98, 1.02])
+        gaits = [fixed_points(runner(region["energy"][i], angle)) for angle in angles]
+        assert [any(x.stable for x in some) for some in gaits] == [False, True, True, False]
+
+
+def test_the_cascade_frames_itself_and_its_diagram_agrees_with_its_doublings(tmp_path):
+    summary, stored = run("slip-cascade", tmp_path)
+    reference = SLIP["soft_leg"]["cascade"]
+    expected = [row["angle_deg"] for row in reference["doublings"][:3]]
+    assert_allclose(summary["doublings_deg"], expected, rtol=1e-10)
+    for angles, period in [((37.1, 37.205), 1), ((37.23, 37.27), 2), ((37.28, 37.286), 4)]:
+        heights = stored.select("apexes", "apex_height", angle_deg=angles).numpy()["apex_height"]
+        rows = np.sort(heights.reshape(-1, 32))
+        assert set(1 + (np.diff(rows) > 1e-5).sum(1)) == {period}
+    last = np.degrees(stored.select("runs", "angle", status="completed").numpy()["angle"].max())
+    assert last == pytest.approx(reference["attractor_destroyed_angle_deg"], abs=0.002)
+    assert 0.3 < summary["largest_exponent"] < np.log(2)
+
+
+def test_a_subcritical_doubling_in_energy_is_drawn_and_named(tmp_path):
+    settings = "stiffness=20e3", "vary=energy", "angle_deg=68"
+    summary, _ = run("slip-cascade", tmp_path, *settings)
+    assert summary["doublings"] == pytest.approx([1996.16145])
+    assert "subcritical" in summary["note"]
+
+
+def test_the_basin_is_the_reference_and_its_zooms_repeat(tmp_path):
+    summary, stored = run("slip-basins", tmp_path, "angle_deg=68", "zooms=5")
+    reference = SLIP["basins"][2]
+    assert summary["surviving_fraction"] == pytest.approx(reference["surviving_fraction"], rel=5e-3)
+    assert summary["boundary_dimension"] == pytest.approx(reference["boundary_dimension"], abs=0.03)
+    outer, inner = (stored.select("runs", view=i).numpy()["status"] for i in (4, 5))
+    assert np.mean(outer == inner) > 0.9 > np.mean(outer == "completed")
+    stored.draw(tmp_path / "again")
+    assert (tmp_path / "again/basins.png").read_bytes() == (tmp_path / "basins.png").read_bytes()
+
+
+@pytest.mark.parametrize("scene", SMALL)
+def test_parameters_with_no_gait_say_so(scene, tmp_path):
+    summary, _ = run(scene, tmp_path, "energy=5")
+    assert "no " in summary["note"].lower()
+    assert "completed" not in summary["statuses"] or scene == "slip-gaits"
+
+
+@pytest.mark.parametrize(
+    ("scene", "setting", "message"),
+    [
+        ("slip-run", "angle_deg=120", "angle_deg"),
+        ("slip-run", "angle=1.2", "Did you mean 'angle_deg'"),
+        ("slip-gaits", "energy_range=[2000, 1000]", "low, high"),
+        ("slip-cascade", "angle_deg=37", "has no use"),
+        ("slip-basins", "stiffness=0", "stiffness"),
+    ],
+)
+def test_bad_keys_are_refused(scene, setting, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        run(scene, tmp_path, setting)
