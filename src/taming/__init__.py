@@ -7,12 +7,20 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from taming.analysis.basins import basins as basins
     from taming.analysis.bifurcation import bifurcation as bifurcation
+    from taming.analysis.cascade import doubling_cascade as doubling_cascade
+    from taming.analysis.continuation import continue_orbit as continue_orbit
+    from taming.analysis.continuation import doubled_branch as doubled_branch
+    from taming.analysis.continuation import find_branches as find_branches
+    from taming.analysis.curves import bifurcation_curve as bifurcation_curve
     from taming.analysis.flips import time_to_flip as time_to_flip
     from taming.analysis.lyapunov import lyapunov as lyapunov
+    from taming.analysis.orbits import fixed_points as fixed_points
     from taming.analysis.sections import poincare as poincare
     from taming.analysis.starts import energy_starts as energy_starts
     from taming.analysis.starts import grid_starts as grid_starts
+    from taming.analysis.uncertainty import uncertainty_exponent as uncertainty_exponent
     from taming.app.control.run import Run as Run
     from taming.app.control.run import load_run as load_run
     from taming.app.control.simulate import RunWarning as RunWarning
@@ -82,6 +90,7 @@ if TYPE_CHECKING:
     from taming.systems.pendulums import n_link_pendulum as n_link_pendulum
     from taming.systems.pendulums import pendulum as pendulum
     from taming.systems.robots import from_robot as from_robot
+    from taming.systems.slip import Slip as Slip
     from taming.systems.symbolic import from_equations as from_equations
     from taming.systems.symbolic import from_hamiltonian as from_hamiltonian
     from taming.systems.symbolic import from_lagrangian as from_lagrangian
@@ -92,11 +101,17 @@ if TYPE_CHECKING:
     from taming.systems.system import Phase as Phase
 
 _NAMES = {
+    "analysis.basins": ["basins"],
     "analysis.bifurcation": ["bifurcation"],
+    "analysis.cascade": ["doubling_cascade"],
+    "analysis.continuation": ["continue_orbit", "doubled_branch", "find_branches"],
+    "analysis.curves": ["bifurcation_curve"],
     "analysis.flips": ["time_to_flip"],
     "analysis.lyapunov": ["lyapunov"],
+    "analysis.orbits": ["fixed_points"],
     "analysis.sections": ["poincare"],
     "analysis.starts": ["energy_starts", "grid_starts"],
+    "analysis.uncertainty": ["uncertainty_exponent"],
     "app.control.run": ["Run", "load_run"],
     "app.control.simulate": ["RunWarning"],
     "app.robots": ["load"],
@@ -151,6 +166,7 @@ _NAMES = {
     "systems.iteration": ["iterate", "linearize"],
     "systems.pendulums": ["double_pendulum", "driven_pendulum", "n_link_pendulum", "pendulum"],
     "systems.robots": ["from_robot"],
+    "systems.slip": ["Slip"],
     "systems.symbolic": [
         "from_equations",
         "from_hamiltonian",
