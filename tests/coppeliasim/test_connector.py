@@ -149,6 +149,13 @@ def test_the_scenes_own_robot_is_driven_unless_its_bodies_were_edited(ur5_scene)
     assert ur5_scene.scene.snapshot() == before
 
 
+def test_ode_stands_in_for_bullet_where_a_joint_slides(stand_in):
+    slider = taming.Robot.from_dh([{"d": "q", "mass": 2}])
+    with open_simulator("coppeliasim", slider, address=stand_in.address) as simulator:
+        assert (simulator.physics, stand_in.scene.engine) == ("ode", ODE)
+    assert stand_in.scene.engine == 0
+
+
 def pause(server):
     server.scene.state = PAUSED
 

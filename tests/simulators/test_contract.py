@@ -108,9 +108,10 @@ def test_a_step_under_a_known_torque_accelerates_as_pinocchio_says(name, case):
     )
     with opened(name, robot) as connector:
         connector.reset(JointState(q, 0 * q))
-        connector.step(oracle.inverse(q, 0 * q, qdd))
+        for _ in range(3 if name == "real" else 1):  # Newton reports a step late.
+            connector.step(oracle.inverse(*(before := connector.read()), qdd))
         allowed = INEXACT["bullet"] if name == "real" else EXACT
-        assert_allclose(connector.read().qd / DT, qdd, atol=allowed.acceleration)
+        assert_allclose((connector.read().qd - before.qd) / DT, qdd, atol=allowed.acceleration)
 
 
 class MotorsOn(FakeConnector):

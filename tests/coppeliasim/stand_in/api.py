@@ -279,6 +279,8 @@ class Joints:
         joint = self._joint(handle)
         joint.cyclic = cyclic and joint.subtype != PRISMATIC
         joint.interval = (-np.pi, 2 * np.pi) if joint.cyclic else tuple(interval)
+        if joint.subtype == PRISMATIC:
+            joint.interval = interval[0], min(interval[1], 1000.0)
         return self.setJointPosition(handle, joint.position)
 
     def getJointPosition(self, handle):

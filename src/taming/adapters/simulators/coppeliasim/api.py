@@ -15,6 +15,7 @@ DYNAMICS_ON, REAL_TIME = 6, 25  # Bool
 GRAVITY = 0  # Array
 RESOURCES_FOLDER = 141  # String
 
+BULLET, ODE = 0, 1
 PHYSICS = {0: "bullet", 1: "ode", 2: "vortex", 3: "newton", 4: "mujoco"}  # The values of ENGINE
 
 BULLET_ITERATIONS, ODE_SOFTNESS, ODE_ITERATES = 1001, 9003, 11002  # Engines' Int32, Float, Bool

@@ -17,7 +17,7 @@ from taming.model.robot import Robot
 from taming.model.tree import BASE, Body
 
 LIGHTEST, HEAVIEST = 1e-7, 1e5  # [kg] CoppeliaSim clamps a shape's mass to these, in silence.
-FAR = 1e3  # [m] The end stops of a sliding joint, which must have some.
+FAR = 500.0  # [m] A sliding joint must have end stops, at most twice this apart.
 
 
 def _refuse_inexpressible(robot: Robot) -> None:

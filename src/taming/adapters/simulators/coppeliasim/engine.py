@@ -10,7 +10,12 @@ from taming.adapters.simulators.base import Simulator
 from taming.adapters.simulators.coppeliasim import api
 from taming.adapters.simulators.coppeliasim.exchange import Exchange, Reading
 from taming.adapters.simulators.coppeliasim.session import Session
-from taming.adapters.simulators.coppeliasim.setup import launch, prepare, put_in_scene
+from taming.adapters.simulators.coppeliasim.setup import (
+    choose_physics,
+    launch,
+    prepare,
+    put_in_scene,
+)
 from taming.errors import DivergedError, InputError, UnreachableError
 from taming.model.pose import Array
 from taming.model.robot import Robot
@@ -24,7 +29,7 @@ class CoppeliaSimEngine(Simulator):
     """Drives the scene's own robot if `robot` was read from there, and else builds it.
 
     Attributes:
-        physics: The scene's physics engine: "bullet", "ode", "vortex", "newton" or "mujoco".
+        physics: The physics engine: "bullet", "ode", "vortex", "newton" or "mujoco".
         details: The version, the address and the engine, for people.
     """
 
@@ -46,7 +51,7 @@ class CoppeliaSimEngine(Simulator):
         with contextlib.ExitStack() as opening:
             self._session = session = opening.enter_context(Session(address))
             number = session.call("getInt32Param", api.VERSION)
-            self.physics = api.PHYSICS.get(session.call("getInt32Param", api.ENGINE), "unknown")
+            self.physics = choose_physics(session, robot)
             version = f"{number // 10000}.{number // 100 % 100}"
             self.details = f"CoppeliaSim {version} at {session.address}, engine {self.physics}"
             self._placed = put_in_scene(session, robot)

@@ -46,6 +46,16 @@ def _same_bodies(one: Robot, other: Robot) -> bool:
     return a.keys() == b.keys() and all(np.allclose(a[k], b[k], 1e-9, 1e-9) for k in a)
 
 
+def choose_physics(session: Session, robot: Robot) -> str:
+    """Return the name of the engine for this run: the scene's, unless Bullet would get it wrong."""
+    slides = not all(joint.turns for joint in robot.tree.independent)
+    if slides and session.call("getInt32Param", api.ENGINE) == api.BULLET:
+        # Its sliding joint passes on wrong moments: arms with one were off by 2 to 100 rad/s².
+        structlog.get_logger().info("robot has a prismatic joint, so ODE stands in for Bullet")
+        session.change("Int32Param", api.ENGINE, to=api.ODE)
+    return api.PHYSICS.get(session.call("getInt32Param", api.ENGINE), "unknown")
+
+
 def prepare(session: Session, placed: SceneRobot, dt: float, real_time: bool, physics: str) -> None:
     """Make the simulated robot the modelled one: no scripts, motors, damping or end stops."""
     for step in (api.TIME_STEP, api.PHYSICS_TIME_STEP):
