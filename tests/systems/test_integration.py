@@ -91,7 +91,7 @@ def test_a_run_depends_on_neither_neighbours_nor_threads_nor_lanes(monkeypatch):
     assert_array_equal(shuffled.report.evaluations[2:], together.report.evaluations[order])
     assert_array_equal(integrate(DOUBLE, STARTS[7], t).states, together.states[7])
     for lanes in (1, 8):
-        monkeypatch.setattr(integration, "lane_count", lambda lanes=lanes: lanes)
+        monkeypatch.setattr(integration, "host_width", lambda lanes=lanes: lanes)
         assert_array_equal(integrate(DOUBLE, STARTS, t).states, together.states)
 
 

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from taming.compiler.arguments import Array, batch_size, real_array, states
+from taming.compiler.threads import thread_count
 from taming.errors import InputError
-from taming.systems.limits import cores, require_memory
+from taming.systems.limits import require_memory
 from taming.systems.progress import Progress
 from taming.systems.system import System
 
@@ -23,7 +24,7 @@ class Options(TypedDict, total=False):
         tol: Bounds the local error of a step, both absolute and relative. By default 1e-12.
         max_steps: A run ends with "step limit" after trying this many steps; in a map, this many
             in one phase. By default ten million.
-        threads: By default, one for each core. It changes no bit of the result.
+        threads: By default TAMING_THREADS, or else one for each core. It changes no bit.
         progress: Is called now and then with the fraction done, and may raise to end the work. By
             default a bar shows on a terminal, after the first second.
     """
@@ -74,7 +75,7 @@ class Ensemble:
             runs is None,
             _tolerance(options.get("tol", 1e-12)),
             whole(options.get("max_steps", 10_000_000), "max_steps", 1),
-            cores() if threads is None else whole(threads, "threads", 1),
+            thread_count() if threads is None else whole(threads, "threads", 1),
             options.get("progress"),
         )
 

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from taming.compiler.arguments import Array, real_array
+from taming.compiler.jit import host_width
 from taming.errors import InputError
 from taming.systems.ensemble import Ensemble, Options, span
 from taming.systems.events import Event
 from taming.systems.flow_machine import Plan, flow_machine
 from taming.systems.limits import require_memory
-from taming.systems.runner import Outcome, Task, execute, lane_count
+from taming.systems.runner import Outcome, Task, execute
 from taming.systems.system import Flow, System
 from taming.systems.trajectory import Trajectory
 
@@ -57,7 +58,7 @@ def sample(plan: Plan, ensemble: Ensemble, t0: float, times: Array) -> tuple[Arr
     samples = np.full(shape, np.nan)
     settings = {"t0": t0, "t1": times[-1], "samples": len(times)}
     tables = {"samples": samples, "times": np.append(times, np.inf)}
-    task = Task(flow_machine(plan, lane_count()), plan.reasons, times[-1] - t0, settings, tables)
+    task = Task(flow_machine(plan, host_width()), plan.reasons, times[-1] - t0, settings, tables)
     return samples, execute(task, ensemble)
 
 
@@ -65,7 +66,7 @@ def follow(plan: Plan, ensemble: Ensemble, duration: float, **section: float) ->
     """Run from t = 0 without samples. `section` may set a `transient`, and enough `crossings`."""
     settings = {"t1": span(duration, "duration"), **section}
     record = 0 if plan.section is None else 2 + len(plan.rate)
-    machine = flow_machine(plan, lane_count())
+    machine = flow_machine(plan, host_width())
     return execute(Task(machine, plan.reasons, duration, settings, {}, record), ensemble)
 
 

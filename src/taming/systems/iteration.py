@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from taming.compiler.arguments import Array, states
+from taming.compiler.jit import host_width
 from taming.errors import InputError
 from taming.systems.ensemble import Ensemble, Options, whole
 from taming.systems.limits import require_memory
 from taming.systems.map_machine import map_machine, map_reasons
 from taming.systems.report import Report
-from taming.systems.runner import Task, execute, lane_count
+from taming.systems.runner import Task, execute
 from taming.systems.system import Map
 from taming.systems.tangent import tangent
 
@@ -71,7 +72,7 @@ def iterate(
     what = f"{shape[0]:,} runs of {keep:,} iterates"
     require_memory(np.prod(shape, dtype=float), what, "Keep fewer, or take fewer runs at once.")
     kept = np.full(shape, np.nan)
-    machine = map_machine(system.stages, tuple(system.parameters), lane_count())
+    machine = map_machine(system.stages, tuple(system.parameters), host_width())
     settings = {"steps": steps, "keep": keep, "every": every}
     task = Task(machine, map_reasons(system.stages), steps, settings, {"kept": kept})
     outcome = execute(task, ensemble)

@@ -10,6 +10,7 @@ import ctypes
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial, reduce
 from typing import TypeAlias
 
 from taming.algebra.graph import APPLY, Graph, Node, Op, Term, if_less, reachable
@@ -18,6 +19,8 @@ from taming.compiler.code import Code
 from taming.compiler.jit import Library
 
 Assignments: TypeAlias = Mapping[Node, Term] | Iterable[tuple[Node, Term]]
+
+GROUPS = 4
 
 
 def less(a: Term, b: Term) -> Term:
@@ -47,14 +50,14 @@ class Machine:
     """A compiled program.
 
     Attributes:
-        run: `run(registers, tables, rounds)` runs the program `rounds` times, and returns 1 as soon
-            as it leaves. `registers` is the address of (size, width) doubles, at first zeros, and
-            `tables` that of the tables' addresses.
+        run: `run(registers, groups, tables, rounds)` runs the program `rounds` times on the first
+            `groups`, and returns 1 as soon as it leaves. `registers` is the address of (size,
+            GROUPS, width) doubles, at first zeros, and `tables` that of the tables' addresses.
         rows: The row of each named register.
         tables: The tables' names, in order.
     """
 
-    run: Callable[[int, int, int], int]
+    run: Callable[[int, int, int, int], int]
     width: int
     size: int
     rows: Mapping[str, int]
@@ -62,7 +65,11 @@ class Machine:
 
 
 class Program:
-    """Collects statements, for `width` lanes."""
+    """Collects statements, for up to GROUPS vectors of `width` lanes.
+
+    A statement runs on one group after another. The processor overlaps these, which hides the
+    latency of a step's long chains at no cost in code. Few runs need not pay for every group.
+    """
 
     def __init__(self, width: int) -> None:
         self._graph, self._code = Graph(), Code(width)
@@ -96,7 +103,7 @@ class Program:
 
     def refresh(self) -> None:
         """Compute, once for the whole program, every term that depends only on constants."""
-        self._code.do("call void @refresh(ptr %registers)")
+        self._code.do("call void @refresh(ptr %registers, i64 %groups)")
 
     # Statements
 
@@ -141,7 +148,7 @@ class Program:
         """Return what writes a call to `scratch(assignments)`, whose code exists only once."""
         pairs, name = dict(assignments), f"routine{len(self._routines)}"
         self._define(name, pairs, self._hoist(list(pairs.values())))
-        return lambda: self._code.do(f"call void @{name}(ptr %registers)")
+        return lambda: self._code.do(f"call void @{name}(ptr %registers, i64 %groups)")
 
     def leave_unless(self, condition: Term) -> None:
         """End the program if no lane meets `condition`."""
@@ -175,10 +182,10 @@ class Program:
         with self._code.count(0, "%rounds"):
             body()
         self._code.do("ret i64 0")
-        main = self._code.define("i64 @run(ptr noalias %registers, ptr %tables, i64 %rounds)")
+        main = self._code.define("i64 @run(ptr noalias %registers, i64 %groups, ptr %tables, i64 %rounds)")
         self._define("refresh", self._hoisted.values(), list(self._hoisted))
         pointer, index = ctypes.c_void_p, ctypes.c_int64
-        run = Library(main, *self._routines).function("run", index, pointer, pointer, index)
+        run = Library(main, *self._routines).function("run", index, pointer, index, pointer, index)
         rows = {name: self._rows[register] for name, register in self._named.items()}
         return Machine(run, self._code.width, len(self._rows), rows, self._tables)
 
@@ -186,15 +193,24 @@ class Program:
         outer, self._code = self._code, Code(self._code.width)
         self._store(targets, terms)
         self._code.do("ret void")
-        self._routines.append(self._code.define(f"void @{name}(ptr noalias %registers)"))
+        self._routines.append(self._code.define(f"void @{name}(ptr noalias %registers, i64 %groups)"))
         self._code = outer
 
     def _store(self, targets: Iterable[Node], terms: Sequence[Term]) -> None:
         code = self._code
-        read = [node for node in reachable(terms) if node.op is Op.INPUT]
-        values = emit(code, terms, {x: code.load("%registers", self._rows[x]) for x in read})
-        for target, value in zip(targets, values, strict=True):
-            code.store(value, "%registers", self._rows[target])
+        read = dict.fromkeys(node for node in reachable(terms) if node.op is Op.INPUT)
+        with code.count(0, "%groups") as group:
+            base = code.address("%registers", group, code.real)
+            values = emit(code, terms, {x: code.load(base, self._place(x)) for x in read})
+            for target, value in zip(targets, values, strict=True):
+                # Unless it is volatile, LLVM turns a choice between the old value and a new one
+                # into a masked store, which AMD's processors take ten times longer over.
+                kind = f"{'volatile' * (target in read)} {code.real}"
+                address = code.address(base, self._place(target), code.real)
+                code.do(f"store {kind} {value}, ptr {address}, align 8")
+
+    def _place(self, register: Node) -> int:
+        return self._rows[register] * GROUPS
 
     def _hoist(self, terms: Sequence[Term]) -> list[Term]:
         """Return `terms`, with their parts that depend only on constants read from registers."""
@@ -219,7 +235,8 @@ class Program:
 
     def _any(self, mask: Node) -> str:
         code = self._code
-        return code.any(code.compare("ogt", code.load("%registers", self._rows[mask]), 0.0))
+        parts = (code.load("%registers", self._place(mask) + i) for i in range(GROUPS))
+        return code.any(code.compare("ogt", reduce(partial(code.binary, "fadd"), parts), 0.0))
 
     def _table(self, name: str) -> str:
         if name not in self._tables:
@@ -229,12 +246,12 @@ class Program:
 
     def _cell(self, register: Node, lane: str) -> str:
         code = self._code
-        return code.address(code.address("%registers", self._rows[register], code.real), lane)
+        return code.address(code.address("%registers", self._place(register), code.real), lane)
 
     @contextmanager
     def _each_lane(self) -> Iterator[str]:
         code, mask = self._code, self.let(self._mask)
-        with code.count(0, code.width) as lane:
+        with code.count(0, code.let(f"mul i64 %groups, {code.width}")) as lane:
             flag = code.let(f"load double, ptr {self._cell(mask, lane)}")
             with code.when(code.let(f"fcmp ogt double {flag}, 0.0")):
                 yield lane

@@ -31,9 +31,3 @@ def require_memory(numbers: float, what: str, cure: str) -> None:
             f"{what} would take {8 * numbers / 1e9:,.1f} GB, over half of this machine's "
             f"{memory() / 1e9:,.1f} GB. {cure}"
         )
-
-
-def cores() -> int:
-    """Return how many processors this process may use."""
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1

@@ -1,5 +1,6 @@
 """A machine at work on an ensemble: on every core, in slices short enough to answer Ctrl-C."""
 
+import math
 import threading
 import time
 from collections.abc import Mapping
@@ -9,22 +10,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from taming.compiler.arguments import Array
-from taming.compiler.jit import host_width
 from taming.systems.ensemble import Ensemble
-from taming.systems.lanes import Machine
+from taming.systems.lanes import GROUPS, Machine
 from taming.systems.limits import require_memory
 from taming.systems.progress import Progress, progress_bar
 from taming.systems.report import Report
 
 _SLICE = 0.02  # [s] A slice grows until it takes this long,
-_FIRST_ROUNDS, _MOST_ROUNDS = 64, 16384  # within these bounds.
+_FIRST_ROUNDS, _MOST_ROUNDS = 16, 4096  # within these bounds.
 _ALONE = 0.001  # [s] Work shorter than this is not worth starting a thread for.
 _RESULTS = 7  # The report's columns come before the final state.
-
-
-def lane_count() -> int:
-    """Return the lanes of a machine: a register's worth, and at least four to hide latency."""
-    return max(4, host_width())
 
 
 @dataclass(frozen=True)
@@ -69,15 +64,16 @@ def execute(task: Task, ensemble: Ensemble) -> Outcome:
 class _Worker:
     """One thread's lanes."""
 
-    def __init__(self, task: Task, settings: Mapping[str, float], shared: Mapping[str, Array]):
+    def __init__(self, task: Task, groups: int, settings: Mapping[str, float], shared: Mapping[str, Array]):
         self._machine = machine = task.machine
-        room = np.zeros(machine.size * machine.width + 8)
-        aligned = room[-room.ctypes.data % 64 // 8 :][: machine.size * machine.width]
-        self.registers = aligned.reshape(machine.size, machine.width)
+        self._groups, lanes = groups, GROUPS * machine.width
+        room = np.zeros(machine.size * lanes + 8)
+        aligned = room[-room.ctypes.data % 64 // 8 :][: machine.size * lanes]
+        self.registers = aligned.reshape(machine.size, lanes)
         for name in settings.keys() & machine.rows.keys():
             self.registers[machine.rows[name]] = settings[name]
         # A step holds at most two crossings. Only the pages that get written take memory.
-        self._buffer = np.empty((2 * _MOST_ROUNDS * machine.width, task.record))
+        self._buffer = np.empty((2 * _MOST_ROUNDS * lanes, task.record))
         self._recorded = np.zeros(1, np.int64)
         tables = {**shared, "records": self._buffer, "recorded": self._recorded}
         self._tables = np.array([tables[name].ctypes.data for name in machine.tables], np.uintp)
@@ -88,7 +84,8 @@ class _Worker:
     def run_slice(self) -> bool:
         """Work for a moment, and return whether there is more to do."""
         start = time.perf_counter()
-        left = self._machine.run(self.registers.ctypes.data, self._tables.ctypes.data, self._rounds)
+        registers, tables = self.registers.ctypes.data, self._tables.ctypes.data
+        left = self._machine.run(registers, self._groups, tables, self._rounds)
         if time.perf_counter() - start < _SLICE:
             self._rounds = min(2 * self._rounds, _MOST_ROUNDS)
         if count := int(self._recorded[0]):
@@ -113,6 +110,7 @@ class _Crew:
             "1/tol": 1 / ensemble.tol,
             "max_steps": ensemble.max_steps,
         }
+        self._groups = min(GROUPS, -(-len(ensemble) // (ensemble.threads * task.machine.width))) or 1
         self._workers: list[_Worker] = []
         self._cancelled = threading.Event()
 
@@ -136,7 +134,8 @@ class _Crew:
 
     def _share(self, first: _Worker, progress: Progress) -> None:
         waiting = len(self._ensemble) - int(self._taken[0])
-        helpers = min(self._ensemble.threads - 1, -(-waiting // self._task.machine.width))
+        lanes = self._groups * self._task.machine.width
+        helpers = min(self._ensemble.threads - 1, math.ceil(waiting / lanes))
         with ThreadPoolExecutor(max(1, helpers), "taming") as pool:
             try:
                 busy: set[Future[None]] = {
@@ -152,7 +151,7 @@ class _Crew:
             future.result()
 
     def _hire(self) -> _Worker:
-        self._workers.append(_Worker(self._task, self._settings, self._tables))
+        self._workers.append(_Worker(self._task, self._groups, self._settings, self._tables))
         return self._workers[-1]
 
     def _help(self, worker: _Worker) -> None:

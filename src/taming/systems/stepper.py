@@ -76,11 +76,15 @@ class Stepper:
     def judge(self, running: Term, too_far: Term) -> None:
         """Accept the step where its error is within the tolerance, and choose the next size."""
         weights = self._weights([*map(larger, map(abs, self.y), map(abs, self.y_next))])
-        fifth, third = (_squares(self._sum(e, total=0.0), weights) for e in (ERROR_5, ERROR_3))
+        fifth: Term = 0.0
+        third: Term = 0.0
+        for i, weight in enumerate(weights):  # State by state, so that few values are alive.
+            high, low = (self._sum(e, total=0.0, states=[i])[0] * weight for e in (ERROR_5, ERROR_3))
+            fifth, third = fifth + high * high, third + low * low
         moving = max(1, sum(isinstance(x, Node) for x in self.slope))
         squared_error = (self.step * fifth) ** 2 / ((fifth + 0.01 * third) * moving + _TINY)
         usable = less(sum(map(abs, self.y_next)), math.inf) * (1 - too_far)
-        squared_error = choose(usable, squared_error, math.inf)
+        squared_error = self._program.let(choose(usable, squared_error, math.inf))
         factor = _SAFETY / sqrt(sqrt(sqrt(sqrt(squared_error))))
         size = self.step * smaller(larger(factor, _MOST_SHRINKING), _MOST_GROWTH)
         accepted = running * less(squared_error, 1.0)
@@ -141,13 +145,13 @@ class Stepper:
         slope = self._rate(t, z, self._p) if inline else self._returned
         self._program.scratch(_copy(self._k[stage], slope))
 
-    def _sum(self, weights: Sequence[float], total: float) -> list[Term]:
+    def _sum(self, weights: Sequence[float], total: float, states: Sequence[int] = ()) -> list[Term]:
         """Return Σ weights[j] k[j]. `total` is the weights' exact sum, for constant rates."""
         return [
             sum(w * k[i] for w, k in zip(weights, self._k, strict=False))
-            if isinstance(rate, Node)
-            else total * rate
-            for i, rate in enumerate(self._returned)
+            if isinstance(self._returned[i], Node)
+            else total * self._returned[i]
+            for i in states or range(len(self._returned))
         ]
 
     def _weights(self, y: Sequence[Term]) -> list[Term]:

@@ -86,7 +86,7 @@ class Runs(Study):
     def chunk_size(self) -> int:
         """Keep every lane busy, and leave a few chunks to share even in a small study."""
         runs = min(_CHUNK / max(self.work(), 1), self.run_count() / 4)
-        return 8 * math.ceil(runs / 8)
+        return 16 * math.ceil(runs / 16)
 
     def prepare(self) -> Callable[[range], Tables]:
         layout, names = self.layout, self.built.states
