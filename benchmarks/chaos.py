@@ -169,7 +169,7 @@ def main():
         "chaos",
         "Ensembles",
         "2,880 double pendulums from rest, 30 s each, on one core. The error is the largest change "
-        "of energy in any run. The peers get equations reduced by hand, and taming derives its own, "
+        "of energy in any run. The peers get equations reduced by hand, and taming derives its own "
         "with masses and lengths as run-time parameters. Beside SciPy, both find the Poincaré "
         f"section, and SciPy's time is scaled up from {SAMPLE} of the runs. Beside heyoka neither "
         "does, and taming takes the loosest tolerance that makes its error no larger. Compiling is "

@@ -182,7 +182,9 @@ class Program:
         with self._code.count(0, "%rounds"):
             body()
         self._code.do("ret i64 0")
-        main = self._code.define("i64 @run(ptr noalias %registers, i64 %groups, ptr %tables, i64 %rounds)")
+        main = self._code.define(
+            "i64 @run(ptr noalias %registers, i64 %groups, ptr %tables, i64 %rounds)"
+        )
         self._define("refresh", self._hoisted.values(), list(self._hoisted))
         pointer, index = ctypes.c_void_p, ctypes.c_int64
         run = Library(main, *self._routines).function("run", index, pointer, index, pointer, index)
@@ -193,7 +195,9 @@ class Program:
         outer, self._code = self._code, Code(self._code.width)
         self._store(targets, terms)
         self._code.do("ret void")
-        self._routines.append(self._code.define(f"void @{name}(ptr noalias %registers, i64 %groups)"))
+        self._routines.append(
+            self._code.define(f"void @{name}(ptr noalias %registers, i64 %groups)")
+        )
         self._code = outer
 
     def _store(self, targets: Iterable[Node], terms: Sequence[Term]) -> None:

@@ -64,7 +64,9 @@ def execute(task: Task, ensemble: Ensemble) -> Outcome:
 class _Worker:
     """One thread's lanes."""
 
-    def __init__(self, task: Task, groups: int, settings: Mapping[str, float], shared: Mapping[str, Array]):
+    def __init__(
+        self, task: Task, groups: int, settings: Mapping[str, float], shared: Mapping[str, Array]
+    ):
         self._machine = machine = task.machine
         self._groups, lanes = groups, GROUPS * machine.width
         room = np.zeros(machine.size * lanes + 8)
@@ -110,7 +112,9 @@ class _Crew:
             "1/tol": 1 / ensemble.tol,
             "max_steps": ensemble.max_steps,
         }
-        self._groups = min(GROUPS, -(-len(ensemble) // (ensemble.threads * task.machine.width))) or 1
+        self._groups = (
+            min(GROUPS, -(-len(ensemble) // (ensemble.threads * task.machine.width))) or 1
+        )
         self._workers: list[_Worker] = []
         self._cancelled = threading.Event()
 

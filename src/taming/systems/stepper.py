@@ -79,7 +79,9 @@ class Stepper:
         fifth: Term = 0.0
         third: Term = 0.0
         for i, weight in enumerate(weights):  # State by state, so that few values are alive.
-            high, low = (self._sum(e, total=0.0, states=[i])[0] * weight for e in (ERROR_5, ERROR_3))
+            high, low = (
+                self._sum(e, total=0.0, states=[i])[0] * weight for e in (ERROR_5, ERROR_3)
+            )
             fifth, third = fifth + high * high, third + low * low
         moving = max(1, sum(isinstance(x, Node) for x in self.slope))
         squared_error = (self.step * fifth) ** 2 / ((fifth + 0.01 * third) * moving + _TINY)
@@ -145,7 +147,9 @@ class Stepper:
         slope = self._rate(t, z, self._p) if inline else self._returned
         self._program.scratch(_copy(self._k[stage], slope))
 
-    def _sum(self, weights: Sequence[float], total: float, states: Sequence[int] = ()) -> list[Term]:
+    def _sum(
+        self, weights: Sequence[float], total: float, states: Sequence[int] = ()
+    ) -> list[Term]:
         """Return Σ weights[j] k[j]. `total` is the weights' exact sum, for constant rates."""
         return [
             sum(w * k[i] for w, k in zip(weights, self._k, strict=False))

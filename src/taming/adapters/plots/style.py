@@ -11,10 +11,9 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
-COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7a4fa3", "#000000")
-"""After Okabe and Ito, so that they stay distinct under the common kinds of colour blindness."""
+from taming.adapters.plots.palette import COLORS, GREY, INK
 
-INK, GREY = "#1a1a1a", "#8c8c8c"
+__all__ = ["COLORS", "GREY", "INK", "figure", "literal"]
 
 _SETTINGS: dict[Any, Any] = {
     "font.family": "STIXGeneral",  # It comes with matplotlib, and matches the mathematics.
