@@ -12,7 +12,7 @@ from taming.control.identification.result import Fit, HeldOut
 from taming.control.record import Record, units
 from taming.model.pose import Array
 
-_MOST_POINTS = 3000
+_FEW, _MOST_POINTS = 100, 3000
 _BEFORE, _AFTER = COLORS[1], COLORS[0]
 
 
@@ -36,11 +36,11 @@ def plot_held_out(fit: Fit, path: Path) -> None:
                 axes.tick_params(labelbottom=True)
         fig.suptitle(f"{literal(fit.robot.name)}: stretches that the fit never saw")
         keys = grid[0, 0].get_legend_handles_labels()
-        fig.legend(*keys, loc="outside lower center", ncols=3)
+        fig.legend(*keys, loc="outside lower center", ncols=3, markerscale=1 if len(held.rows) < _FEW else 4)
 
 
 def _torques(axes: Any, held: HeldOut, j: int) -> None:
-    stride, few = 1 + len(held.rows) // _MOST_POINTS, len(held.rows) < 100
+    stride, few = 1 + len(held.rows) // _MOST_POINTS, len(held.rows) < _FEW
     stretches = np.split(np.arange(len(held.rows)), np.flatnonzero(np.diff(held.rows) > 1) + 1)
     dots = {"ms": 9, "color": INK} if few else {"ms": 2, "color": GREY, "mew": 0, "alpha": 0.7}
     for number, stretch in enumerate(stretches):
@@ -73,10 +73,10 @@ def plot_holds(
             error = 1000 * run.tool_error
             timeline.plot(run.t, error, color=color, label=f"{name}: {error[-1]:.3g} mm")
             bars.barh(places + shift, sags[name] * scale, 0.38, color=color)
-        timeline.set(title="The tool's distance from its goal", xlabel="t [s]", ylabel="mm")
+        timeline.set(title="The tool's distance from its goal", xlabel="t [s]", ylabel="distance [mm]")
         timeline.legend(loc="center right")
         unit = " or ".join(dict.fromkeys(units(joint).position for joint in joints))
-        bars.set(title="Each joint's steady sag", xscale="log", xlabel=unit)
+        bars.set(title="Each joint's steady sag", xscale="log", xlabel=f"sag [{unit}]")
         largest = max(float((sag * scale).max()) for sag in sags.values()) or 1.0
         bars.set_xlim(1e-5 * largest, 2 * largest)
         bars.set_yticks(places, [literal(joint.name) for joint in joints])

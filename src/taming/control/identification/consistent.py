@@ -74,7 +74,7 @@ class Prior:
     def unknowns(self, z: Array) -> Array:
         rigid = [body.parameters(ten[None])[0] for body, ten in self._tens(z)]
         drives = self.drives + self.drive_spread * z[10 * len(self.bodies) :]
-        return np.concatenate([*rigid, np.maximum(drives, 0)])
+        return np.concatenate([*rigid, drives])
 
     def slope(self, z: Array) -> Array:
         blocks = [body.slope(ten) for body, ten in self._tens(z)]
@@ -103,4 +103,7 @@ def fit_consistently(prior: Prior, rows: Array, target: Array) -> Array:
     for weight in np.geomspace(1, min(1, 10 / misfit), 1 + int(np.log10(misfit)))[::-1]:
         settings = {"args": (weight,), "ftol": 1e-7, "max_nfev": 150}
         u = least_squares(residual, u, jacobian, (lower + 1, 60.0), **settings).x
-    return prior.unknowns(u - 1)
+    x = prior.unknowns(u - 1)
+    drives = x[10 * len(prior.bodies) :]
+    drives[drives < 1e-8 * prior.drive_spread] = 0  # The solver stops just short of a bound.
+    return x
