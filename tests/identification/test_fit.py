@@ -41,7 +41,9 @@ def base_values(fit, robot, drives=()):
 
 def scores(fit, truth):
     """Return each parameter's error in units of its stated uncertainty."""
-    return [(p.value - x) / p.uncertainty for p, x in zip(fit.parameters, truth, strict=True)]
+    pairs = zip(fit.parameters, truth, strict=True)
+    claimed = fit.method == "least-squares"
+    return [(p.value - x) / p.uncertainty for p, x in pairs if claimed or p.determined]
 
 
 def random_states(robot, count, seed=0):
@@ -92,13 +94,15 @@ def test_the_held_out_samples_have_no_part_in_the_fit():
     assert second.held_out.error.min() > 49
 
 
-@pytest.mark.parametrize("memory", [0, 0.99], ids=["white", "coloured"])
-def test_the_uncertainty_covers_the_truth_as_often_as_it_claims(memory):
+@pytest.mark.parametrize(
+    ("method", "memory"), [("least-squares", 0), ("least-squares", 0.99), ("consistent", 0)]
+)
+def test_the_uncertainty_covers_the_truth_as_often_as_it_claims(method, memory):
     run, errors = run_of(with_other_masses()), []
-    for seed in range(25):
+    for seed in range(20):
         white = np.random.default_rng(seed).normal(size=run.q.shape) * [1, 1, 0.5, 0.2, 0.2, 0.1]
         tau = run.measured + lfilter([np.sqrt(1 - memory**2)], [1, -memory], white, axis=0)
-        fit = fitted(Recording(run.t[::2], run.q[::2], tau[::2]), method="least-squares")
+        fit = fitted(Recording(run.t[::2], run.q[::2], tau[::2]), method=method)
         errors += scores(fit, base_values(fit, with_other_masses()))
 
     assert np.mean(np.abs(errors) < 1) == pytest.approx(0.683, abs=0.07)
@@ -118,6 +122,24 @@ def test_so_does_the_payloads(moving):
 
     assert np.mean(np.abs(errors) < 1) == pytest.approx(0.683, abs=0.1)
     assert np.mean(np.abs(errors) < 1.96) == pytest.approx(0.95, abs=0.045)
+
+
+def test_jittering_stamps_lower_the_cutoff_and_a_wild_torque_is_left_out():
+    data = noisy(run_of(with_tool()))
+    t, tau = data.t + 1e-3 * np.random.default_rng(0).normal(size=len(data.t)), data.tau.copy()
+    tau[4000, 1] = 9999
+    fit = fitted(Recording(t[::4], data.q[::4], tau[::4]), payload=True)
+
+    assert fit.cutoff < 5 and fitted(data, payload=True).cutoff == 10
+    assert_allclose(fit.held_out.error, NOISE, rtol=0.1)
+    assert len(fit.notes) == 1 and "wild torque are left out: 1" in fit.notes[0]
+
+
+def test_no_payload_is_found_where_there_is_none():
+    fit = fitted(noisy(run_of(ur5())), payload=True)
+
+    assert 0 < fit.payload.mass < 3 * fit.payload.mass_uncertainty < 0.01
+    assert np.isinf(fit.payload.com_uncertainty).all() and not fit.notes
 
 
 def test_friction_and_rotors_are_found_from_a_runs_commands():

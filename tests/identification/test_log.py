@@ -115,6 +115,7 @@ def test_rows_with_gaps_and_commanded_torques_are_noted(read):
     log = read(text("t,q1,q2,tau_cmd1,tau_cmd2").replace("1.135", "").replace("1.145", "NaN"))
 
     assert_allclose(log.t, T[[0, 3, 4, 5]])
+    assert "left out: 2, from line 8" in read(SAME["footer"]).notes[0]
     assert "left out: 2, from line 3" in log.notes[0] and "are commands" in log.notes[1]
 
 

@@ -42,7 +42,7 @@ def identify(
         Many, typer.Option(metavar="OLD=NEW", help="Replace text in the header.")
     ] = None,
     cutoff: Annotated[
-        float | None, typer.Option(metavar="HZ", help="Of the positions' filter; by default 10.")
+        float | None, typer.Option(metavar="HZ", help="Of the filter; by default from the noise.")
     ] = None,
     address: Address = None,
     arg: Arg = None,

@@ -36,7 +36,12 @@ def plot_held_out(fit: Fit, path: Path) -> None:
                 axes.tick_params(labelbottom=True)
         fig.suptitle(f"{literal(fit.robot.name)}: stretches that the fit never saw")
         keys = grid[0, 0].get_legend_handles_labels()
-        fig.legend(*keys, loc="outside lower center", ncols=3, markerscale=1 if len(held.rows) < _FEW else 4)
+        fig.legend(
+            *keys,
+            loc="outside lower center",
+            ncols=3,
+            markerscale=1 if len(held.rows) < _FEW else 4,
+        )
 
 
 def _torques(axes: Any, held: HeldOut, j: int) -> None:
@@ -73,7 +78,9 @@ def plot_holds(
             error = 1000 * run.tool_error
             timeline.plot(run.t, error, color=color, label=f"{name}: {error[-1]:.3g} mm")
             bars.barh(places + shift, sags[name] * scale, 0.38, color=color)
-        timeline.set(title="The tool's distance from its goal", xlabel="t [s]", ylabel="distance [mm]")
+        timeline.set(
+            title="The tool's distance from its goal", xlabel="t [s]", ylabel="distance [mm]"
+        )
         timeline.legend(loc="center right")
         unit = " or ".join(dict.fromkeys(units(joint).position for joint in joints))
         bars.set(title="Each joint's steady sag", xscale="log", xlabel=f"sag [{unit}]")

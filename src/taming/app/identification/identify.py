@@ -55,7 +55,7 @@ def identify(
         drives: Also fit any of "rotor_inertia", "viscous" and "coulomb", at each joint.
         method: "consistent" keeps to bodies that can exist, near the robot's own values.
             "least-squares" reports the base parameters with neither restraint.
-        cutoff: Of the positions' filter [Hz]. By default 10, or a quarter of the sampling rate.
+        cutoff: Of the positions' filter [Hz]. By default chosen from their noise, up to 10.
     """
     dynamics = robot if isinstance(robot, Dynamics) else WorkflowFacade(robot).compile()
     drives = [drives] if isinstance(drives, str) else list(drives)

@@ -54,7 +54,8 @@ def _parameters(fit: Identification) -> Table:
         others = textwrap.shorten(p.combination.removeprefix(p.name), 60, placeholder=" …")
         return p.name, unit, f"{round(p.nominal, 12) + 0:.5g}", value, others
 
-    title = f"Base parameters from {fit.samples:,} samples ({fit.method}), ± one standard deviation"
+    filtered = f" filtered at {fit.cutoff:.2g} Hz" if fit.cutoff else ""
+    title = f"Base parameters ({fit.method}, ± 1 σ) from {fit.samples:,} samples{filtered}"
     return Table(title, ("name", "unit", "file", "fitted", "includes"), [*map(row, fit.parameters)])
 
 

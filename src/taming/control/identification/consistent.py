@@ -84,10 +84,11 @@ class Prior:
         return [(body, z[10 * i : 10 * i + 10]) for i, body in enumerate(self.bodies)]
 
 
-def fit_consistently(prior: Prior, rows: Array, target: Array) -> Array:
-    """Return the x that minimises |rows x − target|² + |z|², with no drive term below zero.
+def fit_consistently(prior: Prior, rows: Array, target: Array) -> tuple[Array, Array]:
+    """Return the x that minimises |rows x − target|² + |z|², and ∂x/∂z there.
 
-    Precise data make a narrow, curved valley. So their weight starts low, and rises in stages.
+    No drive term falls below zero. Precise data make a narrow, curved valley. So their weight
+    starts low, and rises in stages.
     """
     lower = np.append(np.full(10 * len(prior.bodies), -60.0), -prior.drives / prior.drive_spread)
 
@@ -106,4 +107,11 @@ def fit_consistently(prior: Prior, rows: Array, target: Array) -> Array:
     x = prior.unknowns(u - 1)
     drives = x[10 * len(prior.bodies) :]
     drives[drives < 1e-8 * prior.drive_spread] = 0  # The solver stops just short of a bound.
-    return x
+    return x, prior.slope(u - 1)
+
+
+def posterior(rows: Array, slope: Array) -> Array:
+    """Return the covariance of parameters with this `slope` in z, once data with `rows` are seen."""
+    _, s, Vt = np.linalg.svd(rows @ slope)
+    spread = slope @ Vt.T / np.hypot(1, np.pad(s, (0, len(Vt) - len(s))))
+    return np.asarray(spread @ spread.T)

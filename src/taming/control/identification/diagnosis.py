@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from taming.control.identification.result import HeldOut, rms
+from taming.control.identification.smoothing import Samples
 from taming.model.pose import Array
 from taming.model.robot import Robot
 
@@ -12,14 +13,21 @@ _STRAINED = 10.0  # χ² for each parameter that real bodies leave, beyond what 
 
 
 def notes(
-    robot: Robot, held: HeldOut, qd: Array, drives: tuple[str, ...], payload: bool, strain: float
+    robot: Robot,
+    held: HeldOut,
+    samples: Samples,
+    drives: tuple[str, ...],
+    payload: bool,
+    strain: float,
 ) -> Iterator[str]:
     names = np.array(robot.joint_names, dtype=object)
     size = rms(held.measured)
     poor = held.error > np.maximum(1.5 * held.noise, 0.005 * size.max())
     opposed = (_cosine(held.measured, held.nominal) < -0.8) & (size > 2 * held.noise)
-    coulomb = np.mean((held.measured - held.predicted) * np.sign(qd), axis=0)
+    coulomb = np.mean((held.measured - held.predicted) * np.sign(samples.qd[held.rows]), axis=0)
     rubbing = poor & (coulomb > 0.5 * np.sqrt(np.maximum(held.error**2 - held.noise**2, 0)))
+    if spikes := samples.spikes:
+        yield f"Samples with a wild torque are left out: {len(spikes)}, from t = {spikes[0]:g} s on."
     if opposed.any():
         yield (
             f"The torque of {', '.join(names[opposed])} runs against the file's model. Check its "

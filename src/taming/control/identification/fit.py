@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taming.control.identification import diagnosis
-from taming.control.identification.consistent import fit_consistently
+from taming.control.identification.consistent import fit_consistently, posterior
 from taming.control.identification.least_squares import Estimate, estimate
 from taming.control.identification.problem import Problem
 from taming.control.identification.recording import Recording
@@ -49,22 +49,26 @@ def fit(
 
     prior = problem.prior(_rough_mass(problem, found) if payload else None)
     target = found.target + found.rows @ problem.nominal
-    x = fit_consistently(prior, found.rows @ problem.reduction, target)
+    x, slope = fit_consistently(prior, found.rows @ problem.reduction, target)
     linear, consistent = problem.nominal + found.change, problem.reduction @ x
-    values = consistent if method == "consistent" else linear
+    values, covariance = linear, found.covariance
+    if method == "consistent":
+        values, covariance = consistent, posterior(found.rows, problem.reduction @ slope)
+    parameters = problem.parameters(values, covariance, found.covariance, slope)
 
     held_out = problem.judged(values, held)
     strain = float(np.sum((found.rows @ (consistent - linear)) ** 2)) / len(linear)
-    notes = diagnosis.notes(robot, held_out, samples.qd[held], drives, bool(payload), strain)
+    notes = diagnosis.notes(robot, held_out, samples, drives, bool(payload), strain)
     return Fit(
         robot=unknowns.robot_at(x),
         method=method,
         samples=len(samples.q),
-        parameters=problem.parameters(values, problem.deviations(found.covariance), prior),
-        covariance=found.covariance,
+        cutoff=samples.cutoff,
+        parameters=parameters,
+        covariance=covariance,
         base=problem.base,
         held_out=held_out,
-        payload=problem.payload(x, values, found.covariance) if payload else None,
+        payload=problem.payload(x, parameters, covariance) if payload else None,
         notes=(*recording.notes, *notes),
     )
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,32 +68,35 @@ class Problem:
         spread = 0.25 / np.maximum(felt.max(axis=0), 0.01 / self.scale.max())
         return Prior(bodies, np.where(x > 0, x, np.maximum(stated, 0))[rigid:], spread)
 
-    def parameters(self, values: Array, deviation: Array, prior: Prior) -> tuple[Parameter, ...]:
-        rough = np.linalg.norm(self.reduction @ prior.slope(np.zeros(len(prior))), axis=1)
-        determined = deviation < np.maximum(rough, np.abs(values) / 3)
+    def parameters(
+        self, values: Array, covariance: Array, unaided: Array, slope: Array
+    ) -> tuple[Parameter, ...]:
+        """`unaided` is the covariance from the data alone, and `slope` is the prior's ∂x/∂z."""
+        rough = np.linalg.norm(self.reduction @ slope, axis=1)
+        if self.base.names[0] == "m":  # A payload's prior is as light as the data make it.
+            rough[0] = max(rough[0], 0.01 * self.scale[0])
+        determined = self.deviations(unaided) < np.maximum(rough, np.abs(values) / 3)
+        deviation = np.where(determined, self.deviations(covariance), self.deviations(unaided))
         columns = (x.tolist() for x in (self.nominal, values, deviation, determined))
         texts = map(self.base.text, range(len(self.base)))
         return tuple(map(Parameter, self.base.names, texts, *columns))
 
-    def payload(self, x: Array, values: Array, covariance: Array) -> Payload:
-        """Return c = h / m with its deviation. What is regrouped with others has no deviation."""
+    def payload(self, x: Array, parameters: Sequence[Parameter], covariance: Array) -> Payload:
+        """Return c = h / m. The deviation is infinite for what the data do not give by itself."""
         alone = {k: i for i, k in enumerate(self.base.columns) if len(self.base.terms(i)) == 1}
-        deviation = self.deviations(covariance)
-        known = {k: i for k, i in alone.items() if k < 4 and deviation[i] < math.inf}
-        mass, *moment = (values[known[k]] if k in known else x[k] for k in range(4))
+        known = {k: i for k, i in alone.items() if parameters[i].determined}
+        mass, *moment = (parameters[known[k]].value if k in known else x[k] for k in range(4))
         com, spread = np.array(moment) / mass, np.full(3, math.inf)
         for k in (k for k in (1, 2, 3) if {0, k} <= known.keys()):
             slope, pair = np.array([-com[k - 1], 1]) / mass, [known[0], known[k]]
             spread[k - 1] = math.sqrt(slope @ covariance[np.ix_(pair, pair)] @ slope)
         joint = next(j for j in self.unknowns.robot.joints if j.child == self.unknowns.links[0])
         link = joint.child if joint.moves or joint.origin != Pose() else joint.parent
-        mass_deviation = float(deviation[known[0]]) if 0 in known else math.inf
+        mass_deviation = parameters[known[0]].uncertainty if 0 in known else math.inf
         return Payload(link, float(mass), mass_deviation, com, spread)
 
     def judged(self, values: Array, held: NDArray[np.bool_]) -> HeldOut:
-        t, q, qd, qdd, tau, _ = self.design.samples
-        samples = Samples(None if t is None else t[held], q[held], qd[held], qdd[held], tau[held])
-        design = Design(self.design.dynamics, self.design.drives, self.design.placing, samples)
+        design = replace(self.design, samples=(samples := self.design.samples.only(held)))
         predicted, nominal = (design.torque(x - self.nominal) for x in (values, self.nominal))
         return HeldOut(np.flatnonzero(held), samples.t, samples.tau, predicted, nominal)
 

@@ -17,7 +17,8 @@ class Parameter(NamedTuple):
 
     Attributes:
         combination: The standard parameters that it stands for.
-        uncertainty: One standard deviation, from the data alone; infinite if they hold nothing.
+        uncertainty: One standard deviation. Where it is not determined, that from the data alone,
+            which is infinite if they say nothing.
         determined: Whether the data tell more of it than its rough size in the file does.
     """
 
@@ -74,7 +75,8 @@ class Fit:
 
     Attributes:
         robot: Physically consistent, whatever the method of `parameters`.
-        covariance: That of `parameters`, from the data alone.
+        cutoff: That of the positions' filter [Hz]. None where the accelerations were given.
+        covariance: That of `parameters`.
         payload: Set if only a payload was fitted.
         notes: What deserves a look, in words.
     """
@@ -82,6 +84,7 @@ class Fit:
     robot: Robot
     method: str
     samples: int
+    cutoff: float | None
     parameters: tuple[Parameter, ...] = field(repr=False)
     covariance: Array = field(repr=False)
     base: BaseParameters = field(repr=False)
@@ -102,6 +105,7 @@ class Fit:
             "joints": self.robot.joint_names,
             "method": self.method,
             "samples": self.samples,
+            "cutoff": self.cutoff,
             "payload": self.payload and self.payload._asdict(),
             "parameters": [parameter._asdict() for parameter in self.parameters],
             "undetermined": self.undetermined,

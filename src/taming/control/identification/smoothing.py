@@ -10,30 +10,44 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 from scipy.interpolate import BSpline
 from scipy.linalg import solveh_banded
+from scipy.ndimage import median_filter
 
 from taming.control.identification.recording import Recording
 from taming.errors import InputError
 from taming.model.joint import Joint
 from taming.model.pose import Array
 
-CUTOFF = 10.0  # [Hz]
+_HIGHEST, _LOWEST = 10.0, 1.0  # [Hz], of a cutoff that is chosen from the data.
 _DEGREE, _ORDER, _KNOTS_A_PERIOD = 5, 4, 8
 _EDGE = 1.5  # Periods of the cutoff at each end of a stretch, where the spline sees only one side.
 _JUMP = 0.1  # [rad or m]: no noise takes a sample this far from the spline.
 
 
 class Samples(NamedTuple):
-    """Whole states with their torques. `window` of them in a row tell about as much as one."""
+    """Whole states with their torques.
+
+    Attributes:
+        cutoff: That of the filter [Hz], if one was used.
+        window: How many samples there are in one period of it.
+        spikes: The times of the samples that were left out for a wild torque.
+    """
 
     t: Array | None
     q: Array
     qd: Array
     qdd: Array
     tau: Array
+    cutoff: float | None = None
     window: int = 1
+    spikes: Sequence[float] = ()
+
+    def only(self, rows: NDArray[np.bool_]) -> "Samples":
+        t = None if self.t is None else self.t[rows]
+        return Samples(t, self.q[rows], self.qd[rows], self.qdd[rows], self.tau[rows], *self[5:])
 
 
 def samples_of(recording: Recording, joints: Sequence[Joint], cutoff: float | None) -> Samples:
@@ -46,10 +60,13 @@ def samples_of(recording: Recording, joints: Sequence[Joint], cutoff: float | No
     turns = [joint.turns for joint in joints]
     q[:, turns] = np.unwrap(q[:, turns], axis=0)
     step = _usual_step(t, recording.source)
-    cutoff = _checked_cutoff(cutoff, step, recording.source)
-    gaps = np.flatnonzero(np.diff(t) > max(3 * step, 0.5 / cutoff)) + 1
+    highest = _checked_cutoff(cutoff, step, recording.source)
+    gaps = np.flatnonzero(np.diff(t) > max(5 * step, 0.5 / highest)) + 1
+    stretches = np.split(np.arange(len(t)), gaps)
+    longest = max(stretches, key=len)
+    cutoff = cutoff or _best_cutoff(t[longest], q[longest], highest)
     parts = []
-    for rows in np.split(np.arange(len(t)), gaps):
+    for rows in stretches:
         inner = rows[np.minimum(t[rows] - t[rows[0]], t[rows[-1]] - t[rows]) >= _EDGE / cutoff]
         if len(inner):
             spline = _spline(t[rows], q[rows], cutoff)
@@ -61,7 +78,32 @@ def samples_of(recording: Recording, joints: Sequence[Joint], cutoff: float | No
             f"that filtering at {cutoff:.3g} Hz needs. Record for longer."
         )
     t, q, qd, qdd, tau = map(np.concatenate, zip(*parts, strict=True))
-    return Samples(t, q, qd, qdd, tau, max(1, round(1 / (cutoff * step))))
+    wild, window = _spikes(tau), max(1, round(1 / (cutoff * step)))
+    return Samples(t, q, qd, qdd, tau, cutoff, window, t[wild].tolist()).only(~wild)
+
+
+def _best_cutoff(t: Array, q: Array, cutoff: float) -> float:
+    """Lower the cutoff while that takes out only noise, by generalised cross-validation."""
+
+    def score(cutoff: float) -> float:
+        free = 1 - 2.05 * cutoff * duration / len(t)  # The gain's integral is 1.026 cutoffs.
+        squares = np.mean((q - _spline(t, q, cutoff)(t)) ** 2, axis=0) + 1e-24
+        return float(np.log(squares / max(free, 0.1) ** 2).sum())
+
+    duration, best = t[-1] - t[0], None
+    while (lower := cutoff / 1.5) >= _LOWEST and duration * lower > 10 * _EDGE:
+        best = score(cutoff) if best is None else best
+        if (following := score(lower)) >= best:
+            break
+        cutoff, best = lower, following
+    return cutoff
+
+
+def _spikes(tau: Array) -> NDArray[np.bool_]:
+    """Mark the torques that leave their neighbours by twice the whole range of all the others."""
+    spread = np.ptp(np.quantile(tau, [0.01, 0.99], axis=0), axis=0)
+    apart = np.abs(tau - median_filter(tau, size=(5, 1)))
+    return np.asarray(((apart > 2 * spread) & (spread > 0)).any(axis=1))
 
 
 def _usual_step(t: Array, source: str) -> float:
@@ -79,7 +121,7 @@ def _checked_cutoff(cutoff: float | None, step: float, source: str) -> float:
             f"{source}: the cutoff is {cutoff:g} Hz, but it must be above 0 and at most a quarter "
             f"of the sampling rate, which is {highest:.3g} Hz."
         )
-    return cutoff or min(CUTOFF, highest)
+    return cutoff or min(_HIGHEST, highest)
 
 
 def _spline(t: Array, q: Array, cutoff: float) -> Any:

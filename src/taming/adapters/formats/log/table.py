@@ -15,7 +15,7 @@ from taming.model.pose import Array
 
 HEADER_WITHIN = 200  # Lines that are not empty.
 _SEPARATORS = ",;\t| "
-_ROWS_AT_ONCE = 10_000
+_ROWS_AT_ONCE, _FOOTER = 10_000, 20
 
 
 @dataclass
@@ -62,7 +62,7 @@ class Table:
     def numbers(self, places: Sequence[int], skip: int) -> tuple[Array, Array]:
         """Return the line of each row after the first `skip`, and its cells at `places`.
 
-        A cell that is empty is NaN. Comments, repeated headers and a footer are left out.
+        A cell that is empty is NaN, as is a footer. Comments and repeated headers are left out.
         """
         rows = self.rows()
         header = next(rows)[1]
@@ -71,7 +71,7 @@ class Table:
         following = list(itertools.islice(body, _ROWS_AT_ONCE))
         while chunk := following:
             if not (following := list(itertools.islice(body, _ROWS_AT_ONCE))):
-                chunk = _without_footer(chunk, places)
+                _blank_footer(chunk, places)
             cells = [self._cells(line, row, places, len(header)) for line, row in chunk]
             lines += (own := [line for line, _ in chunk])
             blocks.append(self._converted(own, cells, [header[k].strip() for k in places]))
@@ -113,17 +113,11 @@ def _aside(row: list[str], header: list[str]) -> bool:
     return row == header or row[0].lstrip().startswith(("# ", "//", "% ")) or row[0] == "#"
 
 
-def _without_footer(
-    chunk: list[tuple[int, list[str]]], places: Sequence[int]
-) -> list[tuple[int, list[str]]]:
-    """Drop the last rows while they hold words, such as "Total", or were cut short."""
-
-    def is_sample(row: list[str]) -> bool:
+def _blank_footer(chunk: list[tuple[int, list[str]]], places: Sequence[int]) -> None:
+    """Empty the last few rows while they hold words, such as "Total"."""
+    for _, row in reversed(chunk[1:][-_FOOTER:]):
         try:
-            return all(math.isfinite(_value(row[k], ".")) for k in places)
+            if all(math.isfinite(_value(row[k], ".")) for k in places):
+                return
         except (ValueError, IndexError):
-            return False
-
-    while chunk and not is_sample(chunk[-1][1]) and len(chunk) > 1:
-        chunk.pop()
-    return chunk
+            row.clear()
