@@ -13,6 +13,8 @@ from taming.cli.main import main
 from tests.identification.arms import COM, MASS, Q0, compiled, noisy, run_of, ur5, with_tool
 from tests.robots import Oracle, example_robot, load_quietly
 
+QUICK = ["--set=dt=0.002", "--set=experiment.periods=1", "--set=experiment.period=8"]
+
 
 @pytest.fixture
 def taming_(monkeypatch, capsys, tmp_path):
@@ -76,7 +78,7 @@ def test_a_pandas_tool_is_weighed_from_a_table_of_poses(taming_, tmp_path):
 @pytest.mark.parametrize("simulator", ["pybullet", "mujoco"])
 def test_the_scene_sags_identifies_and_holds(taming_, tmp_path, simulator):
     pytest.importorskip(simulator)
-    flags = ["--simulator", simulator, "--set", "hold=2", "--set", "experiment.periods=1"]
+    flags = ["--simulator", simulator, *QUICK, "--set=hold=2"]
     status, out, _ = taming_("run", "ur5-unknown-payload", *flags, "--json", "--out", "run")
     summary = json.loads(out)
     rest = np.loadtxt(tmp_path / "run/before/samples.csv", delimiter=",", skiprows=1)[-1, 1:7]
@@ -93,7 +95,7 @@ def test_the_scene_sags_identifies_and_holds(taming_, tmp_path, simulator):
 
 
 def test_the_scene_fails_when_the_noise_drowns_the_tool(taming_):
-    settings = ["noise.torque=200", "hold=1", "experiment.periods=1", "experiment.period=4"]
-    status, out, _ = taming_("run", "ur5-unknown-payload", *(f"--set={x}" for x in settings))
+    flags = [*QUICK, "--set=hold=0.5", "--set=noise.torque=200"]
+    status, out, _ = taming_("run", "ur5-unknown-payload", *flags)
 
     assert status == 1 and "FAILED: com_error_mm" in out

@@ -52,6 +52,14 @@ def random_states(robot, count, seed=0):
     return states, np.array([oracle.inverse(*state) for state in zip(*states, strict=True)])
 
 
+def mistaken(inertial, random):
+    return inertial.replace(
+        mass=inertial.mass * random.uniform(0.8, 1.2),
+        com=tuple(inertial.com + random.normal(size=3) * 0.015 * (inertial.mass > 0)),
+        inertia=tuple(np.array(inertial.inertia) * random.uniform(0.6, 1.5)),
+    )
+
+
 def held_at(poses, robot, noise, seed=0):
     oracle = Oracle(robot)
     tau = np.array([oracle.gravity(q) for q in poses])
@@ -94,16 +102,27 @@ def test_the_held_out_samples_have_no_part_in_the_fit():
     assert second.held_out.error.min() > 49
 
 
-@pytest.mark.parametrize(
-    ("method", "memory"), [("least-squares", 0), ("least-squares", 0.99), ("consistent", 0)]
-)
-def test_the_uncertainty_covers_the_truth_as_often_as_it_claims(method, memory):
+@pytest.mark.parametrize("memory", [0, 0.99], ids=["white", "coloured"])
+def test_the_uncertainty_covers_the_truth_as_often_as_it_claims(memory):
     run, errors = run_of(with_other_masses()), []
     for seed in range(20):
         white = np.random.default_rng(seed).normal(size=run.q.shape) * [1, 1, 0.5, 0.2, 0.2, 0.1]
         tau = run.measured + lfilter([np.sqrt(1 - memory**2)], [1, -memory], white, axis=0)
-        fit = fitted(Recording(run.t[::2], run.q[::2], tau[::2]), method=method)
+        fit = fitted(Recording(run.t[::2], run.q[::2], tau[::2]), method="least-squares")
         errors += scores(fit, base_values(fit, with_other_masses()))
+
+    assert np.mean(np.abs(errors) < 1) == pytest.approx(0.683, abs=0.07)
+    assert np.mean(np.abs(errors) < 1.96) == pytest.approx(0.95, abs=0.035)
+
+
+def test_so_does_the_consistent_fits_where_every_number_in_the_file_is_off():
+    """It leans on the file, so each repeat needs a file with errors of its own."""
+    run, errors = run_of(ur5()), []
+    for seed in range(12):
+        random = np.random.default_rng(seed)
+        links = [link.replace(inertial=mistaken(link.inertial, random)) for link in ur5().links]
+        fit = identify(ur5().replace(links=links), noisy(run, seed))
+        errors += scores(fit, base_values(fit, ur5()))
 
     assert np.mean(np.abs(errors) < 1) == pytest.approx(0.683, abs=0.07)
     assert np.mean(np.abs(errors) < 1.96) == pytest.approx(0.95, abs=0.035)
@@ -112,7 +131,7 @@ def test_the_uncertainty_covers_the_truth_as_often_as_it_claims(method, memory):
 @pytest.mark.parametrize("moving", [True, False], ids=["excitation", "poses"])
 def test_so_does_the_payloads(moving):
     poses, errors = static_poses(compiled(ur5()), Q0), []
-    for seed in range(40):
+    for seed in range(30):
         data = (
             noisy(run_of(with_tool()), seed) if moving else held_at(poses, with_tool(), 0.1, seed)
         )

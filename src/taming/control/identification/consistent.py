@@ -111,7 +111,7 @@ def fit_consistently(prior: Prior, rows: Array, target: Array) -> tuple[Array, A
 
 
 def posterior(rows: Array, slope: Array) -> Array:
-    """Return the covariance of parameters with this `slope` in z, once data with `rows` are seen."""
+    """Return the covariance of parameters with this `slope` in z, given data with `rows`."""
     _, s, Vt = np.linalg.svd(rows @ slope)
     spread = slope @ Vt.T / np.hypot(1, np.pad(s, (0, len(Vt) - len(s))))
     return np.asarray(spread @ spread.T)

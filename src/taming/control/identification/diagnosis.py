@@ -27,7 +27,7 @@ def notes(
     coulomb = np.mean((held.measured - held.predicted) * np.sign(samples.qd[held.rows]), axis=0)
     rubbing = poor & (coulomb > 0.5 * np.sqrt(np.maximum(held.error**2 - held.noise**2, 0)))
     if spikes := samples.spikes:
-        yield f"Samples with a wild torque are left out: {len(spikes)}, from t = {spikes[0]:g} s on."
+        yield f"Samples with a wild torque are left out: {len(spikes)}, from {spikes[0]:g} s on."
     if opposed.any():
         yield (
             f"The torque of {', '.join(names[opposed])} runs against the file's model. Check its "
