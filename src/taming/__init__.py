@@ -24,6 +24,9 @@ if TYPE_CHECKING:
     from taming.app.control.run import Run as Run
     from taming.app.control.run import load_run as load_run
     from taming.app.control.simulate import RunWarning as RunWarning
+    from taming.app.identification.identify import Identification as Identification
+    from taming.app.identification.identify import identify as identify
+    from taming.app.identification.identify import read_log as read_log
     from taming.app.robots import load as load
     from taming.app.simulators import open_simulator as open_simulator
     from taming.app.studies.run import run_study as run_study
@@ -39,6 +42,9 @@ if TYPE_CHECKING:
     from taming.control.controllers import ZeroTorqueController as ZeroTorqueController
     from taming.control.disturbances import Noise as Noise
     from taming.control.disturbances import Push as Push
+    from taming.control.identification.excitation import excitation as excitation
+    from taming.control.identification.poses import static_poses as static_poses
+    from taming.control.identification.recording import Recording as Recording
     from taming.control.impedance import (
         CartesianImpedanceController as CartesianImpedanceController,
     )
@@ -49,10 +55,12 @@ if TYPE_CHECKING:
     from taming.control.trajectory import Setpoint as Setpoint
     from taming.control.trajectory import Trajectory as Trajectory
     from taming.control.waypoints import joint_trajectory as joint_trajectory
+    from taming.dynamics.base_parameters import base_parameters as base_parameters
     from taming.dynamics.compiled import Dynamics as Dynamics
     from taming.dynamics.equations import Equations as Equations
     from taming.dynamics.lagrangian import Lagrangian as Lagrangian
     from taming.dynamics.newton_euler import NewtonEuler as NewtonEuler
+    from taming.dynamics.regressor import standard_parameters as standard_parameters
     from taming.dynamics.strategy import DynamicsStrategy as DynamicsStrategy
     from taming.errors import DivergedError as DivergedError
     from taming.errors import InputError as InputError
@@ -114,6 +122,7 @@ _NAMES = {
     "analysis.uncertainty": ["uncertainty_exponent"],
     "app.control.run": ["Run", "load_run"],
     "app.control.simulate": ["RunWarning"],
+    "app.identification.identify": ["Identification", "identify", "read_log"],
     "app.robots": ["load"],
     "app.simulators": ["open_simulator"],
     "app.studies.run": ["run_study"],
@@ -128,15 +137,20 @@ _NAMES = {
         "ZeroTorqueController",
     ],
     "control.disturbances": ["Noise", "Push"],
+    "control.identification.excitation": ["excitation"],
+    "control.identification.poses": ["static_poses"],
+    "control.identification.recording": ["Recording"],
     "control.impedance": ["CartesianImpedanceController", "JointImpedanceController"],
     "control.sizing": ["torque_profile"],
     "control.tool_paths": ["circle_trajectory", "line_trajectory"],
     "control.trajectory": ["Setpoint", "Trajectory"],
     "control.waypoints": ["joint_trajectory"],
+    "dynamics.base_parameters": ["base_parameters"],
     "dynamics.compiled": ["Dynamics"],
     "dynamics.equations": ["Equations"],
     "dynamics.lagrangian": ["Lagrangian"],
     "dynamics.newton_euler": ["NewtonEuler"],
+    "dynamics.regressor": ["standard_parameters"],
     "dynamics.strategy": ["DynamicsStrategy"],
     "errors": [
         "DivergedError",

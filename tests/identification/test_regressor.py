@@ -6,7 +6,6 @@ from numpy.testing import assert_allclose
 
 import taming
 from taming.dynamics.base_parameters import base_parameters
-from taming.dynamics.base_symbolic import symbolic_combinations
 from taming.dynamics.regressor import parameter_names, standard_parameters
 from tests.identification.arms import DRIVES, compiled, ur5
 from tests.robots import Oracle, example_robot, load_quietly, random_robot
@@ -22,10 +21,8 @@ def theta(robot, drives=()):
     return np.array([*standard_parameters(robot, drives).values()])
 
 
-def combinations(robot, drives=()):
-    eq = taming.WorkflowFacade(robot).equations()
-    state = [*eq.q, *eq.qd, *eq.qdd]
-    return symbolic_combinations(eq.regressor(drives), state, parameter_names(robot, drives))
+def combinations(robot):
+    return taming.WorkflowFacade(robot).equations().base_parameters()
 
 
 @pytest.mark.parametrize("kinematics", ["poe", "dh"])

@@ -6,6 +6,7 @@ import warnings
 
 import typer
 
+from taming.cli.identify import identify
 from taming.cli.query import query
 from taming.cli.robot import equations, export, inspect
 from taming.cli.run import list_bundled, run
@@ -21,7 +22,7 @@ app = typer.Typer(
 )
 app.command()(run)
 app.command("list")(list_bundled)
-for command in (view, inspect, equations, export, query):
+for command in (view, inspect, equations, export, identify, query):
     app.command()(command)
 
 

@@ -12,7 +12,7 @@ import sympy
 from taming.algebra.sympy_form import Converter
 from taming.algebra.typesetting import MathPrinter
 from taming.dynamics.derivation import Derivation, SeriesRows
-from taming.dynamics.regressor import drive_terms
+from taming.dynamics.regressor import drive_terms, parameter_names
 from taming.dynamics.sheet import motion, sheet
 from taming.kinematics.links import Axes
 from taming.model.robot import Robot
@@ -94,6 +94,14 @@ class Equations:
     def standard_parameters(self, drives: Iterable[str] = ()) -> Matrix:
         """Return θ, as a column."""
         return self._matrix("standard_parameters", drive_terms(drives))
+
+    def base_parameters(self, drives: Iterable[str] = ()) -> dict[str, Any]:
+        """Return each base parameter by name, as a combination of the standard ones."""
+        from taming.dynamics.base_symbolic import symbolic_combinations  # It loads SciPy.
+
+        terms, state = drive_terms(drives), [*self.q, *self.qd, *self.qdd]
+        names = parameter_names(self.robot, terms)
+        return symbolic_combinations(self.regressor(terms), state, names)
 
     def pose(self, link: str) -> Matrix:
         """Return the 4 × 4 pose of `link` in the world."""
