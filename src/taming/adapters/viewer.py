@@ -35,9 +35,8 @@ class Viewer:
         self._server: Any = viser.ViserServer(HOST, port, label=robot.name, verbose=False)
         self.url = f"http://{HOST}:{self._server.get_port()}"
         scene, gui = self._server.scene, self._server.gui
-        gui.configure_theme(
-            control_layout="fixed", control_width="large", show_logo=False, show_share_button=False
-        )
+        gui.configure_theme(control_width="large", show_logo=False, show_share_button=False)
+        gui.main_panel.dock_right()
         # Nodes are numbered, since a name may hold a slash.
         self._nodes = {
             link.name: scene.add_frame(f"/link{i}", show_axes=False)

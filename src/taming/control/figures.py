@@ -50,7 +50,9 @@ class Tally:
         outside = (q < self._lower - 1e-4) | (q > self._upper + 1e-4)
         self._peaks = np.maximum(self._peaks, distances.max(axis=2))
         with np.errstate(over="ignore", invalid="ignore"):
-            self._sums += dt * np.sum([tau * tau, asked != tau, outside], axis=2)
+            self._sums += dt * np.array(
+                [np.vecdot(tau, tau), (asked != tau).sum(1), outside.sum(1)]
+            )
         self._final_error = distances[1, :, -1]
         self._seconds += dt * q.shape[1]
         if tool_error is not None:

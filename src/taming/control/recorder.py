@@ -41,15 +41,19 @@ class Recorder:
     def keep(self, block: Block) -> None:
         limits, dt = self._plan.torque_limits, self._conditions.dt
         tau, tool_error = np.clip(block.asked, -limits, limits), self._tool_error(block)
-        final = block.step[0] == self._plan.steps
-        self._tally.add(0.0 if final else dt, block.q, block.goal, block.asked, tau, tool_error)
-        rows = np.flatnonzero((block.step % self._stride == 0) | final)
+        span = 0.0 if block.final else dt
+        self._tally.add(span, block.q, block.goal, block.asked, tau, tool_error)
+        rows = slice(0 if block.final else -block.step[0] % self._stride, None, self._stride)
         goal = block.goal if self._with_goal else None
         columns = (times(block.step, dt), block.q, block.qd, tau, block.measured, goal, tool_error)
-        if len(rows):
-            kept: list[Any] = [None if x is None else x[rows] for x in columns]
+        if len(block.step[rows]):
+            kept: list[Any] = [None if x is None else x[rows].copy() for x in columns]
             self._batches.append(Samples(*kept))
             self._write(self._batches[-1])
+
+    @property
+    def last(self) -> Samples:
+        return self._batches[-1]
 
     def figures(self) -> Figures:
         return self._tally.figures()

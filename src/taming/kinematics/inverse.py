@@ -176,17 +176,18 @@ class _Solver:
             rows = np.flatnonzero((np.maximum(*self.misses(errors)) > self._tol) & (damping < 1e6))
             if not len(rows):
                 break
-            moved = q[rows] + self._step(q[rows], errors[rows], damping[rows])
-            tried = self._confine(moved, moved)
-            new = self.errors(tried, X[rows])
-            better = (new**2).sum(axis=1) < (errors[rows] ** 2).sum(axis=1)
-            q[rows[better]], errors[rows[better]] = tried[better], new[better]
-            damping[rows] = np.maximum(damping[rows] * np.where(better, 0.3, 10.0), 1e-6)
+            J = self._dynamics.jacobian(q[rows], self._link) * self._weights[:, None]
+            old, step = errors[rows], self._step(q[rows], J, errors[rows], damping[rows])
+            tried = self._confine(q[rows] + step, q[rows] + step)
+            new, hoped = self.errors(tried, X[rows]), old - np.vecdot(J, step[:, None])
+            gain, promised = (np.vecdot(old - x, old + x) for x in (new, hoped))
+            q[rows[gain > 0]], errors[rows[gain > 0]] = tried[gain > 0], new[gain > 0]
+            factor = np.select([gain <= 0, gain < promised / 4], [10.0, 3.0], 0.3)
+            damping[rows] = np.maximum(damping[rows] * factor, 1e-6)
         return q, np.where(np.maximum(*self.misses(errors)) > self._tol, (errors**2).sum(axis=1), 0)
 
-    def _step(self, q: Array, errors: Array, damping: Array) -> Array:
+    def _step(self, q: Array, J: Array, errors: Array, damping: Array) -> Array:
         """The damping shrinks with the error, so convergence is quadratic at singularities too."""
-        J = self._dynamics.jacobian(q, self._link) * self._weights[:, None]
         ridge = (0.1 * damping * np.linalg.norm(errors, axis=1) + 1e-13)[:, None, None] * np.eye(6)
 
         def least_squares(J: Array) -> Array:

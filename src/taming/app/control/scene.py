@@ -66,7 +66,7 @@ class _Stage:
             self._target = scene.target and scene.target.build(dyn, q0, tool)
         with _in(f"{source}: controller"):
             self._laws = {name: keys.build(dyn, q0, tool) for name, keys in scene.laws.items()}
-        for key in ("duration", "dt", "control_dt", "sample_dt", "torque_limits"):
+        for key in ("duration", "dt", "control_dt", "sample_dt", "torque_limits", "stop_speed"):
             self._settings[key] = getattr(scene, key)
         self._settings |= {"target": self._target, "address": options.address, "gui": options.gui}
         self.simulators = _simulators(scene, options) or [default_simulator(simulated)]
@@ -152,7 +152,11 @@ def _check_options(scene: ControlScene, source: str, options: RunOptions) -> Non
         raise InputError(f"{source} is a control scene, and --executor is for studies. Drop it.")
     for name in _simulators(scene, options):
         if name not in SIMULATORS:
-            raise InputError(f"There is no simulator {name!r}. {suggestion(name, SIMULATORS)}")
+            place, cure = (
+                "--simulator" if options.simulators else source,
+                suggestion(name, SIMULATORS),
+            )
+            raise InputError(f"{place}: There is no simulator {name!r}. {cure}")
     if "mp4" in scene.pictures:
         import_extra("imageio_ffmpeg", "video")
     if options.store is not None:

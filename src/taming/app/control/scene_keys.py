@@ -44,6 +44,7 @@ class ControlScene(Setup):
     kind: Literal["control"] = "control"
     duration: Positive | None = None
     sample_dt: Positive | None = None
+    stop_speed: Positive | None = None
     qd0: PerJoint = None
     qd0_deg: PerJoint = None
     controller: LawKeys | None = None

@@ -84,8 +84,9 @@ def _placed(robot: Robot, setup: Setup) -> Robot:
     robot = robot.with_locked(setup.lock) if setup.lock else robot
     robot = robot.with_gravity(setup.gravity) if setup.gravity else robot
     if robot.parameters:
+        names = ", ".join(robot.parameters[:8]) + (", ..." if robot.parameters[8:] else "")
         raise InputError(
-            f"{robot.name!r} has symbols with no value: {', '.join(robot.parameters)}. Give them "
+            f"{robot.name!r} has {len(robot.parameters)} symbols with no value: {names}. Give them "
             f"in a table [bind], or like --set bind.{robot.parameters[0]}=1.0."
         )
     if mount := setup.mount:

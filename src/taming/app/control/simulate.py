@@ -16,7 +16,7 @@ from taming.app.simulators import open_simulator
 from taming.control.controllers import Controller, GravityCompensationController, Law
 from taming.control.disturbances import Noise, Push
 from taming.control.loop import Plan, run_loop
-from taming.control.record import Conditions, Status
+from taming.control.record import Conditions, Samples, Status
 from taming.control.recorder import Recorder
 from taming.control.start import unloaded_note
 from taming.control.trajectory import Rest, Trajectory
@@ -50,6 +50,7 @@ def simulate(
     control_dt: float | None = None,
     sample_dt: float | None = None,
     torque_limits: PerJoint | None = None,
+    stop_speed: float | None = None,
     pushes: Sequence[Push] = (),
     noise: Noise | None = None,
     simulated: Robot | None = None,
@@ -73,6 +74,7 @@ def simulate(
         sample_dt: The time between samples: a multiple of `dt`. By default every step is kept,
             until that would be 1.2 million samples times joints. The figures count every step.
         torque_limits: By default the robot's. `math.inf` is none.
+        stop_speed: End the run early once a joint is this fast [rad/s or m/s].
         simulated: The robot in the simulator, where it differs from the controller's model.
         tool: A link whose distance from its goal is recorded.
         address: CoppeliaSim's HOST:PORT.
@@ -94,7 +96,12 @@ def simulate(
     sigmas = [gains(robot, getattr(noise, k), f"noise.{k}", 0) for k in ("q", "qd", "torque")]
     limits = bounds(robot, torque_limits, "torque_limits", ranges.effort)
     held = 1 if control_dt is None else _multiple(control_dt, dt, "control_dt")
-    plan = Plan(plant, start, trajectory, steps, held, limits, pushes, np.array(sigmas), noise.seed)
+    stop = math.inf if stop_speed is None else positive(stop_speed, "stop_speed")
+    if np.abs(start.qd).max() >= stop:
+        raise InputError(f"qd0 is already past the stop_speed of {stop:g}. Raise that.")
+    plan = Plan(
+        plant, start, trajectory, steps, held, limits, pushes, np.array(sigmas), noise.seed, stop
+    )
     stride = _stride(sample_dt, dt, steps, len(limits))
     still = target is None and not pushes and not start.qd.any()
     remarks = [note] if still and (note := unloaded_note(plant, start.q)) else []
@@ -138,8 +145,19 @@ def _record(
             status = "interrupted"
         error.run = ended(status, str(error) or f"The run was {status}.")  # type: ignore[attr-defined]
         raise
-    run: Run = ended("completed", "")
+    run: Run = ended("completed", _stopped_early(plan, recorder.last))
     return run
+
+
+def _stopped_early(plan: Plan, last: Samples) -> str:
+    speeds = np.abs(last.qd[-1])
+    if speeds.max() < plan.stop_speed:
+        return ""
+    return (
+        f"The run ended at t = {last.t[-1]:g} s, when joint "
+        f"{plan.plant.robot.joint_names[speeds.argmax()]!r} reached the stop speed of "
+        f"{plan.stop_speed:g}."
+    )
 
 
 @contextlib.contextmanager

@@ -1,0 +1,86 @@
+"""What stops a run: a joint that runs away, or a torque that cannot be sent."""
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import numpy as np
+
+from taming.algebra.function import Function
+from taming.algebra.graph import Graph, if_less
+from taming.compiler.arguments import real_array
+from taming.compiler.kernel import compile_function
+from taming.errors import DivergedError, InputError
+from taming.model.pose import Array
+from taming.model.robot import Robot
+from taming.model.state import JointState
+
+_FASTEST = 1000.0  # [rad/s or m/s], or one unit a step if that is more. Past it, a run diverged.
+
+
+@functools.cache
+def limiter(n: int) -> Callable[..., Array]:
+    """Return `limit(tau, limits)`, which clips n torques, and refuses any that is not finite.
+
+    As a kernel it is several times quicker than the same checks in NumPy.
+    """
+    graph = Graph()
+    tau, limits = graph.inputs(n), graph.inputs(n)
+    sizes = [if_less(x, 0.0, -x, x) for x in tau]
+    each = zip(tau, sizes, limits, strict=True)
+    clipped = [if_less(top, size, if_less(x, 0.0, -top, top), x) for x, size, top in each]
+    finite = [if_less(size, sys.float_info.max, 1.0, 0.0) for size in sizes]
+    return compile_function(Function.of("limit", {"tau": tau, "limits": limits}, clipped, finite))
+
+
+class Watch:
+    """The slow, careful checks. A state whose speeds' norm is under `fast` needs none."""
+
+    def __init__(self, robot: Robot, simulator: str, dt: float, stop_speed: float) -> None:
+        self._joints, self._simulator = robot.tree.independent, simulator
+        self._dt, self._stop_speed, self._fastest = dt, stop_speed, max(_FASTEST, 1 / dt)
+        self.fast = min(self._fastest, stop_speed)
+
+    def check(self, state: JointState, t: float) -> None:
+        if not (np.isfinite(state.q) & (np.abs(state.qd) < self._fastest)).all():
+            self._runaway(state, t)
+
+    def stops(self, state: JointState, t: float) -> bool:
+        """Whether a joint is at the stop speed. One that the step cannot follow has diverged."""
+        self.check(state, t)
+        if (speed := np.abs(state.qd).max()) < self._stop_speed:
+            return False
+        if speed * self._dt > 1:
+            self._runaway(state, t)
+        return True
+
+    def torque(self, wish: Any, state: JointState, t: float) -> Array:
+        """Return what a controller gave as a finite vector, or else say what is wrong with it."""
+        tau = None if wish is None else np.atleast_1d(real_array(wish, "The controller's torque"))
+        if tau is None or tau.shape != (len(self._joints),):
+            found = "nothing" if tau is None else f"an array of shape {tau.shape}"
+            raise InputError(
+                f"The controller returned {found}. Return one torque for each of the "
+                f"{len(self._joints)} joints: {', '.join(joint.name for joint in self._joints)}."
+            ) from None
+        self.check(state, t)
+        self.finite(tau, t, "the controller asked for")
+        return tau
+
+    def finite(self, tau: Array, t: float, source: str) -> None:
+        for i in np.flatnonzero(~(np.abs(tau) < sys.float_info.max)):
+            self._fail(i, t, f"{source} a torque of {tau[i]}, which was not sent")
+
+    def _runaway(self, state: JointState, t: float) -> NoReturn:
+        speeds = np.where(np.isfinite(state).all(axis=0), np.abs(state.qd), np.inf)
+        i = speeds.argmax()
+        speed = f"its speed reached {speeds[i]:.4g} {'rad' if self._joints[i].turns else 'm'}/s"
+        cause = speed if np.isfinite(speeds[i]) else "its state is not finite"
+        self._fail(i, t, f"{cause}. Shorten dt and control_dt, or lower any gains")
+
+    def _fail(self, joint: Any, t: float, cause: str) -> NoReturn:
+        raise DivergedError(
+            f"The run in {self._simulator} diverged at joint {self._joints[joint].name!r}, "
+            f"at t = {t:.10g} s: {cause}."
+        ) from None
