@@ -6,7 +6,7 @@ from pathlib import Path
 import duckdb
 
 from taming.adapters.formats.tabular import replacing
-from taming.adapters.stores.duckdb import connect, insert, literal
+from taming.adapters.stores.duckdb import connect, insert, literal, trim
 from taming.adapters.stores.tables import column_types, declarations
 from taming.errors import InputError
 from taming.model.study import Columns
@@ -23,6 +23,8 @@ def write_parquet(path: Path, table: Iterable[Columns]) -> None:
                 scratch.execute(f"CREATE TABLE IF NOT EXISTS gathered ({columns})")
                 if len(next(iter(batch.values()))):
                     insert(scratch, "gathered", batch)
+                    trim(scratch)
+            scratch.execute("SET threads = 2; SET memory_limit = '512MB'")  # Bounds the copy.
             scratch.execute(f"COPY gathered TO {literal(draft)} (FORMAT parquet)")
     except duckdb.Error as error:
         raise InputError(f"Cannot write {path}: {error}") from error

@@ -15,19 +15,19 @@ import numpy as np
 from taming.adapters.stores import tables
 from taming.adapters.stores.sql import PATIENCE, SqlStore
 from taming.errors import InputError
-from taming.model.study import Columns, StudyDefinition
+from taming.model.study import Chunk, Columns, StudyDefinition
 from taming.ports.store import RESUME, StoreError
 
+_CACHE = "48MB"
+_WORKSPACE = "2GB"  # A sort that needs more goes to disk.
 _LOCKED = re.compile(r"set lock|file handle conflict|already attached|by another process", re.I)
 _FULL = re.compile(r"No space left|File too large|quota exceeded|not enough space", re.I)
 _DAMAGED = re.compile(r"Corrupt|Could not read enough bytes", re.I)
 
 
 def connect() -> duckdb.DuckDBPyConnection:
-    """Start a DuckDB that downloads nothing, prints nothing, and spills to disk past 512 MB."""
-    connection = duckdb.connect(
-        config={"autoinstall_known_extensions": False, "memory_limit": "512MB"}
-    )
+    """Start a DuckDB that downloads nothing and prints nothing."""
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False, "memory_limit": _WORKSPACE})
     connection.execute("SET enable_progress_bar = false")
     return connection
 
@@ -42,6 +42,12 @@ def insert(connection: duckdb.DuckDBPyConnection, table: str, columns: Columns) 
     connection.register("incoming", {name: np.ascontiguousarray(a) for name, a in columns.items()})
     names = ", ".join(map(tables.quoted, columns))
     connection.execute(f"INSERT INTO {table} ({names}) SELECT * FROM incoming")
+
+
+def trim(connection: duckdb.DuckDBPyConnection) -> None:
+    """Drop cached blocks, which would grow with the study. A lasting limit could fail a query."""
+    with suppress(duckdb.Error):
+        connection.execute(f"SET memory_limit = '{_CACHE}'; SET memory_limit = '{_WORKSPACE}'")
 
 
 def _has_content(path: Path) -> bool:
@@ -61,6 +67,10 @@ class DuckDBStore(SqlStore):
         except BaseException:
             self.close()
             raise
+
+    def append(self, study: StudyDefinition, chunk: Chunk) -> None:
+        super().append(study, chunk)
+        trim(self._connection)
 
     def close(self) -> None:
         with suppress(duckdb.Error):  # What a full disk keeps from the file stays in its log.
@@ -122,6 +132,7 @@ class DuckDBStore(SqlStore):
     def _fetch(self, sql: str, values: Sequence[object], types: Mapping[str, type]) -> Columns:
         with self._explained():
             arrays = self._connection.execute(sql, values).fetchnumpy().values()
+        trim(self._connection)
         return {
             name: np.ma.filled(array, np.nan) if kind is float else np.asarray(array)
             for (name, kind), array in zip(types.items(), arrays, strict=True)
