@@ -7,6 +7,7 @@ from taming.app.studies.chunks import missing, storable
 from taming.app.studies.recorded import store_run
 from taming.app.studies.run import run_study
 from taming.app.studies.stored import open_store
+from taming.app.studies.study import define
 from taming.errors import InputError
 from tests.studies.drops import Drops
 
@@ -52,6 +53,16 @@ def test_a_changed_specification_is_a_new_study(location, change):
 
     assert (summary["study"], summary["computed"]) == (2, summary["runs"])
     assert open_store(location).study(1).record.specification["gravity"] == 2.0
+
+
+def test_a_later_version_s_optional_key_makes_no_new_study():
+    class Later(Drops):
+        kind: str = "later-drops"
+        wind: float | None = None
+
+    keys = [define(Later(kind="drops", wind=wind), "").key for wind in (None, 0.0)]
+
+    assert keys[0] == define(Drops(), "").key != keys[1]
 
 
 def test_a_changed_picture_is_drawn_and_redrawn_without_computing(location, tmp_path, monkeypatch):

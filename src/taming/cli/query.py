@@ -26,18 +26,22 @@ def query(
         str | None, typer.Argument(help="A study's number or name; by default, the newest.")
     ] = None,
     table: Annotated[
-        str | None, typer.Option(help="The table to slice: runs (the default), crossings, ...")
+        str | None,
+        typer.Option(metavar="NAME", help="The table to slice: runs (the default), crossings, ..."),
     ] = None,
-    columns: Annotated[str | None, typer.Option(help="The columns, with commas between.")] = None,
+    columns: Annotated[
+        str | None, typer.Option(metavar="A,B,C", help="The columns to keep.")
+    ] = None,
     where: Annotated[
         list[str] | None,
-        typer.Option(help=f"{_WHERE}. Repeat it for more. NAME_deg is in degrees."),
+        typer.Option(metavar="FILTER", help=f"{_WHERE}. Repeatable. NAME_deg is in degrees."),
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(help="Write the rows to a .parquet, .csv or .json file.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the rows to a .parquet, .csv or .json file."),
     ] = None,
     draw: Annotated[
-        Path | None, typer.Option(help="Draw the study's pictures again, into this folder.")
+        Path | None, typer.Option(metavar="DIR", help="Draw the study's pictures again.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:

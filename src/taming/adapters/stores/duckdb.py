@@ -27,7 +27,9 @@ _DAMAGED = re.compile(r"Corrupt|Could not read enough bytes", re.I)
 
 def connect() -> duckdb.DuckDBPyConnection:
     """Start a DuckDB that downloads nothing and prints nothing."""
-    connection = duckdb.connect(config={"autoinstall_known_extensions": False, "memory_limit": _WORKSPACE})
+    connection = duckdb.connect(
+        config={"autoinstall_known_extensions": False, "memory_limit": _WORKSPACE}
+    )
     connection.execute("SET enable_progress_bar = false")
     return connection
 

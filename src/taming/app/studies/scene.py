@@ -32,17 +32,20 @@ def run(data: dict[str, Any], source: str, options: RunOptions, folder: Path) ->
 
 
 def describe(facts: dict[str, Any]) -> list[str]:
-    """Return an aligned line for each fact."""
-    width = max(map(len, facts))
-    return [f"{key.replace('_', ' '):<{width}}  {_words(value)}" for key, value in facts.items()]
+    """Return an aligned line for each fact, or for each of its items if they have parts."""
+    width, lines = max(map(len, facts)), []
+    for key, value in facts.items():
+        nested = isinstance(value, list) and any(isinstance(item, dict | list) for item in value)
+        for index, item in enumerate(value if nested else [value]):
+            lines.append(f"{'' if index else key.replace('_', ' '):<{width}}  {_words(item)}")
+    return lines
 
 
 def _words(value: object) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{key} {_words(item)}" for key, item in value.items())
     if isinstance(value, list | tuple):
-        between = "; " if value and isinstance(value[0], dict | list | tuple) else ", "
-        return between.join(map(_words, value)) or "none"
+        return ", ".join(map(_words, value)) or "none"
     return f"{value:.8g}" if isinstance(value, float) else str(value)
 
 

@@ -71,7 +71,8 @@ class Study(Keys):
 def define(study: Study, name: str) -> StudyDefinition:
     """Return `study` as a store knows it."""
     specification = study.model_dump(mode="json", by_alias=True)
-    key = fingerprint({k: v for k, v in specification.items() if k not in _PRESENTATION})
+    # Unset keys are left out, so that a later version may add one and still resume this study.
+    key = fingerprint(study.model_dump(mode="json", exclude=_PRESENTATION, exclude_none=True))
     return StudyDefinition(key, name, study.kind, specification, study.seed, study.run_count())
 
 
