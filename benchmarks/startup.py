@@ -14,25 +14,34 @@ from sympy.physics import mechanics
 
 import taming
 from benchmarks import rigid_peers as peers
-from benchmarks.harness import duration, publish, race, table, verdict
+from benchmarks.harness import duration, publish, table, verdict
 from taming.app.robots import locate_robot
 from taming.model.link import Inertial
 from tests.robots import PAIRS, example_robot
 
+TIMED = """
+import sys, time
+start, tau = time.perf_counter(), []
+{}
+print([time.perf_counter() - start, *sorted(map(float, tau))])
+"""
 FIRST_TORQUE = {
     "taming": """
-import sys, taming, numpy
+import taming, numpy
 robot = taming.load(sys.argv[1])
 x = numpy.ones(len(robot.joint_names))
 tau = taming.WorkflowFacade(robot).compile().inverse(x, x, x)
 assert "sympy" not in sys.modules
-print(sorted(tau.tolist()))
 """,
     "Pinocchio": """
-import sys, pinocchio, numpy
+import pinocchio, numpy
 model = pinocchio.buildModelFromUrdf(sys.argv[1])
 x = numpy.ones(model.nv)
-print(sorted(pinocchio.rnea(model, model.createData(), x, x, x).tolist()))
+tau = pinocchio.rnea(model, model.createData(), x, x, x)
+""",
+    "dependencies": """
+import numpy, pydantic, llvmlite.binding
+pydantic.create_model("Empty")
 """,
 }
 CLOSED_FORM = """
@@ -43,30 +52,36 @@ eq = workflow.equations()
 eq.M, eq.C, eq.G
 print(time.perf_counter() - start)
 """
-SCENE = "from taming.cli.main import main; main()"
+# A child starts with its parent's peak memory, so the scene is given a small parent of its own.
+SCENE = """
+import json, resource, subprocess, sys, time
+command = [sys.executable, "-c", "from taming.cli.main import main; main()"]
+start = time.perf_counter()
+summary = json.loads(subprocess.check_output([*command, "run", "ur5-gravity-hold", "--json"]))
+seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(json.dumps([seconds, peak * (1 if sys.platform == "darwin" else 1024), summary["simulator"]]))
+"""
 
 
 def python(bytecode, code, *arguments):
-    """Run `code` in a new process with an empty cache. Return its output and its peak memory."""
+    """Run `code` in a new process with an empty cache, and return the JSON that it prints."""
     with tempfile.TemporaryDirectory() as folder:
         # Python's own bytecode is kept, as it is after `pip install`.
         env = os.environ | {"TAMING_CACHE_DIR": folder, "PYTHONPYCACHEPREFIX": bytecode}
         env.pop("PYTHONDONTWRITEBYTECODE", None)
         command = [sys.executable, "-W", "ignore", "-c", code, *map(str, arguments)]
-        with subprocess.Popen(command, env=env, cwd=folder, stdout=subprocess.PIPE) as process:
-            output = process.stdout.read()
-            _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} failed")
-    return json.loads(output), usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+        return json.loads(subprocess.check_output(command, env=env, cwd=folder))
 
 
-def first_torque(run, name, path, target):
-    calls = {who: partial(run, code, path) for who, code in FIRST_TORQUE.items()}
-    peers.require_equal(*(call()[0] for call in calls.values()))
-    ours, theirs = race(calls).values()
-    work = f"{name}: from starting Python to the first torque"
-    return [work, duration(ours), "Pinocchio", duration(theirs), *verdict(theirs / ours, target)]
+def first_torque(run, name, path, target, rounds):
+    """Return a row of the table, and the time that our dependencies alone take to load."""
+    codes = [TIMED.format(code) for code in FIRST_TORQUE.values()]
+    results = [[run(code, path) for code in codes] for _ in range(rounds)]
+    peers.require_equal(results[0][0][1:], results[0][1][1:])
+    ours, theirs, floor = np.min([[result[0] for result in each] for each in results], axis=0)
+    work = f"{name}: from the import to the first torque"
+    row = [work, duration(ours), "Pinocchio", duration(theirs), *verdict(theirs / ours, target)]
+    return row, floor
 
 
 def by_mechanics(robot):
@@ -118,7 +133,7 @@ def closed_forms(run):
         eq = taming.WorkflowFacade(robot, *pair).equations()
         matrix = eq.M.row_join(eq.C * sympy.Matrix(eq.qd) + eq.G)
         peers.require_equal(evaluated(matrix, [*eq.qd, *eq.q], [*qd, *q]), expected)
-        ours = min(run(CLOSED_FORM, *pair)[0] for _ in range(4))
+        ours = min(run(CLOSED_FORM, *pair) for _ in range(4))
         work, peer = f"UR5: M, C and G as SymPy, {' and '.join(pair)}", "`sympy.physics.mechanics`"
         yield [work, duration(ours), peer, duration(theirs), *verdict(theirs / ours, 150)]
 
@@ -136,12 +151,10 @@ def evaluated(matrix, variables, values):
 
 
 def scene(run):
-    call = partial(run, SCENE, "run", "ur5-gravity-hold", "--json")
-    summary, memory = call()
-    seconds = race({"scene": call}, rounds=4)["scene"]
+    seconds, memory, simulator = min(run(SCENE) for _ in range(4))
     return (
-        f"`taming run ur5-gravity-hold` in `{summary['simulator']}`, with an empty cache, takes "
-        f"{duration(seconds)} and {memory:.0f} MB. The targets are about 2 s and under 500 MB."
+        f"`taming run ur5-gravity-hold` in `{simulator}`, with an empty cache, takes "
+        f"{duration(seconds)} and {memory / 1e6:.0f} MB. The targets are about 2 s and 500 MB."
     )
 
 
@@ -149,12 +162,9 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         os.environ["TAMING_CACHE_DIR"] = folder
         run = partial(python, folder)
-        rows = [
-            first_torque(run, "UR5", locate_robot("ur5"), 0.5),
-            first_torque(run, "Talos", example_robot(peers.FILES["Talos"]), None),
-            *closed_forms(run),
-        ]
-        last = scene(run)
+        ur5, floor = first_torque(run, "UR5", locate_robot("ur5"), target=0.5, rounds=15)
+        talos, _ = first_torque(run, "Talos", example_robot(peers.FILES["Talos"]), None, rounds=3)
+        rows, last = [ur5, talos, *closed_forms(run)], scene(run)
     publish(
         "startup",
         "Cold starts",
@@ -163,6 +173,7 @@ def main():
         "closed forms leave out the imports on both sides. Ours are fully reduced, and the peer's, "
         "from one run of `LagrangesMethod`, are not simplified at all.",
         table(["Work", "taming", "Peer", "Its time", "Ratio", "Target"], rows),
+        f"Of the time to our first torque, {duration(floor)} is loading NumPy, pydantic and LLVM.",
         last,
         peers=["pin", "sympy"],
     )

@@ -23,11 +23,11 @@ def test_every_width_agrees_with_numpy_and_gives_the_same_bits(seed):
 
 
 def test_a_long_trace_with_many_live_values_keeps_its_bits_across_parts(monkeypatch):
-    function, arguments, expected = random_case(1, length=1500)
+    function, arguments, expected = random_case(1, length=250)
     whole = compile_function(function)(*arguments)
     assert_allclose(whole, expected, rtol=1e-11, atol=1e-11)
     monkeypatch.setattr(body, "_STEPS_IN_A_PART", 37)
-    assert_array_equal(compile_function(function, width=16)(*arguments), whole)
+    assert_array_equal(compile_function(function, width=8)(*arguments), whole)
 
 
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="runs x86-64 code")

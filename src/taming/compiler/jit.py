@@ -56,14 +56,18 @@ def host_width() -> int:
     return host().width
 
 
+# llvmlite lets one thread at a time into LLVM, so a machine can serve them all.
+_shared_machine = functools.cache(Target.machine)
+
+
 def object_code(source: str, target: Target, quick: bool = False) -> bytes:
     """Compile `source`. No IR pass runs: the graph has already done their work."""
     # A context keeps every constant that it has ever seen, so each module gets its own.
     with llvm.create_context() as context, llvm.parse_assembly(source, context) as module:
         module.verify()
-        with target.machine(quick) as machine:
-            module.triple, module.data_layout = machine.triple, str(machine.target_data)
-            return bytes(machine.emit_object(module))
+        machine = _shared_machine(target, quick)
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        return bytes(machine.emit_object(module))
 
 
 class Library:
