@@ -77,10 +77,6 @@ def settings(address):
         return found
 
 
-def test_the_stock_ur5_holds_for_four_seconds(any_address):
-    assert hold(any_address, steps=800) < 0.1
-
-
 def test_the_measured_torque_has_the_commands_sign(any_address):
     with started(any_address) as simulator:
         simulator.step(G0)

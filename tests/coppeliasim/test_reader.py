@@ -5,7 +5,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 import taming
-from taming.adapters.formats.urdf_writer import urdf_text
 from taming.adapters.simulators.coppeliasim.builder import build_robot
 from taming.adapters.simulators.coppeliasim.objects import Locator
 from taming.adapters.simulators.coppeliasim.reader import read_robot
@@ -62,11 +61,6 @@ def test_it_has_the_scenes_frames_limits_and_dynamic_masses_only(ur5_scene):
         lower=-2 * np.pi, upper=2 * np.pi, effort=200
     )
     assert_the_scene_agrees(ur5_scene, robot)
-
-
-def test_it_can_be_saved_as_urdf(ur5_scene, tmp_path):
-    (file := tmp_path / "ur5.urdf").write_text(urdf_text(robot := read(ur5_scene)))
-    assert_allclose(Oracle(robot, file).gravity(Q0), G0, atol=1e-3)
 
 
 def test_the_pose_that_it_is_read_in_does_not_matter(ur5_scene):

@@ -6,9 +6,15 @@ import subprocess
 import sys
 
 import pytest
+from numpy.testing import assert_allclose
+from typer.testing import CliRunner
 
+import taming
+from taming.app.control.run import load_run
 from taming.app.scenes import RunOptions, run_scene
-from tests.coppeliasim.test_connector import at_call
+from taming.cli.main import app
+from tests.coppeliasim.test_connector import G0, Q0, at_call
+from tests.robots import Oracle
 
 HOLD = "coppeliasim-ur5-gravity-hold"
 
@@ -29,6 +35,17 @@ def test_the_scenes_meet_their_expectations(any_address, tmp_path, scene):
     assert (outcome.passed, outcome.summary["simulator"]) == (True, "coppeliasim")
 
 
+@pytest.mark.parametrize("scene", ["ur5-computed-torque", "ur5-wall-hold", "ur5-impedance-push"])
+def test_other_scenes_move_here_as_they_do_elsewhere(stand_in, tmp_path, scene):
+    def final_pose(simulator):
+        options = RunOptions(tmp_path / simulator, simulators=[simulator], address=stand_in.address)
+        run_scene(scene, ["duration=0.1", "pictures=[]"], options)
+        return load_run(tmp_path / simulator).q[-1]
+
+    assert_allclose(final_pose("coppeliasim"), final_pose("builtin"), atol=1e-9)
+    assert stand_in.scene.objects == {}
+
+
 @pytest.mark.parametrize("simulator", ["mujoco", "builtin"])
 def test_one_argument_moves_the_hold_to_another_simulator(stand_in, tmp_path, simulator):
     options = RunOptions(out=tmp_path, address=stand_in.address, simulators=[simulator])
@@ -41,6 +58,17 @@ def test_a_hold_from_upright_says_that_it_proves_nothing(stand_in, tmp_path):
     outcome, _ = run_scene(HOLD, ["q0=0", "duration=0.05"], options)
     assert "proves" in " ".join(outcome.lines)
     assert "proves" in json.dumps(outcome.summary, default=str)
+
+
+def test_inspect_equations_and_export_take_a_scenes_robot(any_address, tmp_path):
+    def printed(command, *options):
+        arguments = [command, "coppeliasim:/UR5", "--address", any_address, *options]
+        return CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
+
+    assert "17.8 kg" in printed("inspect")
+    assert "29.303" in printed("equations")  # The elbow's load, with the arm level.
+    printed("export", "--out", str(file := tmp_path / "ur5.urdf"))
+    assert_allclose(Oracle(taming.load(file), file).gravity(Q0), G0, atol=1e-3)
 
 
 def test_with_no_server_the_status_is_3(no_server, tmp_path):

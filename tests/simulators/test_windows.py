@@ -65,7 +65,9 @@ def test_the_pacer_keeps_real_time_and_draws_at_the_screens_rate(monkeypatch):
             self.now += seconds
 
     monkeypatch.setattr(window, "time", clock := Clock())
-    pacer = window.Pacer(0.001)
-    frames = sum(pacer.tick() for _ in range(2000))
+    frames = []
+    pacer = window.Pacer(0.001, lambda: frames.append(clock.now))
+    for _ in range(2000):
+        pacer.tick()
     assert clock.now == pytest.approx(102, abs=0.005)
-    assert 110 < frames < 122
+    assert 90 < len(frames) < 122

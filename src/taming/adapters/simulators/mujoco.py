@@ -45,7 +45,7 @@ class MuJoCoEngine(Simulator):
         self._data.qfrc_applied[self._joints] = tau
         mujoco.mj_step(self._model, self._data)
         if self._window:
-            self._window.follow()
+            self._window.pacer.tick()
 
     def measured_torque(self) -> Array:
         felt: Array = self._data.sensordata[3 * self._joints + 2]
@@ -120,13 +120,12 @@ class _Window:
             raise InputError(f"MuJoCo cannot open its window: {error}.") from None
         self._threads = set(threading.enumerate()) - running
         self._viewer.cam.distance, self._viewer.cam.lookat = 2.5 * size, np.zeros(3)
-        self._pacer = Pacer(model.opt.timestep)
+        self.pacer = Pacer(model.opt.timestep, self._draw)
 
-    def follow(self) -> None:
-        if self._pacer.tick():
-            if not self._viewer.is_running():
-                raise window_closed("MuJoCo")
-            self._viewer.sync()
+    def _draw(self) -> None:
+        if not self._viewer.is_running():
+            raise window_closed("MuJoCo")
+        self._viewer.sync()
 
     def close(self) -> None:
         self._viewer.close()

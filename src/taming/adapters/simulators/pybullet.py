@@ -3,9 +3,11 @@
 import contextlib
 import ctypes
 import os
+import struct
 import sys
 import tempfile
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -24,10 +26,15 @@ from taming.model.state import JointState
 from taming.model.tree import BASE
 
 MAX_JOINTS = 120  # Its commands have room for 128 numbers, of which the base takes 7.
+_BODY = 0  # The robot is the only one in its server.
 
 
 class PyBulletEngine(Simulator):
-    """Each has a physics server of its own. The joints' reaction sensors measure the torque."""
+    """The joints' reaction sensors measure the torque.
+
+    A window is a second server that only shows the pose: one that also stepped would wait for
+    the screen, and fall behind real time.
+    """
 
     name = "pybullet"
 
@@ -39,82 +46,97 @@ class PyBulletEngine(Simulator):
             )
         if gui:
             require_display()
-        self.dt, self._pacer = dt, Pacer(dt) if gui else None
-        self._joints = body_order(robot)  # PyBullet too numbers links depth first.
+        self.dt, self._joints = dt, body_order(robot)  # PyBullet too numbers links depth first.
         masses = [Mass.of(body) for body in robot.tree.bodies]
-        self._axes = np.array([_sensed_axis(robot, i, masses[i]) for i in self._joints])
-        with _silenced():
-            self._bullet = import_extra("pybullet", "pybullet")
-            self._client: int = self._bullet.connect(
-                self._bullet.GUI if gui else self._bullet.DIRECT
-            )
-            self._load(robot, masses, gui)
+        axes = [_sensed_axis(robot, i, masses[i]) for i in self._joints]
+        self._axes = (np.eye(len(axes))[:, :, None] * axes).reshape(len(axes), -1)  # Block diagonal
+        self._pack = struct.Struct(f"{6 * len(axes)}d").pack  # Far quicker than NumPy on tuples.
+        self._server = _Server(robot, masses, gui=False)
+        _prepare(self._server, robot, masses, dt)
+        self._window = _Server(robot, masses, gui=True) if gui else None
+        self._pacer = Pacer(dt, self._draw) if gui else None
         self.reset(JointState(*np.zeros((2, len(self._joints)))))
 
     def reset(self, state: JointState) -> None:
         for joint, q, qd in zip(self._joints, *state, strict=True):
-            self._call("resetJointState", self._body, joint, q, qd)
-        self._states = self._call("getJointStates", self._body, self._joints)
-        self._stepped = False
+            self._server.call("resetJointState", _BODY, joint, q, qd)
+        self._q, self._qd, _, _ = zip(
+            *self._server.call("getJointStates", _BODY, self._joints), strict=True
+        )
+        self._reactions = ((0.0,) * 6,) * len(self._joints)
 
     def read(self) -> JointState:
-        q, qd, _, _ = zip(*self._states, strict=True)
-        return JointState(np.array(q), np.array(qd))
+        return JointState(np.array(self._q), np.array(self._qd))
 
     def step(self, tau: Array) -> None:
-        bullet, body, joints, client = self._bullet, self._body, self._joints, self._client
-        try:
-            # A torque lasts for one step only.
-            bullet.setJointMotorControlArray(
-                body, joints, bullet.TORQUE_CONTROL, forces=tau.tolist(), physicsClientId=client
-            )
-            bullet.stepSimulation(client)
-            self._states = bullet.getJointStates(body, joints, client)
-        except bullet.error:
-            if self._pacer and not bullet.isConnected(client):
-                raise window_closed("PyBullet") from None
-            raise
-        self._stepped = True
+        bullet, client, joints = self._server.bullet, self._server.number, self._joints
+        # A torque lasts for one step only.
+        bullet.setJointMotorControlArray(
+            _BODY, joints, bullet.TORQUE_CONTROL, forces=tau.tolist(), physicsClientId=client
+        )
+        bullet.stepSimulation(client)
+        states = bullet.getJointStates(_BODY, joints, client)
+        self._q, self._qd, self._reactions, _ = zip(*states, strict=True)
         if self._pacer:
             self._pacer.tick()
 
     def measured_torque(self) -> Array:
         """The "applied torque" that PyBullet reports is zero in torque mode."""
-        if not self._stepped:
-            return np.zeros(len(self._joints))
-        felt: Array = np.vecdot(self._axes, [state[2] for state in self._states])
+        wrenches = np.frombuffer(self._pack(*chain.from_iterable(self._reactions)))
+        felt: Array = self._axes.dot(wrenches)
         return felt
 
     def close(self) -> None:
-        # PyBullet gives a closed server's number to the next one.
-        client, self._client = self._client, -1
-        if client >= 0 and self._bullet.isConnected(client):
-            with _silenced():
-                self._bullet.disconnect(client)
+        for server in filter(None, (self._server, self._window)):
+            server.close()
 
-    def _call(self, function: str, *arguments: Any, **options: Any) -> Any:
-        return getattr(self._bullet, function)(*arguments, **options, physicsClientId=self._client)
+    def _draw(self) -> None:
+        assert self._window
+        try:
+            self._window.call(
+                "resetJointStatesMultiDof", _BODY, self._joints, [[q] for q in self._q]
+            )
+        except self._window.bullet.error:
+            raise window_closed("PyBullet") from None
 
-    def _load(self, robot: Robot, masses: list[Mass], gui: bool) -> None:
-        with tempfile.TemporaryDirectory() as folder:
+
+class _Server:
+    """A physics server of its own, with the robot loaded."""
+
+    def __init__(self, robot: Robot, masses: list[Mass], gui: bool) -> None:
+        with tempfile.TemporaryDirectory() as folder, _silenced():
             file = Path(folder, "robot.urdf")
             file.write_text(urdf_text(_one_link_a_body(robot, masses, gui)), encoding="utf-8")
-            flags = self._bullet.URDF_USE_INERTIA_FROM_FILE
-            self._body = self._call("loadURDF", str(file), useFixedBase=True, flags=flags)
-        self._call("setGravity", *robot.gravity)
-        self._call("setTimeStep", self.dt)
-        undamped = {"linearDamping": 0, "angularDamping": 0, "maxJointVelocity": 1e30}
-        self._call("changeDynamics", self._body, BASE, **undamped)
-        for i, mass in enumerate(masses):
-            # The file's reader would zero an inertia that breaks the triangle inequality.
-            self._call("changeDynamics", self._body, i, localInertiaDiagonal=mass.moments.tolist())
-            self._call(
-                "setJointMotorControl2", self._body, i, self._bullet.VELOCITY_CONTROL, force=0
-            )
-            self._call("enableJointForceTorqueSensor", self._body, i)
-        if gui:
-            self._call("configureDebugVisualizer", self._bullet.COV_ENABLE_GUI, 0)
-            self._call("resetDebugVisualizerCamera", 1.3 * reach(robot), 45, -20, [0, 0, 0])
+            self.bullet = bullet = import_extra("pybullet", "pybullet")
+            self.number: int = bullet.connect(bullet.GUI if gui else bullet.DIRECT)
+            if gui:
+                for panel in ("GUI", "SHADOWS", "MOUSE_PICKING"):
+                    self.call("configureDebugVisualizer", getattr(bullet, f"COV_ENABLE_{panel}"), 0)
+                self.call("resetDebugVisualizerCamera", 1.1 * reach(robot), 45, -20, [0, 0, 0])
+            flags = bullet.URDF_USE_INERTIA_FROM_FILE
+            self.call("loadURDF", str(file), useFixedBase=True, flags=flags)
+
+    def call(self, function: str, *arguments: Any, **options: Any) -> Any:
+        return getattr(self.bullet, function)(*arguments, **options, physicsClientId=self.number)
+
+    def close(self) -> None:
+        number, self.number = self.number, -1  # PyBullet gives the number to the next server.
+        if number >= 0 and self.bullet.isConnected(number):
+            with _silenced():
+                self.bullet.disconnect(number)
+
+
+def _prepare(server: _Server, robot: Robot, masses: list[Mass], dt: float) -> None:
+    server.call("setGravity", *robot.gravity)
+    # Nothing is left for the constraint solver to do.
+    server.call("setPhysicsEngineParameter", fixedTimeStep=dt, numSolverIterations=1)
+    undamped = {"linearDamping": 0, "angularDamping": 0, "maxJointVelocity": 1e30}
+    server.call("changeDynamics", _BODY, BASE, **undamped)
+    for i, mass in enumerate(masses):
+        # The file's reader would zero an inertia that breaks the triangle inequality.
+        server.call("changeDynamics", _BODY, i, localInertiaDiagonal=mass.moments.tolist())
+        server.call("setJointMotorControl2", _BODY, i, server.bullet.VELOCITY_CONTROL, force=0)
+        server.call("enableJointForceTorqueSensor", _BODY, i)
 
 
 def _one_link_a_body(robot: Robot, masses: list[Mass], gui: bool) -> Robot:

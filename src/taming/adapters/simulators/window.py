@@ -5,6 +5,7 @@ import ctypes.util
 import os
 import sys
 import time
+from collections.abc import Callable
 
 from taming.errors import InputError, UnreachableError
 
@@ -35,17 +36,18 @@ def window_closed(simulator: str) -> UnreachableError:
 
 
 class Pacer:
-    """Holds simulated time back to the wall clock's."""
+    """Holds simulated time back to the wall clock's, and calls `draw` at the screen's rate."""
 
-    def __init__(self, dt: float) -> None:
-        self._dt, self._due, self._drawn = dt, time.monotonic(), 0.0
+    def __init__(self, dt: float, draw: Callable[[], None]) -> None:
+        self._dt, self._draw = dt, draw
+        self._due, self._drawn = time.monotonic(), 0.0
 
-    def tick(self) -> bool:
-        """Count one step. Return whether it is time to draw a frame."""
+    def tick(self) -> None:
+        """Count one step."""
         now = time.monotonic()
-        self._due = max(self._due, now - 0.1) + self._dt  # After a stall, do not race to catch up.
+        self._due = max(self._due, now - 0.5) + self._dt  # After a stall, do not race to catch up.
         if self._due - now > _FRAME / 4:
             time.sleep(self._due - now)
-        if draw := self._due - self._drawn >= _FRAME:
-            self._drawn = self._due
-        return draw
+        if time.monotonic() - self._drawn >= _FRAME:
+            self._draw()
+            self._drawn = time.monotonic()  # Afterwards: slow drawing then costs frames, not time.
