@@ -94,6 +94,16 @@ def test_ten_links_give_the_general_formula():
             assert eq.C[i, j] == shared * sin(th[i] - th[j]) * eq.qd[j]
 
 
+@pytest.mark.parametrize("pair", PAIRS, ids="-".join)
+def test_ten_links_with_every_symbol_are_within_the_limit(pair):
+    robot = taming.Robot.from_dh([(0, f"l_{i}", 0, "q") for i in range(1, 11)])
+    m, l, x, y, I = sympy.symbols("m_10 l_10 cx_10 cy_10 Izz_10")
+    eq = taming.WorkflowFacade(robot, *pair).equations()
+    assert eq.G.is_zero_matrix
+    if pair == PAIRS[0]:
+        assert eq.M[9, 9] == (I + m * ((l + x) ** 2 + y**2)).expand()
+
+
 def test_energies_springs_and_dampers_obey_lagrange_s_equation():
     robot = pendulum(2).with_drives(
         rotor_inertia="J", viscous="b", stiffness="k", rest="r", coulomb="f"
@@ -127,6 +137,7 @@ def test_old_coordinates_may_be_given_in_new_ones_with_offsets():
         ({"a": "q1", "b": "2*q1"}, "undone"),
         ({"a": "q1"}, "undone"),
         ({"a": "q1", "b": "q3"}, "q3"),
+        ({"a": "q1", "adot": "q2"}, "plain name"),
         ({"g": "q1", "b": "q2"}, "plain name"),
     ],
 )
@@ -160,6 +171,11 @@ def test_rounding_residue_is_left_out():
     rows = [{"alpha": "pi/4", "type": "fixed"}] * 2 + [{"a": 0.5, "mass": 2}]
     eq = taming.WorkflowFacade(taming.Robot.from_dh(rows, gravity=(0, 9.81, 0))).equations()
     assert eq.G.is_zero_matrix
+
+
+def test_a_tiny_robot_is_not_taken_for_residue():
+    eq = taming.WorkflowFacade(taming.Robot.from_dh([{"a": 5e-8, "mass": "m_1"}])).equations()
+    assert float(eq.M[0] / m1) == pytest.approx(2.5e-15, rel=1e-12, abs=0)
 
 
 def test_expressions_are_those_that_sympy_itself_would_build():

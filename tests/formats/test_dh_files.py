@@ -113,7 +113,7 @@ def test_urdf_to_dh_and_back_keeps_dynamics_and_poses(tmp_path, source, conventi
     state = np.random.default_rng(0).uniform(-2, 2, (3, len(robot.joint_names)))
     before, after = Oracle(robot), Oracle(again)
     assert_allclose(after.inverse(*state), before.inverse(*state), rtol=0, atol=1e-9)
-    for link in (link.name for link in robot.links if link.inertial.mass):
+    for link in (link.name for link in robot.links):
         assert_allclose(after.pose(state[0], link), before.pose(state[0], link), atol=1e-10)
 
 

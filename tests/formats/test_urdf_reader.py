@@ -56,7 +56,7 @@ def test_joints_are_depth_first_with_siblings_in_file_order():
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize(
-    "encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+    "encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "cp1252"]
 )
 def test_encodings_and_line_endings_change_nothing(tmp_path, encoding, newline):
     text = PLAIN.read_text().replace("elbow", "coudé")
@@ -87,6 +87,12 @@ def test_harmless_sloppiness_changes_nothing(edited, old, new):
         ("<origin", "<orign", "Did you mean 'origin'"),
         (" rpy=", " ryp=", "Did you mean 'rpy'"),
         ("<axis xyz", "<axis XYZ", "Did you mean 'xyz'"),
+        ("<axis ", "<axes ", "Did you mean 'axis'"),
+        ("<axis xyz", "<axis x", "Did you mean 'xyz'"),
+        ('<axis xyz="0 0 1"/>', "<axis>0 0 1</axis>", "has no xyz"),
+        (" rpy=", " rpy_deg=", "Did you mean 'rpy'"),
+        (" ixy=", " lxy=", "unknown key 'lxy'"),
+        ('"0 0 1"', f'"0 0 {"1" * 100_000}x"', "finite"),
         ('"revolute"', '"revolut"', "Did you mean 'revolute'"),
         ('"0 0 1"', '"0 0 0"', "shoulder.*zero length"),
         ('"0 0 1"', '"0 1"', "shoulder.*3 finite numbers"),
@@ -180,7 +186,9 @@ def test_xacro_is_read_without_ros(tmp_path):
         <xacro:bob m="$(arg mass)"/>
         <joint name="j" type="continuous"><parent link="base"/><child link="bob"/>
         <axis xyz="0 -1 0"/></joint></robot>"""
-    main.write_text(text)
+    main.write_text('\n<?xml version="1.0"?>' + text, encoding="utf-16")
+    with pytest.raises(taming.ModelError, match="Did you mean 'mass'"):
+        taming.load(main, xacro_args={"mas": "4"})
     robot = taming.load(main, xacro_args={"mass": "4"})
     assert_allclose(taming.WorkflowFacade(robot).compile().gravity([0]), [4 * 9.81 / 2])
     main.write_text(text.replace("arm_description", "absent"))

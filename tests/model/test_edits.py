@@ -52,6 +52,28 @@ def test_a_locked_joint_is_one_that_stands_still(seed, symbolic):
     assert_allclose(compiled(locked).inverse(*state[:, kept]), expected, atol=1e-11)
 
 
+def test_a_mount_keeps_the_file_s_own_mount():
+    ceiling = UR5.with_base(rpy=("pi", 0, 0))
+    ceiling = ceiling.replace(joints=[ceiling.joints[0].replace(name="mount"), *ceiling.joints[1:]])
+    assert_allclose(compiled(ceiling.with_base()).gravity(Q), -Oracle(UR5).gravity(Q), atol=1e-12)
+
+
+def test_a_mimic_that_never_moves_locks_with_its_leader():
+    robot = taming.Robot.from_dh([{}, {"mimic": {"joint": "joint_1", "multiplier": 0}}, {}])
+    assert robot.with_locked(["joint_1"]).joint_names == ("joint_3",)
+
+
+def test_a_pose_may_be_a_matrix_or_a_position():
+    X = taming.Pose(xyz=(1, 2, 3), rpy=(0.1, 0.2, 0.3)).matrix()
+    robot = taming.Robot.from_dh([{"mass": 1}], base=X, tool=(0, 0, 0.5))
+    assert_allclose(compiled(robot).pose([0], "tool")[:, 3], X @ [0, 0, 0.5, 1])
+
+
+def test_a_symbol_where_q_was_meant_warns():
+    with pytest.warns(taming.ModelWarning, match="row 1 has no q.*theta1"):
+        taming.Robot.from_dh([(0, 1, 0, "theta1")])
+
+
 def test_the_joint_order_permutes_every_vector():
     order = [3, 0, 5, 1, 4, 2]
     dyn = compiled(UR5.with_joint_order([UR5.joint_names[i] for i in order]))
@@ -97,7 +119,7 @@ def test_symbols_go_in_and_numbers_come_back():
         (lambda: UR5.with_payload("tool", 1), "Did you mean 'tool0'"),
         (lambda: UR5.with_payload("tool0", -1), "negative mass"),
         (lambda: UR5.with_payload("tool0", 1, com=(0, 1)), "com"),
-        (lambda: UR5.with_payload("tool0", 1).with_payload("tool0", 1), "named 'payload'"),
+        (lambda: UR5.with_payload("tool0", 1).with_payload("tool0", 1), "another name="),
         (lambda: UR5.with_locked(["elbow"]), "elbow_joint"),
         (lambda: UR5.with_joint_order(["elbow_joint"]), "exactly once"),
         (lambda: UR5.with_drives(viscous=[1, 2]), "2 values"),
@@ -106,6 +128,11 @@ def test_symbols_go_in_and_numbers_come_back():
         (lambda: UR5.with_symbols({"forearm.mass": "m"}), "forearm_link.mass"),
         (lambda: UR5.with_symbols({"forearm_link.mass": "m"}).bind(m=-1), "negative mass"),
         (lambda: UR5.with_symbols({"forearm_link.mass": "1/m"}).bind(m=0), "zero"),
+        (lambda: taming.Robot.from_dh([(0, 1, 0, "q2"), (0, 1, 0, "q1")]), "joint_order"),
+        (lambda: taming.Robot.from_dh([{"name": "base"}, {"parent": "base"}]), "Rename"),
+        (lambda: taming.Robot.from_dh([{"a": 10**400}]), "finite"),
+        (lambda: taming.Robot.from_dh([{"a": "+".join(f"a{i}" for i in range(120))}]), "500"),
+        (lambda: taming.Robot.from_dh([{}], tool=2 * np.eye(4)), "not a rotation"),
         (lambda: UR5.bind(m=1), "no symbol 'm'"),
         (lambda: taming.Robot.from_dh([(0, 1, 0)]), "four values"),
         (lambda: taming.Robot.from_dh([(0, 1, 0, "q")], convention="craig"), "modified"),

@@ -25,7 +25,7 @@ class ExactAlgebra:
         turns: For each form that `turn` will be given, the angle that it adds to. The ring holds
             that sum's sine and cosine, which keeps a run of n parallel joints at n² terms, not 2ⁿ.
         signs: Each form of the speeds that `sign` will be given.
-        budget: See `Ring`.
+        max_terms: See `Ring`.
     """
 
     def __init__(
@@ -35,7 +35,7 @@ class ExactAlgebra:
         angles: Iterable[Value],
         turns: Sequence[tuple[LinearForm, LinearForm]],
         signs: Sequence[LinearForm],
-        budget: int,
+        max_terms: int,
     ) -> None:
         self._turns = dict(reversed(turns))
         sums = (unsigned(mix((1, form), (1, carried)))[1] for form, carried in turns)
@@ -49,7 +49,7 @@ class ExactAlgebra:
                 *((kind, i) for kind in ("q", "qd", "qdd") for i in range(size)),
                 *(("sign", form) for form in dict.fromkeys(signs)),
             ],
-            budget,
+            max_terms,
         )
         self.q: Sequence[Scalar] = [self.ring.variable(("q", i)) for i in range(size)]
         self.qd: Sequence[Scalar] = [self.ring.variable(("qd", i)) for i in range(size)]

@@ -40,6 +40,8 @@ def combine(op: str, *args: Tree) -> Tree:
         raise InputError("it divides by zero")
     if all(isinstance(arg, float) for arg in args):
         return _number(op, args)
+    if op == "^" and b == 0:
+        return 1.0
     if (op in "+-" and b == 0) or (op in "*/^" and b == 1):
         return a
     if (op == "+" and a == 0) or (op == "*" and a == 1):

@@ -14,7 +14,7 @@ MAX_DEGREE = 32
 
 Value: TypeAlias = float | str  # A number, or the text of an expression that holds a symbol.
 
-_TOKEN = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[^\W\d]\w*|\*\*|\S")
+_TOKEN = re.compile(r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[^\W\d]\w*|\*\*|\S")
 _TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "·": "*", "×": "*", "π": "pi"})
 
 
@@ -111,5 +111,7 @@ class _Parser:
             raise InputError(f"{name!r} is not a function. {suggestion(name, known)}")
         argument = self._atom(depth)
         if name == "tan":
+            if _degree(argument) > 4:  # Each tangent doubles its argument.
+                raise InputError("the argument of tan is too involved. Give it a symbol")
             return combine("/", combine("sin", argument), combine("cos", argument))
         return combine(name, argument)

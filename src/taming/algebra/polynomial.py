@@ -16,34 +16,43 @@ from taming.errors import TooLargeError
 Atom: TypeAlias = tuple[str, Any]
 Monomial: TypeAlias = tuple[tuple[Atom, int], ...]
 
+# What a derivation may handle, and hold at once, for each term that its result may have.
+_WORK_PER_TERM, _BYTES_PER_TERM = 120, 1000
+
 
 class Ring:
     """The polynomials in `atoms`, and in the sine and the cosine of each of `angles`.
 
-    It raises `TooLargeError` rather than handle more than `budget` terms in all. A term with a
-    long coefficient counts as several, so that the budget bounds both time and memory.
+    It raises `TooLargeError` rather than take more time or memory than a result of `max_terms`
+    terms should need.
     """
 
-    def __init__(self, angles: Sequence[Any], atoms: Sequence[Atom], budget: int) -> None:
+    def __init__(self, angles: Sequence[Any], atoms: Sequence[Atom], max_terms: int) -> None:
         self.atoms = [*((kind, angle) for angle in angles for kind in ("sin", "cos")), *atoms]
         self._index = {atom: i for i, atom in enumerate(self.atoms)}
         self._context = fmpq_mpoly_ctx.get(("x", len(self.atoms)), "lex")
         self._generators = x = self._context.gens()
         self._circles = [x[2 * k] ** 2 + x[2 * k + 1] ** 2 - 1 for k in range(len(angles))]
-        self.budget = budget
+        self._max_terms, self.held = max_terms, 0
+        self.renew()
+
+    def renew(self) -> None:
+        """Allow the time for one more result."""
+        self._work_left = _WORK_PER_TERM * self._max_terms
 
     def variable(self, atom: Atom) -> Polynomial:
         i = self._index[atom]
         return Polynomial(self, self._generators[i], 1 << i // 2 if atom[0] == "sin" else 0)
 
-    def spend(self, raw: Any, times: int = 1) -> None:
-        """Count each term of `raw` this many times."""
+    def spend(self, raw: Any, times: int = 1) -> int:
+        """Count the work on `times` copies of `raw`, and return about how many bytes they take."""
         terms = len(raw) * times
-        if terms > 256:
-            terms += terms * (raw.leading_coefficient().height_bits() + 8 * len(self.atoms)) // 1024
-        self.budget -= terms
-        if self.budget < 0:
+        bits = raw.leading_coefficient().height_bits() if terms > 32 else 0
+        size = terms * (32 + bits // 8 + len(self.atoms))
+        self._work_left -= terms + size // 128
+        if self._work_left < 0 or self.held + size // 4 > _BYTES_PER_TERM * self._max_terms:
             raise TooLargeError("its derivation grew past the limit")
+        return size
 
     def reduced(self, raw: Any, squared: int) -> Any:
         """Return `raw` without squares of the sines that the bits of `squared` name."""
@@ -92,11 +101,15 @@ class Polynomial:
     Bit k of `sines` is set if it may hold the sine of angle k: only there can a product need work.
     """
 
-    __slots__ = ("raw", "ring", "sines")
+    __slots__ = ("raw", "ring", "sines", "size")
 
     def __init__(self, ring: Ring, raw: Any, sines: int) -> None:
-        self.ring, self.raw, self.sines = ring, raw, sines
-        ring.spend(raw)
+        self.ring, self.raw, self.sines, self.size = ring, raw, sines, 0
+        self.size = ring.spend(raw)
+        ring.held += self.size
+
+    def __del__(self) -> None:
+        self.ring.held -= self.size
 
     def __len__(self) -> int:
         return len(self.raw)

@@ -77,7 +77,7 @@ class MathPrinter:
 
     def _printer(self, base: Any) -> Any:
         def decimal(printer: Any, number: Any) -> str:
-            text = f"{float(number):.{self.digits}g}"
+            text = f"{float(number):.{max(1, self.digits)}g}"
             if base is StrPrinter:
                 return text
             return re.sub(r"e\+?(-?)0*(\d+)", r" \\cdot 10^{\1\2}", text)

@@ -47,10 +47,15 @@ class Coordinates:
             A = np.linalg.inv(forward).astype(float)
             A = np.where(abs(A - A.round(9)) < 1e-14, A.round(9), A)
             b = [_weighted(-row, shift) for row in A]
-        for name in names:
-            if not name.isidentifier() or name in parameters:
-                raise InputError(f"{name!r} cannot name a coordinate. Choose a new, plain name.")
-        return type(self)(tuple(names), tuple(_through(c, A, b) for c in self.couplings))
+        new = type(self)(tuple(names), tuple(_through(c, A, b) for c in self.couplings))
+        taken = {*parameters, *(f"tau{i + 1}" for i in range(len(names)))}
+        for name in (name for order in range(3) for name in new.rate_names(order)):
+            if not name.isidentifier() or name in taken:
+                raise InputError(
+                    f"{name!r} cannot name a coordinate or its rate. Choose a new, plain name."
+                )
+            taken.add(name)
+        return new
 
 
 def _affine(

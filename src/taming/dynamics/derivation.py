@@ -1,6 +1,6 @@
 """A robot's closed forms as plain data: derived on exact polynomials, then made readable."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -26,7 +26,6 @@ from taming.model.values import expressions
 SeriesRows: TypeAlias = list[list[Series]]
 
 MAX_TERMS = 250_000
-_WORK_PER_TERM = 120  # Terms handled on the way, for each term that a result may have.
 _RESIDUE = 1e-14  # A rational 45°, or a DH length's square root, leaves terms smaller than this.
 
 
@@ -51,7 +50,7 @@ class Derivation:
         if (quantity, *arguments) in self._derived:
             return
         try:
-            self._algebra.ring.budget = _WORK_PER_TERM * self.max_terms
+            self._algebra.ring.renew()
             rows: Rows = getattr(self, f"_{quantity}")(self._mechanism, *arguments)
             size = sum(len(x) for row in rows for x in row if isinstance(x, Polynomial))
             if size > self.max_terms:
@@ -71,8 +70,7 @@ class Derivation:
             id(x): fold(terms(x)) for row in rows for x in row
         }  # M's triangles share entries.
         largest = max((abs(k) for entry in folded.values() for k in entry.values()), default=0)
-        masses = [link.inertial.mass for body in self.robot.tree.bodies for link in body.links]
-        scale = max(float(largest), min(1, sum(m if isinstance(m, float) else 1 for m in masses)))
+        scale = max(float(largest), _usual_size(self.robot))
         series = {key: collect(entry, _RESIDUE * scale) for key, entry in folded.items()}
         return [[series[id(x)] for x in row] for row in rows]
 
@@ -87,7 +85,7 @@ class Derivation:
             [*_angles(robot), *offsets],
             turns(robot, couplings),
             [form for form, _ in couplings],
-            _WORK_PER_TERM * self.max_terms,
+            self.max_terms,
         )
 
     @cached_property
@@ -141,6 +139,17 @@ class Derivation:
 
 def _column(entries: Sequence[Scalar]) -> Rows:
     return [[entry] for entry in entries]
+
+
+def _usual_size(robot: Robot) -> float:
+    """Return about a mass times a length squared, at most 1: a matrix may be all residue."""
+
+    def largest(values: Iterable[Value]) -> float:
+        return min(1.0, max((1.0 if isinstance(x, str) else abs(x) for x in values), default=0.0))
+
+    inertials = [link.inertial for body in robot.tree.bodies for link in body.links]
+    places = [*(x.com for x in inertials), *(joint.origin.xyz for joint in robot.joints)]
+    return largest(x.mass for x in inertials) * largest(x for xyz in places for x in xyz) ** 2
 
 
 def _angles(robot: Robot) -> Iterator[Value]:

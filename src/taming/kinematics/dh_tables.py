@@ -1,5 +1,6 @@
 """A robot as a DH table in either convention, with its masses and its named frames."""
 
+import re
 from collections import Counter
 from typing import Any
 
@@ -16,6 +17,8 @@ from taming.model.pose import Array, Pose, compose, homogeneous
 from taming.model.robot import Robot
 from taming.model.tree import Body, Welded
 from taming.model.values import expressions
+
+_MADE = re.compile(r"world|link_0|.*_via_\d")
 
 
 def dh_geometry(robot: Robot, convention: Convention) -> DHTable:
@@ -63,7 +66,7 @@ def _tail(body: Body) -> dict[str, Any]:
 
 
 def dh_table(robot: Robot, convention: Convention) -> DHTable:
-    """Return a table with the same dynamics, and the same pose for each link with mass or shape."""
+    """Return a table with the same dynamics, and the same pose for each named link."""
     robot.require_numbers("write a DH table of")
     geometry = dh_geometry(robot, convention)
     link_poses = {frame.name: frame.pose.matrix() for frame in geometry.frame}
@@ -90,12 +93,12 @@ def _inverse(X: Array) -> Array:
 
 
 def _frames(robot: Robot, group: Welded, row: str, X_DL: Array) -> list[Frame]:
-    """Return the frames of the links that are more than a step on the way to another."""
+    """Return the links' frames, those with mass first, but none that a table makes by itself."""
     carriers, poses = {joint.parent for joint in robot.joints}, group.frames()
     return [
         Frame(name=x.name, parent=row, **dict(Pose.from_matrix(X_DL @ homogeneous(poses[x.name]))))
-        for x in group.links
-        if x.inertial != Inertial() or x.visuals or x.name not in carriers
+        for x in sorted(group.links, key=lambda link: link.inertial == Inertial())
+        if x.inertial != Inertial() or x.name not in carriers or not _MADE.fullmatch(x.name)
     ]
 
 

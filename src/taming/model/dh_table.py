@@ -3,14 +3,15 @@
 import enum
 import math
 import re
-from collections.abc import Iterator, Mapping
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from taming.algebra.expression import combine, slope, substitute, symbols
 from taming.algebra.parser import Value, tree_of, value_of
-from taming.errors import ModelError, suggestion
+from taming.errors import ModelError, ModelWarning, suggestion
 from taming.model.edits import unused
 from taming.model.joint import Drive, Joint, JointType, Limits, Mimic
 from taming.model.link import INERTIA_ENTRIES, Inertial, Link
@@ -92,6 +93,31 @@ def _variables(value: Any) -> list[str]:
     return [name for name in found if re.fullmatch(r"q_?\d*", name)]
 
 
+def _check_variables(rows: Sequence[Any]) -> None:
+    """Catch notation that reads as one thing, and would be taken as another."""
+    numbers = []
+    for i, raw in enumerate(rows, 1):
+        if isinstance(raw, list | tuple):
+            raw = dict(zip(("alpha", "a", "d", "theta"), raw, strict=False))
+        if not isinstance(raw, Mapping):
+            continue
+        texts = [str(raw.get(key, "")) for key in ("d", "theta", "theta_deg")]
+        names = re.findall(r"(?<![\w.])[^\W\d]\w*", " ".join(texts))
+        marks = [name for name in names if re.fullmatch(r"q_?\d*", name)]
+        numbers += [int(digits) for mark in marks[:1] if (digits := mark.lstrip("q_"))]
+        if not marks and "type" not in raw and set(names) - {"pi"}:
+            message = (
+                f"DH row {i} has no q, so it turns, and {', '.join(names)} stays constant. "
+                "Write q in theta or in d to say which moves."
+            )
+            warnings.warn(message, ModelWarning, stacklevel=2)
+    if numbers != sorted(set(numbers)):
+        raise ValueError(
+            "each row has a variable of its own, numbered down the table. Write plain q, and use "
+            "joint_order to reorder joints, or mimic to couple them"
+        )
+
+
 def _offset(value: Any) -> Value | None:
     """Return x where `value` is q + x, and None where it has no q."""
     if not (names := _variables(value)):
@@ -135,7 +161,17 @@ class DHTable(Frozen):
     joint_order: tuple[str, ...] | None = None
     base: Pose = Pose()
     row: tuple[Row, ...] = Field(min_length=1, max_length=MAX_JOINTS)
-    frame: tuple[Frame, ...] = ()
+    frame: tuple[Frame, ...] = Field(default=(), max_length=MAX_JOINTS)
+
+    @field_validator("row", "frame", mode="before")
+    @classmethod
+    def _as_meant(cls, rows: Any, info: ValidationInfo) -> Any:
+        if isinstance(rows, list | tuple):
+            if len(rows) > MAX_JOINTS:
+                raise ValueError(f"there are more than the limit of {MAX_JOINTS}")
+            if info.field_name == "row":
+                _check_variables(rows)
+        return rows
 
     @field_validator("convention", mode="before")
     @classmethod
@@ -147,6 +183,8 @@ class DHTable(Frozen):
         names = [BASE_FRAME]
         for i, row in enumerate(self.row, 1):
             name = row.name or f"joint_{i}"
+            if name == BASE_FRAME and any(later.parent == name for later in self.row[i:]):
+                raise ModelError(f"row {i} is named {name!r}, as the base is. Rename it.")
             yield name, _known(row.parent or names[-1], names, f"row {i}"), row
             names.append(name)
 

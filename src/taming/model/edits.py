@@ -17,7 +17,7 @@ PerJoint: TypeAlias = Value | Sequence[Value] | Mapping[str, Value] | None
 Changes: TypeAlias = dict[str, Any]
 Part = TypeVar("Part", Link, Joint)
 
-_MOUNT = "mount"
+_MOUNT = "taming_mount"
 _PLACES: dict[str, dict[str, tuple[str, ...]]] = {
     "link": {"com": ("cx", "cy", "cz"), "inertia": INERTIA_ENTRIES},
     "joint": {"xyz": ("x", "y", "z"), "rpy": ("roll", "pitch", "yaw")},
@@ -105,13 +105,14 @@ def locked(
     at = {find("independent joint", k, tree.independent).name: v for k, v in positions.items()}
     new_links, new_joints = list(links), list(joints)
     for body in tree.bodies:
-        for i, multiplier in body.coupling:
-            if (leader := tree.independent[i].name) in at:
-                scaled = combine("*", multiplier, tree_of(to_value(at[leader])))
-                position = value_of(combine("+", scaled, body.offset))
-                slot = new_joints.index(body.joint)
-                new_joints[slot : slot + 1] = chain = _welds(body.joint, position)
-                new_links += [Link(name=joint.child) for joint in chain[:-1]]
+        leaders = {tree.independent[i].name: multiplier for i, multiplier in body.coupling}
+        if leaders.keys() <= at.keys():  # A mimic with a multiplier of zero has none, and locks.
+            position: Any = body.offset
+            for name, k in leaders.items():
+                position = combine("+", combine("*", k, tree_of(to_value(at[name]))), position)
+            slot = new_joints.index(body.joint)
+            new_joints[slot : slot + 1] = chain = _welds(body.joint, value_of(position))
+            new_links += [Link(name=joint.child) for joint in chain[:-1]]
     order = [joint.name for joint in tree.independent if joint.name not in at]
     return {"links": new_links, "joints": new_joints, "joint_order": order}
 

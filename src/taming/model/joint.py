@@ -2,10 +2,11 @@
 
 import enum
 import math
+from typing import Any
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 
-from taming.model.pose import Pose, Quantity
+from taming.model.pose import Pose, Quantity, to_value
 from taming.model.validation import Frozen
 
 
@@ -23,6 +24,12 @@ class Limits(Frozen):
     upper: float | None = None
     effort: float | None = Field(default=None, gt=0)
     velocity: float | None = Field(default=None, gt=0)
+
+    @field_validator("lower", "upper", "effort", "velocity", mode="before")
+    @classmethod
+    def _as_written(cls, raw: Any, info: ValidationInfo) -> Any:
+        value = to_value(raw) if isinstance(raw, str) else raw
+        return None if value == 0 and info.field_name in ("effort", "velocity") else value
 
 
 class Mimic(Frozen):

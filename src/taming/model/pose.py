@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import PlainValidator
+from pydantic import PlainValidator, model_validator
 
 from taming.algebra.parser import Value, tree_of, value_of
 from taming.algebra.scalars import FLOATS, Constants
@@ -17,14 +17,26 @@ from taming.model.validation import Frozen
 
 Array: TypeAlias = NDArray[np.float64]
 
+_ARRAYS = (list, tuple, np.ndarray)
+LARGEST = 1e30  # Products of several such values still fit in a float.
+
 
 def to_value(raw: Any) -> Value:
     """Return a finite float, or the tidied text of an expression. SymPy's are taken as text."""
     if isinstance(raw, str) or hasattr(raw, "free_symbols"):
-        return value_of(tree_of(str(raw)))
-    if isinstance(raw, bool) or not isinstance(raw, numbers.Real) or not math.isfinite(raw):
-        raise InputError(f"expected a finite number or an expression, but found {raw!r:.60}")
+        raw = value_of(tree_of(str(raw)))
+        if isinstance(raw, str):
+            tree_of(raw)  # Tidying adds spaces, and the text must still be within the limits.
+            return raw
+    if isinstance(raw, bool) or not isinstance(raw, numbers.Real) or not _in_range(raw):
+        raise InputError(
+            f"expected a finite number up to {LARGEST:g} or an expression, but found {raw!r:.60}"
+        )
     return float(raw) + 0.0
+
+
+def _in_range(x: Any) -> bool:
+    return bool(-LARGEST <= x <= LARGEST)
 
 
 Quantity: TypeAlias = Annotated[Value, PlainValidator(to_value)]
@@ -54,6 +66,18 @@ class Pose(Frozen):
 
     xyz: Triple = (0.0, 0.0, 0.0)
     rpy: Triple = (0.0, 0.0, 0.0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_array(cls, raw: Any) -> Any:
+        """Where a pose is asked for, three values are a position and a 4 × 4 matrix is a pose."""
+        shape = np.array(raw, dtype=object).shape if isinstance(raw, _ARRAYS) else ()
+        if shape == (4, 4):
+            X = np.array(raw, dtype=float)
+            if not np.allclose(cls.from_matrix(X).matrix(), X, rtol=0, atol=1e-5):
+                raise ValueError("the matrix is not a rotation and a translation")
+            return dict(cls.from_matrix(X))
+        return {"xyz": raw} if shape == (3,) else raw
 
     @classmethod
     def from_matrix(cls, X: Array) -> Self:

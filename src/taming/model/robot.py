@@ -23,7 +23,11 @@ from taming.model.validation import Frozen, validate
 from taming.model.values import expressions, rewritten
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
     from taming.model.edits import PerJoint
+
+    PoseLike = Pose | Mapping[str, Any] | ArrayLike
 
 EARTH = (0.0, 0.0, -9.81)
 
@@ -71,8 +75,8 @@ class Robot(Frozen):
         convention: str = "standard",
         gravity: Sequence[Value] = EARTH,
         name: str = "robot",
-        base: Pose | Mapping[str, Any] | None = None,
-        tool: Pose | Mapping[str, Any] | None = None,
+        base: PoseLike | None = None,
+        tool: PoseLike | None = None,
     ) -> Robot:
         """Build a robot from a Denavit-Hartenberg table.
 
@@ -82,26 +86,26 @@ class Robot(Frozen):
                 the mass `m_i` at (`cx_i`, `cy_i`, `cz_i`) in its DH frame and the inertia
                 `Ixx_i` ... about that centre, unless its row gives them.
             convention: "standard", or "modified" (Craig's).
-            base: The pose of frame 0 in the world.
+            base: The pose of frame 0 in the world: a `Pose`, a position or a 4 × 4 matrix.
             tool: The pose of a link named "tool" in the last frame.
         """
         from taming.model.dh_table import DHTable
 
-        frames = [{"name": "tool", **dict(tool)}] if tool is not None else []
+        poses = [] if tool is None else [validate(Pose, tool, "tool", ModelError)]
         table: dict[str, Any] = {
             "name": name,
             "convention": convention,
             "gravity": gravity,
-            "base": base or {},
+            "base": {} if base is None else base,
         }
-        table |= {"row": rows, "frame": frames}
+        table |= {"row": rows, "frame": [{"name": "tool", **dict(pose)} for pose in poses]}
         return cls(**validate(DHTable, table, "DH table", ModelError).parts())
 
     @classmethod
     def from_screws(
         cls,
         screws: Sequence[Sequence[Value]],
-        homes: Sequence[Pose | Mapping[str, Any]],
+        homes: Sequence[PoseLike],
         *,
         inertials: Sequence[Inertial | Mapping[str, Any]] | None = None,
         gravity: Sequence[Value] = EARTH,
@@ -197,6 +201,8 @@ class Robot(Frozen):
     ) -> Self:
         """Fix a new link to `link`, in the same frame. The arguments are those of `Inertial`."""
         parent = self.link(link).name
+        if any(other.name == name for other in self.links):
+            raise ModelError(f"A link is named {name!r} already. Give this one another name=.")
         load = {"name": name, "inertial": {"mass": mass, "com": com, "inertia": inertia}}
         joint = {"name": f"{name}_joint", "type": "fixed", "parent": parent, "child": name}
         return self._edited({"links": (*self.links, load), "joints": (*self.joints, joint)})
@@ -238,8 +244,8 @@ class Robot(Frozen):
         """Make the damping and the friction that the robot's file states count."""
         stated = {joint.name: joint.stated_drive for joint in self.joints if joint.moves}
         return self.with_drives(
-            viscous={name: drive.viscous for name, drive in stated.items()},
-            coulomb={name: drive.coulomb for name, drive in stated.items()},
+            viscous={name: drive.viscous for name, drive in stated.items() if drive.viscous},
+            coulomb={name: drive.coulomb for name, drive in stated.items() if drive.coulomb},
         )
 
     def _edited(self, changes: Mapping[str, Any]) -> Self:

@@ -98,8 +98,8 @@ def grow_tree(links: Sequence[Link], joints: Sequence[Joint], order: Sequence[st
 def _check_size(links: Sequence[Link], joints: Sequence[Joint]) -> None:
     if len(joints) > MAX_JOINTS or sum(joint.moves for joint in joints) > MAX_MOVING_JOINTS:
         raise ModelError(
-            f"{len(joints)} joints are past the limit of {MAX_JOINTS} joints, of which "
-            f"{MAX_MOVING_JOINTS} may move. Split the mechanism, or fix some joints."
+            f"the robot is past the limit of {MAX_MOVING_JOINTS} moving joints, and {MAX_JOINTS} "
+            "in all. Split the mechanism, or fix some joints."
         )
     if not links:
         raise ModelError("the robot has no links. Add at least one.")

@@ -46,6 +46,8 @@ def _decode(data: bytes) -> str:
     for mark, encoding in _MARKS:
         if data.startswith(mark):
             return data.decode(encoding)
+    if data[:4].count(0) == 3:
+        return data.decode("utf-32-be" if data[0] == 0 else "utf-32-le")
     if data[:4].count(0) == 2:
         return data.decode("utf-16-be" if data[0] == 0 else "utf-16-le")
     try:
@@ -61,7 +63,9 @@ def _decode(data: bytes) -> str:
 def read_toml(path: Path, error: type[TamingError] = InputError) -> dict[str, Any]:
     """Return a TOML file's tables. Its `format` key, if it has one, must be ours."""
     text = read_text(path, error, MAX_TOML_BYTES).replace("\xa0", " ")
-    if re.search(r"(?:\.[\w\"' -]+){33}", text):  # The parser is quadratic in a dotted key.
+    if re.search(
+        r"(?m)^[^#\n]*?(?:\.[\w\"' \t-]++){33}", text
+    ):  # The parser is quadratic in a dotted key.
         raise error(f"{path}: a key is nested past the limit of 32 levels. Flatten it.")
     try:
         data = tomllib.loads(text)

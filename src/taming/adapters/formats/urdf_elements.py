@@ -11,10 +11,11 @@ from typing import Any, NoReturn
 
 from taming.adapters.formats.xml_tree import Element
 from taming.errors import ModelError
+from taming.model.joint import Drive
 from taming.model.link import INERTIA_ENTRIES
-from taming.model.pose import Pose
+from taming.model.pose import LARGEST, Pose
 
-_NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 
 # The children and attributes that the reader uses. Others are extensions, unless nearly these.
 _KEYS = {
@@ -28,15 +29,20 @@ _KEYS = {
     "limit": ("lower", "upper", "effort", "velocity"),
     "mimic": ("joint", "multiplier", "offset"),
     "dynamics": ("damping", "friction"),
+    "taming_drive": tuple(Drive.model_fields),
 }
+_NO_EXTENSIONS = ("origin", "axis", "inertia", "taming_drive")
 
 
 @functools.lru_cache(maxsize=1024)
 def _meant(tag: str, key: str) -> str | None:
     known = _KEYS.get(tag, ())
+    if key in known or ":" in key:
+        return None
     shuffled = [name for name in known if sorted(name) == sorted(key.lower())]
-    close = shuffled or difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.8)
-    return close[0] if close and key not in known else None
+    cutoff = 0.0 if tag in _NO_EXTENSIONS else 0.75 if len(key) == 4 else 0.8
+    close = shuffled or difflib.get_close_matches(key.lower(), known, n=1, cutoff=cutoff)
+    return close[0] if close else None
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,7 @@ class Tag:
             if key.startswith("xacro:"):
                 self.refuse_xacro(f"<{key}>", line)
             meant = _meant(self.element.tag, key)
-            if meant and (meant not in present or self.element.tag == "robot"):
+            if meant and (meant not in present or self.element.tag in ("robot", "inertia")):
                 self.refuse(f"has the unknown key {key!r}. Did you mean {meant!r}?", line)
 
     def refuse(self, cause: str, line: int | None = None) -> NoReturn:
@@ -96,7 +102,7 @@ class Tag:
         words = re.sub(r",\s", " ", text.replace("−", "-")).split()
         if len(words) == count and all(map(_NUMBER.fullmatch, words)):
             values = tuple(map(float, words))
-            if all(math.isfinite(value) for value in values):
+            if self.element.tag == "limit" or all(abs(value) <= LARGEST for value in values):
                 return values
         cure = "Write decimals with a point, and separate numbers with spaces."
         wanted = f"{count} finite numbers" if count > 1 else "one finite number"

@@ -94,7 +94,7 @@ def _joint(tag: Tag, others: list[Tag], doubts: list[Doubt]) -> Joint:
     if not joint.moves:
         return joint
     axis, mimic, stated = (tag.optional(kind) for kind in ("axis", "mimic", "dynamics"))
-    direction = axis.numbers("xyz", 3, (1, 0, 0)) if axis else (1, 0, 0)
+    direction = axis.numbers("xyz", 3) if axis else (1, 0, 0)
     if not any(direction):
         tag.child("axis").refuse('has zero length. Give the direction of motion, such as "0 0 1".')
     return joint.replace(

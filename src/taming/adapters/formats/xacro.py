@@ -5,12 +5,14 @@ import re
 import threading
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 from unittest import mock
+from xml.dom import minidom
 
 from taming.adapters.formats.text import read_text
 from taming.adapters.formats.urdf_reader import read_urdf
-from taming.adapters.formats.xml_tree import parse_xml
-from taming.errors import ModelError, import_extra
+from taming.adapters.formats.xml_tree import parse_xml, tidied
+from taming.errors import ModelError, import_extra, suggestion
 from taming.model.checks import Reading
 
 _ONE_AT_A_TIME = threading.Lock()  # The library keeps its state in globals.
@@ -19,16 +21,27 @@ _ONE_AT_A_TIME = threading.Lock()  # The library keeps its state in globals.
 def expand_xacro(path: Path, arguments: Mapping[str, str]) -> str:
     xacro = import_extra("xacro", "xacro")
     substitutions = import_extra("xacro.substitution_args", "xacro")
-    parse_xml(read_text(path, ModelError), str(path))  # Our limits and messages hold here too.
+    texts: list[str] = []
+
+    def parse(_: object, filename: str) -> Any:
+        """Read the file and its includes as we read a URDF: any encoding, within our limits."""
+        texts.append(read_text(Path(filename), ModelError))
+        parse_xml(texts[-1], filename)
+        return minidom.parseString(tidied(texts[-1]))
+
     finder = mock.patch.object(substitutions, "_eval_find", lambda name: _package(name, path))
     try:
-        with _ONE_AT_A_TIME, finder:
-            return str(
-                xacro.process_file(str(path), mappings=dict(arguments)).toprettyxml(indent="  ")
-            )
+        with _ONE_AT_A_TIME, finder, mock.patch.object(xacro, "parse", parse):
+            document = xacro.process_file(str(path), mappings=dict(arguments))
     except Exception as error:  # An expression in the file can raise anything.
         cause = " ".join(str(error).split())
         raise ModelError(f"{path}: xacro cannot expand it: {cause}") from None
+    known = re.findall(r"""(?:<xacro:arg[^<>]*?name=["']|\$\(arg )\s*([^"')\s]+)""", "".join(texts))
+    for name in arguments.keys() - set(known):
+        raise ModelError(
+            f"{path}: has no argument {name!r}. {suggestion(name, sorted(set(known)))}"
+        )
+    return str(document.toprettyxml(indent="  "))
 
 
 def read_xacro(path: Path, arguments: Mapping[str, str]) -> Reading:

@@ -28,10 +28,15 @@ class Element:
         return [child for child in self.children if child.tag == tag]
 
 
+def tidied(text: str) -> str:
+    """Return `text` without what a strict parser would stumble on, with each line in its place."""
+    text = _IGNORED.sub(lambda match: "\n" * match[0].count("\n"), text)
+    return _CONTROL.sub(" ", _BARE_AMPERSAND.sub("&amp;", text))
+
+
 def parse_xml(text: str, source: str) -> Element:
     """Return the root element. Stray text after it is ignored."""
-    text = _IGNORED.sub(lambda match: "\n" * match[0].count("\n"), text)
-    text = _CONTROL.sub(" ", _BARE_AMPERSAND.sub("&amp;", text))
+    text = tidied(text)
     parser = expat.ParserCreate()
     document = Element("", {}, 0)
     open_elements, count = [document], 0
