@@ -30,7 +30,8 @@ def connect() -> duckdb.DuckDBPyConnection:
     connection = duckdb.connect(
         config={"autoinstall_known_extensions": False, "memory_limit": _WORKSPACE}
     )
-    connection.execute("SET enable_progress_bar = false")
+    with suppress(duckdb.InvalidInputException):  # In Jupyter without ipywidgets, it has no bar.
+        connection.execute("SET enable_progress_bar = false")
     return connection
 
 
