@@ -48,9 +48,11 @@ def test_batches_of_any_length_and_single_states_among_them(kernel, rows):
         np.arange(12.0).reshape(3, 4).T,
         np.arange(60.0).reshape(10, 6)[::-2, 2:5],
         np.broadcast_to(np.arange(3.0), (5, 3)),
+        np.broadcast_arrays(np.arange(3.0), np.ones((5, 3)))[0],
         np.frombuffer(b"\0" + np.arange(3.0).tobytes(), offset=1),
     ],
 )
+@pytest.mark.filterwarnings("error")
 def test_any_layout_of_real_numbers(kernel, a):
     for _ in range(2):
         assert_allclose(kernel(a, np.ones(5)), outer(a, np.ones(5)), rtol=1e-15, strict=True)

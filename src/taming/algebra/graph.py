@@ -14,7 +14,7 @@ from typing import TypeAlias
 
 from taming.errors import TooLargeError
 
-MAX_NODES = 1_000_000  # Compiling this many takes about a minute and a gigabyte.
+MAX_NODES = 1_000_000  # Compiling this many takes a minute, and more than a gigabyte.
 
 
 class Op(enum.Enum):

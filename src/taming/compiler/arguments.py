@@ -18,7 +18,7 @@ def real_array(value: Any, name: str) -> Array:
         array = np.asarray(value)
     except (ValueError, TypeError) as error:
         raise InputError(f"{name} is not an array: its rows must be of equal length.") from error
-    if array.dtype is _DOUBLE and array.flags.carray:
+    if array.dtype is _DOUBLE and array.flags.c_contiguous and array.flags.aligned:
         return array
     if array.dtype.kind == "O" and not any(isinstance(x, str | bytes | None) for x in array.flat):
         try:

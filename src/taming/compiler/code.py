@@ -90,11 +90,6 @@ class Code:
         order = f"<{len(chosen)} x i32> <{', '.join(chosen)}>"
         return self.let(f"shufflevector {kind} {a}, {kind} {b}, {order}")
 
-    def splat(self, scalar: str) -> str:
-        """Return a double in every lane."""
-        one = self.let(f"bitcast double {scalar} to <1 x double>")
-        return self.shuffle(one, "poison", 1, [0] * self.width)
-
     def address(self, pointer: str, index: int | str, kind: str = "double") -> str:
         return self.let(f"getelementptr {kind}, ptr {pointer}, i64 {index}") if index else pointer
 

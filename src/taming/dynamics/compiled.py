@@ -142,11 +142,11 @@ class Dynamics:
 
     def kinetic_energy(self, q: ArrayLike, qd: ArrayLike, *, out: Array | None = None) -> Array:
         """Return ½ q̇ᵀ M q̇."""
-        return self._kernels["kinetic_energy"](q, qd, out=out)
+        return _number_if_single(self._kernels["kinetic_energy"](q, qd, out=out))
 
     def potential_energy(self, q: ArrayLike, *, out: Array | None = None) -> Array:
         """Return the energy of the moving bodies' weight and of any springs."""
-        return self._kernels["potential_energy"](q, out=out)
+        return _number_if_single(self._kernels["potential_energy"](q, out=out))
 
     def pose(self, q: ArrayLike, link: str, *, out: Array | None = None) -> Array:
         """Return the 4 × 4 pose of `link` in the world."""
@@ -180,6 +180,11 @@ class _OnFirstUse(dict[Any, _T]):
 
     def __missing__(self, key: Any) -> _T:
         return self.setdefault(key, self._make(key))
+
+
+def _number_if_single(result: Array) -> Array:
+    """Return a float in place of an array without axes, as NumPy's own functions do."""
+    return result if result.ndim else result[()]
 
 
 def _kernel(traces: Traces, key: str | tuple[str, ...]) -> Callable[..., Array]:
