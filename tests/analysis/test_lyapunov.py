@@ -6,7 +6,7 @@ from taming.analysis.bifurcation import bifurcation
 from taming.analysis.lyapunov import lyapunov
 from taming.errors import InputError
 from taming.systems.classics import henon, logistic, lorenz
-from taming.systems.pendulums import double_pendulum, driven_pendulum
+from taming.systems.pendulums import double_pendulum, driven_pendulum, n_link_pendulum
 from taming.systems.system import Flow
 from tests.systems.reference import DOUBLE, MODELS, VALUES, at_rest
 
@@ -98,6 +98,7 @@ def test_maps_and_autonomous_flows_have_diagrams_too():
     ("call", "message"),
     [
         (lambda: lyapunov(henon(), [0, 0], 10, count=3), "has 2 exponents"),
+        (lambda: lyapunov(n_link_pendulum(12), np.ones(24), 1), "with count=20"),
         (lambda: lyapunov(lorenz(), [0, 0, 1], 0), "above zero"),
         (lambda: lyapunov(henon(), [0, 0], 10.5), "whole number"),
         (lambda: bifurcation(lorenz(), "rho", [28], [1, 1, 1]), "Give a `section`"),

@@ -150,6 +150,15 @@ def test_the_earliest_event_stops_its_run_only():
     assert_array_equal(np.isnan(run["x"]), [[False, True], [False, False]])
 
 
+def test_an_event_function_that_loses_its_value_stops_the_run_there():
+    stop = {"edge": Event(lambda t, y, p: 1 + sqrt(y[0]))}
+
+    run = integrate(OSCILLATOR, [1, 0], [1, 2], stop=stop)
+
+    assert (run.report.reason, run.report.t) == ("edge", pytest.approx(np.pi / 2))
+    assert_allclose(run["x"], [np.cos(1), np.nan])
+
+
 def test_no_runs_and_no_time_give_what_one_expects():
     assert integrate(DOUBLE, np.empty((0, 4)), [0, 1]).positions.shape == (0, 2, 3, 2)
     assert_array_equal(integrate(DOUBLE, STARTS[0], [0, 0]).states, [STARTS[0]] * 2)
@@ -228,6 +237,7 @@ integrate(lorenz(), np.ones((64, 3)), [1e9], max_steps=1e15, threads=2,
         ({"threads": 0}, "threads must be a whole number"),
         ({"parameters": {"roh": 1}}, "Did you mean 'rho'"),
         ({"parameters": {"rho": [1, 2], "beta": [1, 2, 3]}}, "rho has 2, beta has 3"),
+        ({"stop": {"high": lambda t, y, p: y[0]}}, "events by their reasons"),
         ({"system": henon()}, "A map goes to iterate"),
     ],
 )

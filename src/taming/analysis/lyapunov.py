@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from taming.algebra.graph import Term, if_less, log, sqrt
 from taming.compiler.arguments import Array, states
-from taming.errors import InputError
+from taming.errors import InputError, TooLargeError
 from taming.systems.ensemble import Ensemble, Options, span, whole
 from taming.systems.flow_machine import Plan
 from taming.systems.formula import Body, Formula, Parameters
@@ -23,6 +23,8 @@ from taming.systems.memo import by_structure
 from taming.systems.report import Report
 from taming.systems.system import Flow, Jump, Map, Phase
 from taming.systems.tangent import lifted, tangent
+
+MAX_TANGENT_STATES = 500
 
 _BLOCKS = 10
 _TINY = 1e-300
@@ -69,9 +71,7 @@ def lyapunov(
         **options: `parameters`, `tol`, `max_steps`, `threads` and `progress`.
     """
     n = len(system.states)
-    k, samples = n if count is None else whole(count, "count", 1), whole(samples, "samples", 1)
-    if k > n:
-        raise InputError(f"A system of {n} states has {n} exponents, not {k}.")
+    k, samples = exponent_count(n, count), whole(samples, "samples", 1)
     if not span(duration, "duration"):
         raise InputError("duration must be above zero.")
     measure = _of_flow if isinstance(system, Flow) else _of_map
@@ -81,6 +81,19 @@ def lyapunov(
     growth = np.take_along_axis(growth, order, axis=-1)
     history = growth / t[:, None]
     return Spectrum(history[..., -1, :], _standard_error(t, growth), t, history, report)
+
+
+def exponent_count(n: int, count: int | None) -> int:
+    """Return how many exponents to find, for a system of n states."""
+    k = n if count is None else whole(count, "count", 1)
+    if k > n:
+        raise InputError(f"A system of {n} states has {n} exponents, not {k}.")
+    if n * k > MAX_TANGENT_STATES:
+        raise TooLargeError(
+            f"{k} exponents of {n} states are past the limit of {MAX_TANGENT_STATES} variational "
+            f"equations. Ask for the largest few, with count={MAX_TANGENT_STATES // n}."
+        )
+    return k
 
 
 def _of_flow(
@@ -134,7 +147,8 @@ def _measuring(system: Map, k: int) -> Map:
         return [*_orthonormal(y[:-1], n, k, if_less(y[-1], 0.0, 0.0, 1.0)), y[-1] + 1]
 
     names = [*linear.states, *(f"λ {i}" for i in range(k + 1))]
-    result = Map(names, *map(carrying, linear.stages), Jump(settle), parameters=system.parameters)
+    stages = [*map(carrying, linear.stages), Jump(settle)]
+    result = Map(names, *stages, parameters=system.parameters, angles=system.angles)
     result.positive = system.positive
     return result
 

@@ -1,6 +1,6 @@
 """Events: the surfaces that a run crosses, and how a crossing is found within a step."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -35,6 +35,12 @@ class Event:
 
     def traced(self, size: int, names: Sequence[str]) -> "Event":
         return replace(self, function=traced(self.function, size, names, "An event's function", 1))
+
+
+def traced_events(events: Mapping[str, Event], size: int, names: Sequence[str]) -> dict[str, Event]:
+    if not isinstance(events, Mapping) or not all(isinstance(x, Event) for x in events.values()):
+        raise InputError('Give events by their reasons, as in {"landed": Event(height, -1)}.')
+    return {reason: event.traced(size, names) for reason, event in events.items()}
 
 
 class Watch:
@@ -127,7 +133,7 @@ def _root(
     program: Program, function: Callable[[Node], Term], a: Term, b: Term, f_a: Term, f_b: Term
 ) -> Node:
     """Return where `function` is zero between a and b: by Newton's method, or else by halving."""
-    secant = a + (b - a) * f_a / (f_a - f_b)
+    secant = smaller(a + (b - a) * f_a / (f_a - f_b), b)  # Or b, where f has no value there.
     s, low, high, left = map(program.let, (secant, a, b, float(_MOST_ITERATIONS)))
     with program.loop(less(0.0, left)):
         f = function(s)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from taming.algebra.derivatives import directional
 from taming.algebra.graph import Term
-from taming.systems.events import Event
+from taming.systems.events import Event, traced_events
 from taming.systems.formula import Formula, Parameters
 from taming.systems.job import Job, Leg, finite
 from taming.systems.lanes import Machine, choose, equal, less, smaller
@@ -41,7 +41,7 @@ class Plan:
     @classmethod
     def of(cls, flow: Flow, stop: Mapping[str, Event] | None = None) -> "Plan":
         names, energy = tuple(flow.parameters), flow.observables.get("energy")
-        events = {key: event.traced(len(flow.states), names) for key, event in (stop or {}).items()}
+        events = traced_events(stop or {}, len(flow.states), names)
         return cls(flow.rate, names, flow.angle_indices, energy, flow.conservative, events)
 
     @property
@@ -116,7 +116,7 @@ class _Writer:
             return
         program, leg, stepper, due = self._program, self._leg, self._stepper, self._due
         last = choose(leg.hit, stepper.time_at(leg.reach), stepper.t_next)
-        with program.loop(1 - less(last, due)):
+        with program.loop(less(due, math.inf) * (1 - less(last, due))):
             state = stepper.state_at(smaller((due - stepper.t) / stepper.step, 1.0))
             row = self._job.run * program.named("samples") + self._sampled
             program.write("samples", row, self._plan.sample(due, state, self._job.p))

@@ -72,7 +72,9 @@ def iterate(
     what = f"{shape[0]:,} runs of {keep:,} iterates"
     require_memory(np.prod(shape, dtype=float), what, "Keep fewer, or take fewer runs at once.")
     kept = np.full(shape, np.nan)
-    machine = map_machine(system.stages, tuple(system.parameters), host_width())
+    machine = map_machine(
+        system.stages, tuple(system.parameters), system.angle_indices, host_width()
+    )
     settings = {"steps": steps, "keep": keep, "every": every}
     task = Task(machine, map_reasons(system.stages), steps, settings, {"kept": kept})
     outcome = execute(task, ensemble)

@@ -21,6 +21,7 @@ from taming.compiler.jit import Library
 Assignments: TypeAlias = Mapping[Node, Term] | Iterable[tuple[Node, Term]]
 
 GROUPS = 4
+_UNROLLED = 8
 
 
 def less(a: Term, b: Term) -> Term:
@@ -107,15 +108,33 @@ class Program:
 
     # Statements
 
+    def mask(self, where: Term) -> Term:
+        """Return `where`, and the conditions that enclose the statement being written."""
+        return self._mask * where
+
     def set(self, assignments: Assignments, where: Term = 1.0) -> None:
         """Assign all at once, in the lanes that meet the enclosing conditions and `where`."""
-        mask = self._mask * where
+        mask = self.mask(where)
         self.scratch((x, choose(mask, term, x)) for x, term in dict(assignments).items())
 
     def scratch(self, assignments: Assignments) -> None:
         """Assign all at once, in every lane: for values that no waiting lane still needs."""
         pairs = dict(assignments)
         self._store(pairs, self._hoist(list(pairs.values())))
+
+    def scratch_each(
+        self, targets: Sequence[Node], function: Callable[..., Term], *sources: Sequence[Node]
+    ) -> None:
+        """Assign function(a[i], b[i], ...) to targets[i] in code of a fixed size.
+
+        Each of the vectors must come from one call of `registers`.
+        """
+        if len(targets) <= _UNROLLED:
+            self.scratch(zip(targets, map(function, *sources), strict=False))
+            return
+        firsts = [vector[0] for vector in (targets, *sources)]
+        with self._code.count(0, len(targets) * GROUPS, GROUPS) as shift:
+            self._store(firsts[:1], self._hoist([function(*firsts[1:])]), firsts, shift)
 
     def let(self, term: Term) -> Node:
         """Return a new register that holds the present value of `term`."""
@@ -187,7 +206,8 @@ class Program:
         )
         self._define("refresh", self._hoisted.values(), list(self._hoisted))
         pointer, index = ctypes.c_void_p, ctypes.c_int64
-        run = Library(main, *self._routines).function("run", index, pointer, index, pointer, index)
+        library = Library(main, *self._routines)
+        run = library.function("run", index, pointer, index, pointer, index)
         rows = {name: self._rows[register] for name, register in self._named.items()}
         return Machine(run, self._code.width, len(self._rows), rows, self._tables)
 
@@ -200,17 +220,24 @@ class Program:
         )
         self._code = outer
 
-    def _store(self, targets: Iterable[Node], terms: Sequence[Term]) -> None:
+    def _store(
+        self,
+        targets: Iterable[Node],
+        terms: Sequence[Term],
+        shifted: Sequence[Node] = (),
+        shift: int | str = 0,
+    ) -> None:
         code = self._code
         read = dict.fromkeys(node for node in reachable(terms) if node.op is Op.INPUT)
         with code.count(0, "%groups") as group:
             base = code.address("%registers", group, code.real)
-            values = emit(code, terms, {x: code.load(base, self._place(x)) for x in read})
-            for target, value in zip(targets, values, strict=True):
+            bases = dict.fromkeys(shifted, code.address(base, shift, code.real))
+            bound = {x: code.load(bases.get(x, base), self._place(x)) for x in read}
+            for target, value in zip(targets, emit(code, terms, bound), strict=True):
                 # Unless it is volatile, LLVM turns a choice between the old value and a new one
-                # into a masked store, which AMD's processors take ten times longer over.
+                # into a masked store, which is slow on AMD's processors.
                 kind = f"{'volatile' * (target in read)} {code.real}"
-                address = code.address(base, self._place(target), code.real)
+                address = code.address(bases.get(target, base), self._place(target), code.real)
                 code.do(f"store {kind} {value}, ptr {address}, align 8")
 
     def _place(self, register: Node) -> int:

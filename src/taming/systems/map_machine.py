@@ -25,14 +25,22 @@ def map_reasons(stages: Sequence[Jump | Phase]) -> tuple[str, ...]:
 
 
 @by_structure
-def map_machine(stages: Sequence[Jump | Phase], names: Sequence[str], width: int) -> Machine:
+def map_machine(
+    stages: Sequence[Jump | Phase], names: Sequence[str], angles: Sequence[int], width: int
+) -> Machine:
     """Return the machine that takes "steps" steps, and writes "keep" states to "kept"."""
-    return _Writer(stages, names, width).compile()
+    return _Writer(stages, names, angles, width).compile()
 
 
 class _Writer:
-    def __init__(self, stages: Sequence[Jump | Phase], names: Sequence[str], width: int) -> None:
-        self._stages = stages
+    def __init__(
+        self,
+        stages: Sequence[Jump | Phase],
+        names: Sequence[str],
+        angles: Sequence[int],
+        width: int,
+    ) -> None:
+        self._stages, self._angles = stages, angles
         self._job = Job(width, size_after(stages[-1]), names, map_reasons(stages))
         self._program = self._job.program
         self._state = self._program.registers(len(self._job.start))
@@ -78,7 +86,8 @@ class _Writer:
         assert isinstance(phase.rate, Formula) and callable(phase.duration)
         arrival = {float(Status.COMPLETED): phase.until} if phase.until else {}
         failures = {job.code(reason): event for reason, event in phase.fails.items()}
-        leg = Leg(job, phase.rate, (), failures | arrival)
+        angles = () if place else self._angles  # After a jump, the states are others.
+        leg = Leg(job, phase.rate, angles, failures | arrival)
         with program.when(self._at(place)):
             (duration,) = phase.duration(0.0, (), job.p)
             job.stop(Status.INVALID_START, 1 - less(0.0, duration) * finite([duration]))

@@ -1,7 +1,8 @@
 """Adaptive steps of DOP853 in every lane, each with a step size of its own."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from taming.algebra.graph import Node, Op, Term, if_less, reachable, sqrt
 from taming.systems.formula import Formula, Parameters
@@ -11,7 +12,7 @@ from taming.systems.tableau import DENSE, ERROR_3, ERROR_5, LAST, NODES, WEIGHTS
 
 _SAFETY, _MOST_GROWTH, _MOST_SHRINKING = 0.75, 6.0, 0.2
 _TINY = 1e-300
-_INLINE = 150  # A rate of more operations is compiled once, and called by the stages.
+_INLINE = 160  # A rate of more operations and states is compiled once, and called by the stages.
 
 
 class Stepper:
@@ -31,16 +32,15 @@ class Stepper:
         self._program, self._p, self._angles, n = program, p, angles, len(rate)
         self._rotations, self._rate = with_rotations(rate)
         self.t, self.end, self.step, self.t_next, self.accepted, self.size = program.registers(6)
-        self._z, self._z_next = (program.registers(len(self._rate)) for _ in range(2))
-        self._arguments = program.registers(1 + len(self._rate))
-        rates = self._rate(self._arguments[0], self._arguments[1:], p)
-        self._needed = set(reachable(rates))
-        # A rate that is a number needs no register, and adds nothing to the error.
-        self._returned, *self._k = (
-            [program.registers(1)[0] if isinstance(x, Node) else x for x in rates]
-            for _ in range(1 + len(NODES))
-        )
-        self._call_rate = program.routine(_copy(self._returned, rates))
+        vectors = (program.registers(len(self._rate)) for _ in range(4 + len(NODES)))
+        self._z, self._z_next, self._argument, self._returned, *self._k = vectors
+        (self._time,) = program.registers(1)
+        rates = self._rate(self._time, self._argument, p)
+        self._call_rate = program.routine(zip(self._returned, rates, strict=True))
+        operations = sum(x.op not in (Op.INPUT, Op.NEG) for x in reachable(rates))
+        self._inline = operations + len(rates) <= _INLINE
+        self._moving = max(1, sum(isinstance(x, Node) for x in rates[:n]))
+        self._errors = [program.registers(n) for _ in range(2)]
         self._polynomial = [program.registers(n) for _ in range(3 + len(DENSE))]
         self.y, self.y_next = self._z[:n], self._z_next[:n]
         self.slope, self.slope_next = self._k[0][:n], self._k[LAST][:n]
@@ -53,46 +53,40 @@ class Stepper:
         weights = self._weights(self.y)
         size, speed = (_norm(x, weights) for x in (self.y, self.slope))
         probe = program.let(if_less(1e-5, smaller(size, speed), 0.01 * size / speed, 1e-6))
-        self._evaluate(1, self.t + probe, _shifted(self._z, probe, self._k[0]))
+        self._evaluate(1, self.t + probe, lambda z, k: z + probe * k, self._z, self._k[0])
         bend = _norm([b - a for a, b in zip(self.slope, self._k[1], strict=False)], weights) / probe
         fit = sqrt(sqrt(sqrt(0.01 / (larger(bend, speed) + _TINY))))
-        first = larger(smaller(fit, 100 * probe), 1e-12 * abs(self.t))
-        program.set({self.size: first})
+        program.set({self.size: larger(smaller(fit, 100 * probe), 1e-12 * abs(self.t))})
 
     def move_to(self, y: Sequence[Term]) -> None:
         """Put the lane at another state, for one evaluation."""
-        self._arrive(self.t, y)
-        self._program.set(self._moves())
+        self._program.scratch(zip(self.y_next, y, strict=True))
+        self._arrive(self.t)
+        self._advance(1.0)
 
     def attempt(self) -> None:
         """Try a step in every lane."""
         t_next = smaller(self.t + self.size, self.end)
         self._program.scratch({self.t_next: t_next, self.step: t_next - self.t})
-        inline = sum(x.op not in (Op.INPUT, Op.NEG) for x in self._needed) <= _INLINE
         for i in range(1, LAST):
-            self._evaluate(i, self.time_at(NODES[i]), self._stage(i), inline)
-        self._arrive(self.t_next, self._stage(LAST)[: len(self.y)], inline)
+            self._stage(i, self._inline)
+        self._program.scratch_each(self.y_next, partial(self._moved, LAST), self._z, *self._k)
+        self._arrive(self.t_next, self._inline)
 
     def judge(self, running: Term, too_far: Term) -> None:
         """Accept the step where its error is within the tolerance, and choose the next size."""
+        program = self._program
+        for error, row in zip(self._errors, (ERROR_5, ERROR_3), strict=True):
+            program.scratch_each(error, partial(_combined, row), *self._k)
         weights = self._weights([*map(larger, map(abs, self.y), map(abs, self.y_next))])
-        fifth: Term = 0.0
-        third: Term = 0.0
-        for i, weight in enumerate(weights):  # State by state, so that few values are alive.
-            high, low = (
-                self._sum(e, total=0.0, states=[i])[0] * weight for e in (ERROR_5, ERROR_3)
-            )
-            fifth, third = fifth + high * high, third + low * low
-        moving = max(1, sum(isinstance(x, Node) for x in self.slope))
-        squared_error = (self.step * fifth) ** 2 / ((fifth + 0.01 * third) * moving + _TINY)
+        fifth, third = (_squares(error, weights) for error in self._errors)
+        squared = (self.step * fifth) ** 2 / ((fifth + 0.01 * third) * self._moving + _TINY)
         usable = less(sum(map(abs, self.y_next)), math.inf) * (1 - too_far)
-        squared_error = self._program.let(choose(usable, squared_error, math.inf))
-        factor = _SAFETY / sqrt(sqrt(sqrt(sqrt(squared_error))))
+        squared = program.let(choose(usable, squared, math.inf))
+        factor = _SAFETY / sqrt(sqrt(sqrt(sqrt(squared))))
         size = self.step * smaller(larger(factor, _MOST_SHRINKING), _MOST_GROWTH)
-        accepted = running * less(squared_error, 1.0)
-        self._program.scratch(
-            {self.accepted: accepted, self.size: choose(running, size, self.size)}
-        )
+        accepted = running * less(squared, 1.0)
+        program.scratch({self.accepted: accepted, self.size: choose(running, size, self.size)})
 
     @property
     def stalled(self) -> Term:
@@ -101,22 +95,20 @@ class Stepper:
 
     def commit(self) -> None:
         """Move to the end of the step, where it was accepted."""
-        self._program.set([(self.t, self.t_next), *self._moves()], self.accepted)
+        self._program.set({self.t: self.t_next}, self.accepted)
+        self._advance(self.accepted)
 
     def interpolate(self) -> None:
         """Prepare `state_at`, for three more evaluations."""
         for i in range(LAST + 1, len(NODES)):
-            self._evaluate(i, self.time_at(NODES[i]), self._stage(i))
-        h, change = self.step, [b - a for a, b in zip(self.y, self.y_next, strict=True)]
-        ends = list(zip(change, self.slope, self.slope_next, strict=True))
-        rows = [
-            change,
-            [h * a - d for d, a, _ in ends],
-            [2 * d - h * (a + b) for d, a, b in ends],
-            *([h * x for x in self._sum(row, total=0.0)] for row in DENSE),
-        ]
-        for registers, row in zip(self._polynomial, rows, strict=True):
-            self._program.scratch(zip(registers, row, strict=False))
+            self._stage(i)
+        h, each = self.step, self._program.scratch_each
+        change, first, second, *higher = self._polynomial
+        each(change, lambda a, b: b - a, self.y, self.y_next)
+        each(first, lambda d, a: h * a - d, change, self.slope)
+        each(second, lambda d, a, b: 2 * d - h * (a + b), change, self.slope, self.slope_next)
+        for registers, row in zip(higher, DENSE, strict=True):
+            each(registers, lambda *k, row=row: h * _combined(row, *k), *self._k)
 
     def time_at(self, s: Term) -> Term:
         return self.t + s * self.step
@@ -126,37 +118,43 @@ class Stepper:
         total: list[Term] = [0.0] * len(self.y)
         for i, row in enumerate(reversed(self._polynomial)):
             total = [(x + c) * (1 - s if i % 2 else s) for x, c in zip(total, row, strict=True)]
-        return _shifted(self.y, 1.0, total)
+        return [y + change for y, change in zip(self.y, total, strict=True)]
 
-    def _stage(self, i: int) -> list[Term]:
-        return _shifted(self._z, self.step, self._sum(WEIGHTS[i], total=NODES[i]))
+    def _moved(self, stage: int, z: Term, *k: Term) -> Term:
+        return z + self.step * _combined(WEIGHTS[stage], *k)
 
-    def _arrive(self, t: Term, y: Sequence[Term], inline: bool = False) -> None:
-        z = [*y, *self._rotations(t, y, self._p)]
-        self._program.scratch(zip(self._z_next, z, strict=True))
-        self._evaluate(LAST, t, self._z_next, inline)
+    def _stage(self, i: int, inline: bool = False) -> None:
+        state = partial(self._moved, i)
+        self._evaluate(i, self.time_at(NODES[i]), state, self._z, *self._k, inline=inline)
 
-    def _moves(self) -> list[tuple[Node, Term]]:
-        return _copy([*self._z, *self._k[0]], [*self._z_next, *self._k[LAST]])
+    def _arrive(self, t: Term, inline: bool = False) -> None:
+        """Complete z_next from y_next, and evaluate the rate there."""
+        rotations = self._rotations(t, self.y_next, self._p)
+        self._program.scratch(zip(self._z_next[len(self.y) :], rotations, strict=True))
+        self._evaluate(LAST, t, lambda z: z, self._z_next, inline=inline)
 
-    def _evaluate(self, stage: int, t: Term, z: Sequence[Term], inline: bool = False) -> None:
-        if not inline:
-            pairs = zip(self._arguments, [t, *z], strict=True)
-            self._program.scratch(pair for pair in pairs if pair[0] in self._needed)
-            self._call_rate()
-        slope = self._rate(t, z, self._p) if inline else self._returned
-        self._program.scratch(_copy(self._k[stage], slope))
+    def _advance(self, where: Term) -> None:
+        mask = self._program.mask(where)
+        for now, then in ((self._z, self._z_next), (self._k[0], self._k[LAST])):
+            self._program.scratch_each(now, partial(choose, mask), then, now)
 
-    def _sum(
-        self, weights: Sequence[float], total: float, states: Sequence[int] = ()
-    ) -> list[Term]:
-        """Return Σ weights[j] k[j]. `total` is the weights' exact sum, for constant rates."""
-        return [
-            sum(w * k[i] for w, k in zip(weights, self._k, strict=False))
-            if isinstance(self._returned[i], Node)
-            else total * self._returned[i]
-            for i in states or range(len(self._returned))
-        ]
+    def _evaluate(
+        self,
+        stage: int,
+        t: Term,
+        state: Callable[..., Term],
+        *sources: Sequence[Node],
+        inline: bool = False,
+    ) -> None:
+        """Put into k[stage] the rate at t and at the z whose entries `state` makes of `sources`."""
+        program, k = self._program, self._k[stage]
+        if inline:
+            program.scratch(zip(k, self._rate(t, [*map(state, *sources)], self._p), strict=True))
+            return
+        program.scratch({self._time: t})
+        program.scratch_each(self._argument, state, *sources)
+        self._call_rate()
+        program.scratch_each(k, lambda x: x, self._returned)
 
     def _weights(self, y: Sequence[Term]) -> list[Term]:
         """Return 1 over each state's tolerance. An angle's does not grow with its turns."""
@@ -166,16 +164,12 @@ class Stepper:
         ]
 
 
-def _copy(target: Sequence[Term], source: Sequence[Term]) -> list[tuple[Node, Term]]:
-    return [(a, b) for a, b in zip(target, source, strict=True) if isinstance(a, Node)]
-
-
-def _shifted(y: Sequence[Term], h: Term, slope: Sequence[Term]) -> list[Term]:
-    return [x + h * k for x, k in zip(y, slope, strict=True)]
+def _combined(weights: Sequence[float], *k: Term) -> Term:
+    return sum(w * x for w, x in zip(weights, k, strict=False))
 
 
 def _squares(values: Sequence[Term], weights: Sequence[Term]) -> Term:
-    return sum((x * w) ** 2 for x, w in zip(values, weights, strict=False))
+    return sum((x * w) ** 2 for x, w in zip(values, weights, strict=True))
 
 
 def _norm(values: Sequence[Term], weights: Sequence[Term]) -> Term:

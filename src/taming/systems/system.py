@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from taming.compiler.arguments import Array, real_array
 from taming.errors import InputError, suggestion
-from taming.systems.events import Event
+from taming.systems.events import Event, traced_events
 from taming.systems.formula import Body, Formula, traced
 
 
@@ -199,7 +199,7 @@ class Phase:
             traced(self.rate, size, names, "A phase's rate", size),
             _duration(self.duration, names),
             self.until and self.until.traced(size, names),
-            {reason: event.traced(size, names) for reason, event in self.fails.items()},
+            traced_events(self.fails, size, names),
         )
 
 

@@ -24,11 +24,13 @@ def tangent(system: Map, wrt: Sequence[str] = (), vectors: int | None = None) ->
     system.check_parameters(wrt)
     seeds = [*[None] * (len(system.states) if vectors is None else vectors), *wrt]
     stages = _stages(system.stages, tuple(system.parameters), seeds)
-    names = tangent_names(system, len(seeds))
-    return Map(names, *stages, parameters=system.parameters, angles=system.angles)
+    names = _names(system, len(seeds))
+    result = Map(names, *stages, parameters=system.parameters, angles=system.angles)
+    result.positive = system.positive
+    return result
 
 
-def tangent_names(system: System, vectors: int) -> list[str]:
+def _names(system: System, vectors: int) -> list[str]:
     n = len(system.states)
     return [*system.states, *(f"δ{i}/{n} {x}" for i in range(vectors) for x in system.states)]
 

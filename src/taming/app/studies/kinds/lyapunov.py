@@ -6,12 +6,11 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from taming.analysis.lyapunov import lyapunov
+from taming.analysis.lyapunov import exponent_count, lyapunov
 from taming.app.studies.kinds._runs import Picture, Runs, export, long_table, named, read_rows
 from taming.app.studies.kinds._starts import Count
 from taming.app.studies.stored import StoredStudy
 from taming.compiler.arguments import Array
-from taming.errors import InputError
 from taming.model.study import Tables
 from taming.systems.ensemble import Options
 
@@ -29,8 +28,7 @@ class Lyapunov(Runs):
     picture: Picture = Picture()
 
     def check(self) -> None:
-        if (self.count or 0) > (n := len(self.built.states)):
-            raise InputError(f"count: a system of {n} states has {n} exponents")
+        exponent_count(len(self.built.states), self.count)
 
     def names(self, stem: str) -> list[str]:
         return [f"{stem}_{i + 1}" for i in range(self.count or len(self.built.states))]
