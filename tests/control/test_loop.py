@@ -2,12 +2,14 @@ import json
 import math
 import pickle
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import taming
+from taming.adapters.formats import run_files
 from taming.app.control import simulate
 from tests.robots import example_robot, load_quietly, pinocchio_oracle
 from tests.simulators.fake import FakeConnector
@@ -222,6 +224,32 @@ def test_every_finished_step_survives_an_error(ur5, fake, dyn, tmp_path, error, 
     assert (kept.status, len(kept.t)) == (status, 777)
 
 
+def test_ctrl_c_in_the_middle_of_writing_loses_no_row(ur5, hold, tmp_path, monkeypatch):
+    calls = []
+
+    def interrupted_once(number):
+        calls.append(number)
+        if len(calls) == 30_000:
+            raise KeyboardInterrupt
+        return str(number)
+
+    monkeypatch.setattr(run_files, "repr", interrupted_once, raising=False)
+    with pytest.raises(KeyboardInterrupt):
+        ur5.run(hold, "builtin", duration=4, folder=tmp_path)
+
+    assert_array_equal(taming.load_run(tmp_path).t, np.arange(2000) / 1000)
+
+
+def test_a_run_of_format_1_still_opens(tmp_path):
+    """It is a 2 kg slide under computed torque, which was told to rise by 1 cm."""
+    run = taming.load_run(Path(__file__).parent / "run-format-1")
+
+    assert (run.robot.joint_names, run.simulator, len(run.t)) == (("lift",), "pybullet", 6)
+    assert_allclose([run.tau[0], run.measured[0]], 2 * (9.81 + 400 * 0.01))
+    assert run.summary()["max_error_mm"] == 10 and run.pushes[0].stop == math.inf
+    run.report(tmp_path / "report.html")
+
+
 def test_records_of_another_format_or_kind_are_refused(ur5, fake, hold, tmp_path):
     ur5.run(hold, fake, duration=0.01, folder=tmp_path)
     about = json.loads((tmp_path / "run.json").read_text())
@@ -248,6 +276,7 @@ def test_records_of_another_format_or_kind_are_refused(ur5, fake, hold, tmp_path
         ({"control_dt": 0.0025}, "no whole multiple of dt"),
         ({"torque_limits": 0}, "must be positive"),
         ({"noise": taming.Noise(q=-1)}, "noise.q must not be negative"),
+        ({"noise": 0.1}, "Give a Noise"),
         ({"pushes": [taming.Push("tool")]}, "Did you mean 'tool0'"),
         ({"simulated": "ur5"}, "must be a Robot with the model's joints"),
         ({"simulator": "bullet"}, "Did you mean 'pybullet'"),

@@ -16,7 +16,7 @@ from taming.model.tree import BASE, Welded
 
 _SIDES = 24
 _GREY, _BLUE = (0.74, 0.76, 0.79), (0.45, 0.67, 0.85)
-_LARGEST_FILE = 64 * 2**20
+_FORMATS, _LARGEST_FILE = (".stl", ".obj", ".dae", ".ply", ".glb"), 64 * 2**20
 
 
 class Part(NamedTuple):
@@ -91,12 +91,13 @@ def _shape_parts(shape: Shape) -> list[Part]:
 def _file_parts(shape: Shape, color: tuple[float, ...]) -> list[Part]:
     """A mesh is only a picture, so whatever stops it from loading leaves it out."""
     with contextlib.suppress(Exception):
-        if shape.path and Path(shape.path).stat().st_size <= _LARGEST_FILE:
+        path = Path(shape.path or "")
+        if path.suffix.lower() in _FORMATS and path.stat().st_size <= _LARGEST_FILE:
             import trimesh
 
             logging.getLogger("trimesh").setLevel(logging.CRITICAL)
-            scene = trimesh.load_scene(shape.path)
-            scene = scene.convert_units("meters") if shape.path.lower().endswith(".dae") else scene
+            scene = trimesh.load_scene(path)
+            scene = scene.convert_units("meters") if path.suffix.lower() == ".dae" else scene
             return [
                 Part("", mesh.vertices * shape.size, np.asarray(mesh.faces), _tint(mesh) or color)
                 for mesh in scene.dump()

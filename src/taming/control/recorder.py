@@ -1,6 +1,6 @@
 """From the loop's blocks to a run's samples and figures, in bounded memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from typing import Any
 
@@ -20,7 +20,7 @@ class Recorder:
     Args:
         model: Puts the tool's goal where the controller believes it is.
         with_goal: Whether the run has a target.
-        write: Is given each batch of samples as soon as it is known.
+        write: Is given all the batches of samples so far, whenever there is a new one.
     """
 
     def __init__(
@@ -30,13 +30,13 @@ class Recorder:
         conditions: Conditions,
         stride: int,
         with_goal: bool,
-        write: Callable[[Samples], None],
+        write: Callable[[Sequence[Samples]], None],
     ) -> None:
         self._model, self._plan, self._conditions = model, plan, conditions
         self._stride, self._with_goal, self._write = stride, with_goal, write
         ranges = Ranges.of(plan.plant.robot)
         self._tally = Tally(plan.start.q, ranges.lower, ranges.upper)
-        self._batches: list[Samples] = []
+        self.batches: list[Samples] = []
 
     def keep(self, block: Block) -> None:
         limits, dt = self._plan.torque_limits, self._conditions.dt
@@ -48,12 +48,8 @@ class Recorder:
         columns = (times(block.step, dt), block.q, block.qd, tau, block.measured, goal, tool_error)
         if len(block.step[rows]):
             kept: list[Any] = [None if x is None else x[rows].copy() for x in columns]
-            self._batches.append(Samples(*kept))
-            self._write(self._batches[-1])
-
-    @property
-    def last(self) -> Samples:
-        return self._batches[-1]
+            self.batches.append(Samples(*kept))
+            self._write(self.batches)
 
     def figures(self) -> Figures:
         return self._tally.figures()
@@ -62,10 +58,10 @@ class Recorder:
         """Return all the samples, or None if not one step was finished."""
 
         def joined(name: str) -> Any:
-            parts = [getattr(batch, name) for batch in self._batches]
+            parts = [getattr(batch, name) for batch in self.batches]
             return None if parts[0] is None else np.concatenate(parts)
 
-        return Samples(*(joined(f.name) for f in fields(Samples))) if self._batches else None
+        return Samples(*(joined(f.name) for f in fields(Samples))) if self.batches else None
 
     def _tool_error(self, block: Block) -> Array | None:
         if (tool := self._conditions.tool) is None:

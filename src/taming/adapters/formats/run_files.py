@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -28,22 +29,26 @@ class RunWriter:
     """Keeps a folder readable at every moment of a run, so that a crash loses next to nothing."""
 
     def __init__(self, folder: Path, conditions: Conditions) -> None:
-        self._folder, self._conditions, self._started = folder, conditions, False
+        self._folder, self._conditions = folder, conditions
+        self._written = 0, 0  # Batches and bytes.
         self._describe({"status": "unfinished", "message": "The run's process never ended it."})
         (folder / SAMPLES).unlink(missing_ok=True)
 
-    def append(self, samples: Samples) -> None:
-        path, columns = self._folder / SAMPLES, samples.named(self._conditions.robot.joint_names)
-        if not self._started:
-            write_csv(path, {name: [] for name in columns})
-            self._started = True
-        rows = np.column_stack(list(columns.values())).tolist()
-        text = "".join([",".join(map(repr, row)) + "\n" for row in rows])
-        try:
-            with path.open("a", encoding="utf-8", newline="") as file:
-                file.write(text)
-        except OSError as error:
-            raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+    def catch_up(self, batches: Sequence[Samples]) -> None:
+        """Write the batches that are new. After a call that Ctrl-C cut short, another mends it."""
+        path = self._folder / SAMPLES
+        for batch in batches[self._written[0] :]:
+            (count, size), columns = self._written, batch.named(self._conditions.robot.joint_names)
+            rows = np.column_stack(list(columns.values())).tolist()
+            text = "".join([",".join(map(repr, row)) + "\n" for row in rows])
+            if not count:
+                write_csv(path, {name: [] for name in columns})
+            try:
+                with path.open("r+b") as file:
+                    size = file.seek(size or path.stat().st_size) + file.write(text.encode())
+            except OSError as error:
+                raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+            self._written = count + 1, size
 
     def finish(self, status: str, message: str, figures: Figures) -> None:
         self._describe({"status": status, "message": message, "figures": asdict(figures)})

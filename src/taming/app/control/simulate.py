@@ -5,6 +5,7 @@ import inspect
 import math
 import warnings
 from collections.abc import Iterator, Sequence
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ from taming.dynamics.compiled import Dynamics
 from taming.dynamics.traces import Traces
 from taming.errors import DivergedError, InputError, TooLargeError
 from taming.kinematics.ranges import Ranges
+from taming.model.pose import Array
 from taming.model.robot import Robot
 from taming.model.state import JointState
 from taming.ports.connector import Connector
@@ -93,15 +95,13 @@ def simulate(
     steps = _steps(trajectory.duration or None if duration is None else duration, dt)
     noise, pushes = noise or Noise(), [pushes] if isinstance(pushes, Push) else list(pushes)
     _check_links(plant.robot, pushes, tool)
-    sigmas = [gains(robot, getattr(noise, k), f"noise.{k}", 0) for k in ("q", "qd", "torque")]
     limits = bounds(robot, torque_limits, "torque_limits", ranges.effort)
     held = 1 if control_dt is None else _multiple(control_dt, dt, "control_dt")
     stop = math.inf if stop_speed is None else positive(stop_speed, "stop_speed")
     if np.abs(start.qd).max() >= stop:
         raise InputError(f"qd0 is already past the stop_speed of {stop:g}. Raise that.")
-    plan = Plan(
-        plant, start, trajectory, steps, held, limits, pushes, np.array(sigmas), noise.seed, stop
-    )
+    sigmas = _sigmas(robot, noise)
+    plan = Plan(plant, start, trajectory, steps, held, limits, pushes, sigmas, noise.seed, stop)
     stride = _stride(sample_dt, dt, steps, len(limits))
     still = target is None and not pushes and not start.qd.any()
     remarks = [note] if still and (note := unloaded_note(plant, start.q)) else []
@@ -127,12 +127,13 @@ def _record(
     folder: Place | None,
 ) -> Run:
     writer = None if folder is None else RunWriter(Path(folder).expanduser(), conditions)
-    write = writer.append if writer else lambda samples: None
+    write = writer.catch_up if writer else lambda batches: None
     recorder = Recorder(model, plan, conditions, stride, target is not None, write)
 
     def ended(status: Status, message: str) -> Any:
         figures, samples = recorder.figures(), recorder.samples()
         if writer:
+            writer.catch_up(recorder.batches)
             writer.finish(status, message, figures)
         end: dict[str, Any] = {"figures": figures, "status": status, "message": message}
         return samples and Run(**vars(conditions), **vars(samples), **end)
@@ -145,7 +146,7 @@ def _record(
             status = "interrupted"
         error.run = ended(status, str(error) or f"The run was {status}.")  # type: ignore[attr-defined]
         raise
-    run: Run = ended("completed", _stopped_early(plan, recorder.last))
+    run: Run = ended("completed", _stopped_early(plan, recorder.batches[-1]))
     return run
 
 
@@ -215,6 +216,13 @@ def _start(robot: Robot, q0: Any, qd0: Any, target: Any) -> tuple[JointState, Tr
     if isinstance(target, Trajectory):
         return start, target
     return start, Rest(q if target is None else per_joint(robot, target, "target", q))
+
+
+def _sigmas(robot: Robot, noise: Noise) -> Array:
+    if not isinstance(noise, Noise) or not isinstance(noise.seed, Integral) or noise.seed < 0:
+        raise InputError(f"noise is {noise!r:.80}. Give a Noise, with a whole seed of 0 or more.")
+    keys = ("q", "qd", "torque")
+    return np.array([gains(robot, getattr(noise, key), f"noise.{key}", 0) for key in keys])
 
 
 def _check_links(robot: Robot, pushes: Sequence[Push], tool: str | None) -> None:

@@ -71,7 +71,8 @@ def _missing(files: Sequence[str]) -> str:
 def _legend(runs: Sequence[Record]) -> str:
     keys = [("solid", curves.color(k), label) for k, label in enumerate(curves.labels(runs))]
     keys += [("goal", INK, "goal")] if runs[0].goal is not None else []
-    keys += [("solid", "#555", "commanded torque"), ("measured", "#555", "measured torque")]
+    if any(run.measured is not None for run in runs):
+        keys += [("solid", "#555", "commanded torque"), ("measured", "#555", "measured torque")]
     keys += [("limit", INK, "torque limit, where it is near")]
     line = '<svg viewBox="0 0 28 10"><polyline class="{}" stroke="{}" points="1,5 27,5"/></svg>'
     return "".join(f"<span>{line.format(*look)}{escape(text)}</span>" for *look, text in keys)
