@@ -7,6 +7,7 @@ import struct
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -50,23 +51,22 @@ class PyBulletEngine(Simulator):
         masses = [Mass.of(body) for body in robot.tree.bodies]
         axes = [_sensed_axis(robot, i, masses[i]) for i in self._joints]
         self._axes = (np.eye(len(axes))[:, :, None] * axes).reshape(len(axes), -1)  # Block diagonal
-        self._pack = struct.Struct(f"{6 * len(axes)}d").pack  # Far quicker than NumPy on tuples.
+        # q, qd and the wrenches. Packing is far quicker than NumPy's own conversion of tuples.
+        self._readings = np.zeros(8 * len(axes))
+        self._q, self._qd, self._wrenches = np.split(self._readings, [len(axes), 2 * len(axes)])
+        self._pack = partial(struct.Struct(f"{8 * len(axes)}d").pack_into, self._readings.data, 0)
         self._server = _Server(robot, masses, gui=False)
         _prepare(self._server, robot, masses, dt)
         self._window = _Server(robot, masses, gui=True) if gui else None
         self._pacer = Pacer(dt, self._draw) if gui else None
-        self.reset(JointState(*np.zeros((2, len(self._joints)))))
 
     def reset(self, state: JointState) -> None:
         for joint, q, qd in zip(self._joints, *state, strict=True):
             self._server.call("resetJointState", _BODY, joint, q, qd)
-        self._q, self._qd, _, _ = zip(
-            *self._server.call("getJointStates", _BODY, self._joints), strict=True
-        )
-        self._reactions = ((0.0,) * 6,) * len(self._joints)
+        self._q[:], self._qd[:], self._wrenches[:] = *state, 0
 
     def read(self) -> JointState:
-        return JointState(np.array(self._q), np.array(self._qd))
+        return JointState(self._q.copy(), self._qd.copy())
 
     def step(self, tau: Array) -> None:
         bullet, client, joints = self._server.bullet, self._server.number, self._joints
@@ -75,15 +75,14 @@ class PyBulletEngine(Simulator):
             _BODY, joints, bullet.TORQUE_CONTROL, forces=tau.tolist(), physicsClientId=client
         )
         bullet.stepSimulation(client)
-        states = bullet.getJointStates(_BODY, joints, client)
-        self._q, self._qd, self._reactions, _ = zip(*states, strict=True)
+        q, qd, wrenches, _ = zip(*bullet.getJointStates(_BODY, joints, client))  # noqa: B905
+        self._pack(*q, *qd, *chain(*wrenches))
         if self._pacer:
             self._pacer.tick()
 
     def measured_torque(self) -> Array:
         """The "applied torque" that PyBullet reports is zero in torque mode."""
-        wrenches = np.frombuffer(self._pack(*chain.from_iterable(self._reactions)))
-        felt: Array = self._axes.dot(wrenches)
+        felt: Array = self._axes.dot(self._wrenches)
         return felt
 
     def close(self) -> None:
@@ -94,7 +93,7 @@ class PyBulletEngine(Simulator):
         assert self._window
         try:
             self._window.call(
-                "resetJointStatesMultiDof", _BODY, self._joints, [[q] for q in self._q]
+                "resetJointStatesMultiDof", _BODY, self._joints, self._q[:, None].tolist()
             )
         except self._window.bullet.error:
             raise window_closed("PyBullet") from None

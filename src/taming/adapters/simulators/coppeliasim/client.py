@@ -78,7 +78,7 @@ class Client(RemoteAPIClient):  # type: ignore[misc]
             result = self.call(function, arguments)
         except TimeoutError:
             cause = f"it did not finish {function} within {patience:g} s"
-            cause += " (on 4.6, a pause does that too)" if function == "sim.step" else ""
+            cause += " (version 4.6 answers nothing while it is paused)"
             raise _unreachable(self.address, cause) from None
         except RefusedError as error:
             self.usable = True
