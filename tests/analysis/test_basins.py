@@ -80,6 +80,13 @@ def test_no_boundary_gives_no_exponent():
     assert np.isnan(fit.exponent) and not fit.fractal and "Too few" in str(fit)
 
 
+def test_a_basin_too_thin_for_its_samples_gets_no_verdict():
+    labels = np.zeros(10_000, int)
+    labels[5000] = 1
+    fit = along_line(labels, [1e-2, 1e-3, 1e-4])
+    assert not fit.fractal and "too rough" in str(fit)
+
+
 def test_the_henon_attractor_has_a_smooth_basin():
     cloud = iterate(henon(), [0, 0], 20_000, keep=19_000).states
     x = np.linspace(-2, 2, 41)

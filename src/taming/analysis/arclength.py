@@ -80,8 +80,10 @@ class Path:
         behind, first = self.follow(start.reversed(), judge)
         return [*(point.reversed() for point in behind[:0:-1]), *ahead], first, last
 
-    def follow(self, start: Point, judge: Judge | None = None) -> tuple[list[Point], str]:
-        """Return the points from `start` on, and why they end."""
+    def follow(
+        self, start: Point, judge: Judge | None = None, growth: float = 1.6
+    ) -> tuple[list[Point], str]:
+        """Return the points from `start` on, and why they end. Steps grow by `growth` at most."""
         points, step, bend = [start], _FIRST_STEP, np.zeros_like(start.u)
         while len(points) < _MOST_POINTS:
             here = points[-1]
@@ -101,7 +103,7 @@ class Path:
                 return points, self._obstacle(new)
             bend = (new.tangent - here.tangent) / step
             longest = _LONGEST_STEP * max(1, distance) ** 2
-            step = min(step * min(1.6, 0.7 / (strain + 1e-9)), longest)
+            step = min(step * min(growth, 0.7 / (strain + 1e-9)), longest)
         return points, TOO_LONG
 
     def locate(self, a: Point, b: Point, test: Callable[[Point], float]) -> Point:

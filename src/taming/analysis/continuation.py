@@ -54,7 +54,7 @@ def doubled_branch(
     flipped = np.linalg.svd(jacobian + np.eye(len(jacobian)))[2][-1]
     tangent = np.append(flipped, 0.0) / family.path.scale
     start = Point(family.origin, tangent / np.linalg.norm(tangent), doubling.multipliers**2)
-    points, last = family.path.follow(start, family.judge(None, max_multiplier))
+    points, last = family.path.follow(start, family.judge(None, max_multiplier), growth=1.2)
     return family.branch(points, DOUBLING, last)
 
 

@@ -19,6 +19,8 @@ from taming.systems.iteration import iterate
 from taming.systems.limits import require_memory
 from taming.systems.system import Map
 
+_ROUGH = 0.1  # An exponent with a larger error supports no verdict.
+
 
 @dataclass(frozen=True)
 class Uncertainty:
@@ -75,7 +77,7 @@ class Uncertainty:
         the boundary is no fractal, though a power law fits them well, with α under one.
         """
         x, y, _ = self._logarithms()
-        if len(x) < 3 or not self.exponent + 3 * self.error < 1:
+        if len(x) < 3 or self.error > _ROUGH or not self.exponent + 3 * self.error < 1:
             return False
         edges = np.exp(y - x)
         stripes = np.polyval(np.polyfit(x, edges, 1, w=1 / edges), x) / edges - 1
@@ -88,6 +90,8 @@ class Uncertainty:
         fit = f"The exponent is {self.exponent:.3f} ± {self.error:.3f} (R² = {self.r_squared:.4f})"
         if self.fractal:
             return f"{fit}: a fractal boundary of dimension {self.dimension:.2f}."
+        if self.error > _ROUGH and self.exponent < 1 - _ROUGH:
+            return f"{fit}: too rough to tell. Take more samples, or narrow the bounds."
         return f"{fit}: no sign of a fractal; a smooth boundary, or stripes, explain it as well."
 
     def _logarithms(self) -> tuple[Array, Array, Array]:

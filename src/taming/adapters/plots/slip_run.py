@@ -95,6 +95,8 @@ def _force(ax: Axes, samples: Columns, weight: float) -> None:
 def _return_map(ax: Axes, data: Tables) -> None:
     curve, gaits = data["return_map"], data["gaits"]
     ax.plot(curve["apex_height"], curve["next_apex_height"], color=INK, lw=1.1)
+    if np.isnan(curve["next_apex_height"]).all():
+        parts.say(ax, "every step fails")
     visited = np.append(data["apexes"]["apex_height"], curve["apex_height"][0])
     limits = padded(np.append(visited, gaits["apex_height"][:2]), 0.12)
     ax.plot(limits, limits, color=GREY, lw=0.7, ls=":")

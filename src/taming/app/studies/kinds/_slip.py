@@ -17,7 +17,9 @@ from taming.systems.slip import Slip
 Span = tuple[float, float]
 Degrees = Annotated[float, Field(gt=0, le=90)]
 
-ANGLES = (math.radians(1), math.pi / 2)
+# At 90° the gaits become a hop on the spot, where the apex map is singular.
+ANGLES_DEG = (1.0, 89.9)
+ANGLES = (math.radians(ANGLES_DEG[0]), math.radians(ANGLES_DEG[1]))
 
 
 def _rising(span: Span) -> Span:
@@ -95,7 +97,7 @@ class Survey:
         angle = math.degrees(self.slip.parameters["angle"])
         lack = f"There is no {'stable ' * bool(gaits)}gait at {angle:g}°"
         if self.window is None:
-            return [f"{lack}, and no angle has a stable one at this energy. Try a higher energy."]
+            return [f"{lack}, and no angle has a stable one. Try another energy or stiffness."]
         low, high = np.degrees(self.window)
         return [f"{lack}. At this energy, a gait is stable from {low:.6g}° to {high:.6g}°."]
 

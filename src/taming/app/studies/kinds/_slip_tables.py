@@ -79,7 +79,9 @@ def records(stored: StoredStudy, name: str, *columns: str) -> list[dict[str, Any
     """Return rows for a summary, with the angle in degrees."""
     found = stored.select(name, *columns).numpy()
     keys = ["angle_deg" if key == "angle" else key for key in found]
-    lists = [(np.degrees(x) if key == "angle" else x).tolist() for key, x in found.items()]
+    lists = [
+        (np.degrees(x).round(12) if key == "angle" else x).tolist() for key, x in found.items()
+    ]
     return [dict(zip(keys, row, strict=True)) for row in zip(*lists, strict=True)]
 
 

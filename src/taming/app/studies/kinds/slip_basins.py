@@ -138,7 +138,7 @@ class SlipBasins(SlipStudy):
         line, whole = self._grid(stored, _LINE), self._grid(stored, 0)
         fit, entropy = self._fit(line), basin_entropy(np.where(whole == self.steps, 0, -1))
         figures = {
-            "angle_deg": math.degrees(self._angle(stored)),
+            "angle_deg": round(math.degrees(self._angle(stored)), 12),
             "surviving_fraction": np.mean(line == self.steps),
             "uncertainty_exponent": fit.exponent,
             "uncertainty_error": fit.error,

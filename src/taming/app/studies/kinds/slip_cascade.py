@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from taming.analysis.bifurcation import bifurcation
@@ -64,7 +65,7 @@ class SlipCascade(SlipStudy):
             doubling_cascade(x, span, self.doublings) for b in branches for x in b.doublings
         ]
         cascade = max(cascades, key=lambda x: len(x.doublings), default=None)
-        low, high = self._window(slip, cascade) or span
+        low, high = self._window(slip, span, cascade)
         none = (
             f"No gait doubles its period at any {self.vary}." if branches else "There is no gait."
         )
@@ -87,23 +88,30 @@ class SlipCascade(SlipStudy):
         span = min(ends), max(ends)
         return survey.slip, span, list(find_branches(survey.slip, "energy", span))
 
-    def _window(self, slip: Slip, cascade: Cascade | None) -> Span | None:
-        """Return the range given, or else that from before the first doubling to past the last."""
+    def _window(self, slip: Slip, span: Span, cascade: Cascade | None) -> Span:
+        """Return the range given; or else frame the cascade, or whatever keeps running."""
         if self.angle_range_deg:
             return math.radians(self.angle_range_deg[0]), math.radians(self.angle_range_deg[1])
-        if self.energy_range or cascade is None:
+        if self.energy_range:
             return self.energy_range
-        first, last = cascade.values[[0, -1]]
-        if first == last:
+        if cascade is None:
+            values = np.linspace(*span, 200)
+            near = np.convolve(self._alive(slip, values), np.ones(7), "same") > 0
+            ends = values[near] if near.any() else values
+        elif len(cascade.doublings) == 1:
+            first = cascade.values[0]
             reach = np.ptp(cascade.branches[0].values) if cascade.branches else 0.0
-            ends = first + (reach or 1e-3 * first) * np.array([-2.0, 1.0, 2.0])
+            ends = first + (reach or 1e-3 * first) * np.array([-2.0, 2.0])
         else:
+            first, last = cascade.values[[0, -1]]
             beyond = self._allowed(last + (last - first) * np.linspace(0, 2, 100))
-            alive = iterate(slip, self._starts(slip, beyond), 300, **self._at(beyond)).report.ok
-            end = beyond[np.argmin(alive) if not alive.all() else -1]
+            end = next(iter(beyond[~self._alive(slip, beyond)]), beyond[-1])
             ends = first + (end - first) * np.array([-0.3, 1.02])
         low, high = self._allowed(np.array(rounded(ends.min(), ends.max())))
         return low, high
+
+    def _alive(self, slip: Slip, values: Array) -> NDArray[np.bool_]:
+        return iterate(slip, self._starts(slip, values), 300, **self._at(values)).report.ok
 
     def _allowed(self, values: Array) -> Array:
         lowest, highest = ANGLES if self.vary == "angle" else (self.energies()[0], math.inf)

@@ -13,7 +13,7 @@ from taming.analysis.curves import Curve, bifurcation_curve
 from taming.analysis.orbits import fixed_points
 from taming.analysis.region import Band, stable_region
 from taming.app.studies.kinds import _slip_tables as tables
-from taming.app.studies.kinds._slip import AngleRange, PositiveRange, SlipStudy, Span
+from taming.app.studies.kinds._slip import ANGLES_DEG, AngleRange, PositiveRange, SlipStudy, Span
 from taming.app.studies.stored import StoredStudy
 from taming.model.study import Tables
 from taming.systems.slip import Slip
@@ -26,7 +26,7 @@ class SlipGaits(SlipStudy):
     """Three runs: the angle varies at `energy`, the energy at `angle_deg`, and then both."""
 
     kind: Literal["slip-gaits"] = "slip-gaits"
-    angle_range_deg: AngleRange = (1.0, 90.0)
+    angle_range_deg: AngleRange = ANGLES_DEG
     energy_range: PositiveRange | None = None
 
     def run_count(self) -> int:
