@@ -3,6 +3,7 @@ from math import log
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import brentq
 
 from taming.algebra.graph import if_less
 from taming.analysis.basins import basin_entropy, basins
@@ -35,6 +36,15 @@ def test_the_runners_basins_are_the_reference(case):
     assert fit.fractal == (case["boundary_dimension"] > 0)
     if fit.fractal:
         assert fit.dimension == pytest.approx(case["boundary_dimension"], abs=0.015)
+
+
+def test_the_soft_legs_boundary_has_the_dimension_that_its_multipliers_predict():
+    """The map stretches two pieces over the whole, so Σ |μ|^-d = 1, as far as they are straight."""
+    slip = runner(1100, 37.1, 3e3, mirror=True)
+    stretches = abs(np.array([gait.multipliers[0] for gait in fixed_points(slip)[1:]]))
+    fit = uncertainty_exponent(slip, (slip.bounds[0, 0], 0.72), steps=30, tol=1e-9)
+    assert fit.fractal
+    assert fit.dimension == pytest.approx(brentq(lambda d: sum(stretches**-d) - 1, 0, 1), abs=0.03)
 
 
 def test_each_stripe_falls_one_step_later_than_the_last():

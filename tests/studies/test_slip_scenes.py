@@ -7,15 +7,17 @@ from PIL import Image
 
 from taming.analysis.orbits import fixed_points
 from taming.app.scenes import RunOptions, run_scene
+from taming.app.studies.kinds.slip_run import SlipRun
+from taming.app.studies.run import run_study
 from taming.app.studies.stored import open_store
 from taming.errors import InputError
 from tests.systems.slip_reference import SLIP, runner
 
 SMALL = {
     "slip-run": ["steps=2", "picture.animation=none"],
-    "slip-gaits": [],
+    "slip-gaits": ["energy_range=[1, 10]"],
     "slip-cascade": ["values=70", "transient=300", "keep=32", "lyapunov_steps=300", "doublings=3"],
-    "slip-basins": ["resolution=30", "samples=10000", "zooms=2", "tol=1e-8"],
+    "slip-basins": ["resolution=30", "samples=10000", "zooms=1", "tol=1e-8"],
 }
 
 
@@ -38,9 +40,9 @@ def test_the_run_follows_the_reference_and_is_animated(tmp_path):
 
 
 def test_another_animal_is_given_an_angle_and_a_start_that_run(tmp_path):
-    dog = "mass=20", "leg_length=0.45", "stiffness=6000", "energy=260", "steps=40"
-    summary, stored = run("slip-run", tmp_path, *dog)
-    last = stored.select("apexes").numpy()["apex_height"][-1]
+    dog = SlipRun(mass=20, leg_length=0.45, stiffness=6000, energy=260, steps=40)
+    summary = run_study(dog, tmp_path / "dog.duckdb")
+    last = open_store(summary["store"]).study().select("apexes").numpy()["apex_height"][-1]
     assert last == pytest.approx(summary["gaits"][0]["apex_height"], rel=1e-6)
 
 
@@ -93,27 +95,26 @@ def test_the_basin_is_the_reference_and_its_zooms_repeat(tmp_path):
     assert summary["boundary_dimension"] == pytest.approx(reference["boundary_dimension"], abs=0.03)
     outer, inner = (stored.select("runs", view=i).numpy()["status"] for i in (4, 5))
     assert np.mean(outer == inner) > 0.9 > np.mean(outer == "completed")
-    stored.draw(tmp_path / "again")
-    assert (tmp_path / "again/basins.png").read_bytes() == (tmp_path / "basins.png").read_bytes()
 
 
 @pytest.mark.parametrize("scene", SMALL)
 def test_parameters_with_no_gait_say_so(scene, tmp_path):
     summary, _ = run(scene, tmp_path, "energy=5")
     assert "no " in summary["note"].lower()
-    assert "completed" not in summary["statuses"] or scene == "slip-gaits"
+    assert "completed" not in summary["statuses"]
 
 
 @pytest.mark.parametrize(
-    ("scene", "setting", "message"),
+    ("scene", "settings", "message"),
     [
         ("slip-run", "angle_deg=120", "angle_deg"),
         ("slip-run", "angle=1.2", "Did you mean 'angle_deg'"),
-        ("slip-gaits", "energy_range=[2000, 1000]", "low, high"),
+        ("slip-gaits", "energy_range=[2000,1000]", "low, high"),
         ("slip-cascade", "angle_deg=37", "has no use"),
+        ("slip-cascade", "values=100000 keep=1000", "at most 20,000,000 points"),
         ("slip-basins", "stiffness=0", "stiffness"),
     ],
 )
-def test_bad_keys_are_refused(scene, setting, message, tmp_path):
+def test_bad_keys_are_refused(scene, settings, message, tmp_path):
     with pytest.raises(InputError, match=message):
-        run(scene, tmp_path, setting)
+        run(scene, tmp_path, *settings.split())

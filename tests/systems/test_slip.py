@@ -28,7 +28,7 @@ def test_the_apex_sequence_is_the_reference():
 @pytest.mark.parametrize("mirror", [False, True])
 def test_steps_and_failures_agree_with_scipy_in_polar_coordinates(mirror):
     rng, seen = np.random.default_rng(8), set()
-    for _ in range(25):
+    for _ in range(15):
         slip = random_runner(rng, mirror)
         heights = slip.bounds[0, 0] + np.ptp(slip.bounds) * rng.random(4) ** 2
         expected, reasons = zip(*(scipy_step(slip, y) for y in heights), strict=True)

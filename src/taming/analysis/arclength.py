@@ -6,7 +6,7 @@ fold is a point like any other. Nothing here knows what the equations mean.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -112,7 +112,7 @@ class Path:
         ends, best = [(a, test(a)), (b, test(b))], min(a, b, key=lambda x: abs(test(x)))
         for _ in range(40):
             (old, f_old), (last, f_last) = ends
-            if f_old == f_last or self.length(last.u, best.u) > whole:
+            if f_old == f_last:
                 break
             guess = self._between(old, last, f_old / (f_old - f_last))
             if (new := self._correct(guess, normal / whole, whole)) is None:
@@ -157,15 +157,21 @@ class Path:
         here, end = points[-1], verdict if isinstance(verdict, str) else ""
         for i, (low, high) in enumerate(self.limits):
             if not low <= new.u[i] <= high:
-                limit, end = np.clip(new.u[i], low, high), LEFT_RANGE
-                new = self.locate(here, new, lambda x: x.u[i] - limit)  # noqa: B023
-                new.u[i] = limit
+                new, end = self._on_limit(here, new, i), LEFT_RANGE
         home = len(points) > 8 and new.tangent @ points[0].tangent > 0
         if home and passes(np.array([here.u, new.u]), points[0].u, self.scale):
             new, end = points[0], CLOSED
         if new is not here:
             points.append(new)
         return end
+
+    def _on_limit(self, inside: Point, outside: Point, i: int) -> Point:
+        """Return the point with unknown i exactly on its limit; or failing that, `inside`."""
+        limit = np.clip(outside.u[i], *self.limits[i])
+        found = self.locate(inside, outside, lambda point: point.u[i] - limit)
+        if found is inside or abs(found.u[i] - limit) > 1e-9 * self.scale[i]:
+            return inside
+        return replace(found, u=np.where(np.arange(len(found.u)) == i, limit, found.u))
 
     def _crawls(self, points: list[Point]) -> bool:
         """Whether the latest steps led nowhere: noise keeps them short, and not the curve."""

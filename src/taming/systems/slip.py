@@ -116,12 +116,13 @@ class Slip(Map):
         given: Mapping[str, ArrayLike] = options.get("parameters") or {}
         arrays = [real_array(x, name) for name, x in [("apex_height", apex_height), *given.items()]]
         try:
-            heights, *values = np.broadcast_arrays(*arrays)
+            shape = np.broadcast_shapes(*(array.shape for array in arrays))
         except ValueError:
             shapes = ", ".join(str(array.shape) for array in arrays)
             raise InputError(f"Heights and parameters do not broadcast: {shapes}.") from None
-        flat: Options = {"parameters": {k: x.ravel() for k, x in zip(given, values, strict=True)}}
-        return iterate(self, heights.reshape(-1, 1), **options | flat), heights.shape
+        heights, *values = (np.broadcast_to(array, shape).ravel() for array in arrays)
+        flat: Options = {"parameters": dict(zip(given, values, strict=True))}
+        return iterate(self, heights[:, None], **options | flat), shape
 
 
 def _apex_range(p: Parameters) -> list[Term]:

@@ -39,7 +39,7 @@ class SlipBasins(SlipStudy):
     kind: Literal["slip-basins"] = "slip-basins"
     angle_range_deg: AngleRange | None = None
     apex_range: PositiveRange | None = None
-    resolution: int = Field(default=400, ge=10, le=4000)
+    resolution: int = Field(default=400, ge=10, le=2000)
     zooms: int = Field(default=3, ge=0, le=8)
     samples: int = Field(default=100_000, ge=1000, le=10**7)
     steps: int = Field(default=50, ge=1, le=10**5)

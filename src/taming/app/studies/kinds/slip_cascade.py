@@ -29,6 +29,7 @@ from taming.model.study import Tables
 from taming.systems.iteration import iterate
 from taming.systems.slip import Slip
 
+_MOST_POINTS = 20_000_000
 # Trial starts, as shares of the range of heights: halving towards touch-down, then evenly spaced.
 _SHARES = np.append(np.ldexp(1.0, np.arange(-24, -3)), np.arange(1, 8) / 8)
 
@@ -47,10 +48,12 @@ class SlipCascade(SlipStudy):
     lyapunov_steps: int = Field(default=1000, ge=1, le=10**7)
 
     @model_validator(mode="after")
-    def _no_idle_key(self) -> Self:
+    def _check(self) -> Self:
         idle = ["energy_range", "angle_deg"] if self.vary == "angle" else ["angle_range_deg"]
         for key in (key for key in idle if getattr(self, key) is not None):
             raise ValueError(f"{key} has no use where vary = {self.vary!r}. Leave it out")
+        if self.values * self.keep > _MOST_POINTS:
+            raise ValueError(f"a diagram has at most {_MOST_POINTS:,} points: lower values or keep")
         return self
 
     def run_count(self) -> int:
