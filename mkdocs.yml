@@ -6,6 +6,7 @@ nav:
   - index.md
   - robots.md
   - equations.md
+  - kernels.md
   - conventions.md
   - control.md
   - simulators.md

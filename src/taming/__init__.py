@@ -3,10 +3,12 @@
 The names here are the public interface. Each is imported on first use.
 """
 
+import gc
 import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from taming.adapters.formats.csv_writer import write_csv as write_csv
     from taming.analysis.basins import basins as basins
     from taming.analysis.bifurcation import bifurcation as bifurcation
     from taming.analysis.cascade import doubling_cascade as doubling_cascade
@@ -109,6 +111,7 @@ if TYPE_CHECKING:
     from taming.systems.system import Phase as Phase
 
 _NAMES = {
+    "adapters.formats.csv_writer": ["write_csv"],
     "analysis.basins": ["basins"],
     "analysis.bifurcation": ["bifurcation"],
     "analysis.cascade": ["doubling_cascade"],
@@ -199,8 +202,14 @@ if not TYPE_CHECKING:  # A type checker reads the imports above, and so still se
             return importlib.import_module("importlib.metadata").version("taming")
         if name not in _MODULE_OF:
             raise AttributeError(f"module 'taming' has no attribute {name!r}")
-        value = getattr(importlib.import_module(f"taming.{_MODULE_OF[name]}"), name)
-        return globals().setdefault(name, value)
+        collecting = gc.isenabled()
+        gc.disable()  # Collections free nothing during an import, and take a tenth of its time.
+        try:
+            module = importlib.import_module(f"taming.{_MODULE_OF[name]}")
+        finally:
+            if collecting:
+                gc.enable()
+        return globals().setdefault(name, getattr(module, name))
 
     def __dir__():
         return __all__

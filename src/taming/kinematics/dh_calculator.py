@@ -58,7 +58,9 @@ def _derived_rows(robot: Robot, names: dict[int, str]) -> tuple[Pose, list[Row],
     X_LD[BASE] = _base(bodies[0].path)
     first_child = {body.parent: i for i, body in reversed(list(enumerate(bodies)))}
     for i, child in first_child.items():
-        X_LD[i] = X_LD[i] @ _reach(inv(X_LD[i]) @ X_PA[child]).along_z().matrix()
+        shift = _reach(inv(X_LD[i]) @ X_PA[child]).along_z()
+        if shift != Pose():  # Frame 0 is free: if it must move, it moves onto the first joint.
+            X_LD[i] = X_PA[child] if i == BASE else X_LD[i] @ shift.matrix()
 
     rows, frames = [], []
     for i, body in enumerate(bodies):

@@ -14,12 +14,12 @@ _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 _ROWS_AT_ONCE = 10_000
 
 
-def write_csv(path: Path, table: Batch | Iterable[Batch]) -> None:
+def write_csv(path: str | Path, table: Batch | Iterable[Batch]) -> None:
     """Write columns, or batches of them, as UTF-8 under a header. NaN and None are empty cells.
 
     Text that begins like a formula gets an apostrophe before it.
     """
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+    with replacing(Path(path)) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         for index, batch in enumerate(batches(table)):
             if index == 0:
                 file.write(",".join(map(_cell, batch)) + "\n")

@@ -2,7 +2,6 @@
 
 import codecs
 import re
-import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +61,8 @@ def _decode(data: bytes) -> str:
 
 def read_toml(path: Path, error: type[TamingError] = InputError) -> dict[str, Any]:
     """Return a TOML file's tables. Its `format` key, if it has one, must be ours."""
+    import tomllib  # Reading a URDF should not wait for it.
+
     text = read_text(path, error, MAX_TOML_BYTES).replace("\xa0", " ")
     if re.search(
         r"(?m)^[^#\n]*?(?:\.[\w\"' \t-]++){33}", text
