@@ -20,16 +20,16 @@ from benchmarks.harness import duration, publish, race, ratio, table
 from taming.app.simulators import open_simulator
 from taming.kinematics.ranges import Ranges
 
-STEPS, DT = 2000, 1e-3
+STEPS, DT = 4000, 1e-3
 Q0, QD0 = np.array([0.3, -0.9, 0.7, 0.4, 0.5, -0.2]), np.full(6, 0.1)
 EXAMPLES = Path(sysconfig.get_path("purelib"), "cmeel.prefix/share/example-robot-data/robots")
 
 
-class BareLoop:
-    """What one would write by hand: no checks, no limits, no measured torque and no record."""
+class HandLoop:
+    """What one would write by hand, with no checks and no limits."""
 
-    def __init__(self, urdf: str) -> None:
-        self.model = pin.buildModelFromUrdf(urdf)
+    def __init__(self, urdf: str, sensors: bool) -> None:
+        self.model, self.sensors = pin.buildModelFromUrdf(urdf), sensors
         self.client = client = bullet.connect(bullet.DIRECT)
         flags = bullet.URDF_USE_INERTIA_FROM_FILE
         self.body = bullet.loadURDF(urdf, useFixedBase=True, flags=flags, physicsClientId=client)
@@ -39,15 +39,19 @@ class BareLoop:
         bullet.changeDynamics(self.body, -1, linearDamping=0, angularDamping=0, **own)
         for joint in range(6):
             bullet.setJointMotorControl2(self.body, joint, bullet.VELOCITY_CONTROL, force=0, **own)
+            bullet.enableJointForceTorqueSensor(self.body, joint, sensors, client)
 
     def __call__(self) -> list[float]:
         body, client, joints = self.body, self.client, list(range(6))
-        model, data = self.model, self.model.createData()
+        model, data, sensors, kept = self.model, self.model.createData(), self.sensors, []
         for joint in joints:
             bullet.resetJointState(body, joint, Q0[joint], QD0[joint], client)
         for _ in range(STEPS):
-            q = np.array([state[0] for state in bullet.getJointStates(body, joints, client)])
+            states = bullet.getJointStates(body, joints, client)
+            q = np.array([state[0] for state in states])
             tau = pin.computeGeneralizedGravity(model, data, q).tolist()
+            if sensors:
+                kept.append((states, tau))
             bullet.setJointMotorControlArray(
                 body, joints, bullet.TORQUE_CONTROL, forces=tau, physicsClientId=client
             )
@@ -61,17 +65,27 @@ def steps() -> str:
     hold = taming.GravityCompensationController(workflow.compile())
     with tempfile.TemporaryDirectory() as folder:
         workflow.export(urdf := f"{folder}/ur5.urdf")
-        bare = BareLoop(urdf)
+        peers = {
+            "Bare: it reads no sensor and keeps nothing": HandLoop(urdf, sensors=False),
+            "It also keeps the torques and the sensors' raw readings": HandLoop(urdf, sensors=True),
+        }
     with closing(open_simulator("pybullet", robot, dt=DT)) as connector:
 
         def ours() -> taming.Run:
             return workflow.run(hold, connector, duration=STEPS * DT, q0=Q0, qd0=QD0)
 
-        np.testing.assert_allclose(ours().q[-1], bare(), atol=1e-8)
-        best = race({"taming": ours, "bare": bare}, rounds=60, seconds=20)
-    times = [duration(best[name] / STEPS) for name in ("taming", "bare")]
-    row = ["UR5 under τ = G(q), one step", *times, ratio(best["taming"] / best["bare"])]
-    return table(["Work", "taming", "PyBullet and Pinocchio by hand", "Cost"], [row])
+        for peer in peers.values():
+            np.testing.assert_allclose(ours().q[-1], peer(), atol=1e-8)
+        best = race({"taming": ours} | peers, rounds=40, seconds=20)
+    rows = [
+        [
+            name,
+            *(duration(best[x] / STEPS) for x in (name, "taming")),
+            ratio(best["taming"] / best[name]),
+        ]
+        for name in peers
+    ]
+    return table(["A loop of PyBullet and Pinocchio", "Its step", "taming's step", "Cost"], rows)
 
 
 def solved(source: str | Path, link: str) -> list[str]:
@@ -137,8 +151,9 @@ def main() -> None:
     publish(
         "control",
         "Control",
-        f"Each loop takes {STEPS:,} steps of a coasting arm, and both end in the same pose. Ours "
-        "also checks the state, limits the torque, reads the joints' sensors, and records it all.",
+        f"Each loop takes {STEPS:,} steps of a UR5 that coasts under τ = G(q), and all end in "
+        "the same pose. Ours checks the state, limits the torque, turns the sensors' readings into "
+        "joint torques, and records it all.",
         steps(),
         "Inverse kinematics of random reachable poses, as one batch, within the joints' limits.",
         table(["Robot", "Solved to 1e-6", "Time for each"], [solved(*arm) for arm in arms]),

@@ -6,6 +6,8 @@ import numpy as np
 
 from taming.model.pose import Array
 
+_SLACK = 1e-4  # [rad or m]. A joint that rests on a limit is not outside it.
+
 
 @dataclass(frozen=True, eq=False)
 class Figures:
@@ -36,7 +38,7 @@ class Tally:
     """Adds up blocks of steps."""
 
     def __init__(self, start: Array, lower: Array, upper: Array) -> None:
-        self._start, self._lower, self._upper = start[:, None], lower[:, None], upper[:, None]
+        self._start, self._lower, self._upper = start, lower - _SLACK, upper + _SLACK
         self._peaks, self._sums = np.zeros((2, 3, len(start)))
         self._final_error, self._seconds, self._tool_error = np.zeros(len(start)), 0.0, 0.0
 
@@ -45,15 +47,17 @@ class Tally:
     ) -> None:
         """Count rows that each stand for `dt` seconds."""
         # NumPy reduces along the last axis many times faster than along the first.
-        q, goal, asked, tau = np.array([q.T, goal.T, asked.T, tau.T], order="C")
-        distances = np.abs([q - self._start, q - goal, asked])
-        outside = (q < self._lower - 1e-4) | (q > self._upper + 1e-4)
-        self._peaks = np.maximum(self._peaks, distances.max(axis=2))
+        q, asked, tau = q.T.copy(), asked.T.copy(), tau.T.copy()
+        low, high, errors = q.min(axis=1), q.max(axis=1), np.abs(q - goal.T)
+        drift = np.maximum(high - self._start, self._start - low)
+        self._peaks = np.maximum(self._peaks, [drift, errors.max(1), np.abs(asked).max(1)])
         with np.errstate(over="ignore", invalid="ignore"):
-            self._sums += dt * np.array(
-                [np.vecdot(tau, tau), (asked != tau).sum(1), outside.sum(1)]
-            )
-        self._final_error = distances[1, :, -1]
+            self._sums[0] += dt * np.vecdot(tau, tau)
+        if (cut := asked != tau).any():
+            self._sums[1] += dt * cut.sum(axis=1)
+        if (low < self._lower).any() or (high > self._upper).any():
+            self._sums[2] += dt * ((self._lower > q.T) | (self._upper < q.T)).sum(axis=0)
+        self._final_error = errors[:, -1].copy()
         self._seconds += dt * q.shape[1]
         if tool_error is not None:
             self._tool_error = max(self._tool_error, float(tool_error.max()))

@@ -1,6 +1,5 @@
 """The control loop: read, decide, limit, step. It hands on its samples in blocks."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import repeat
@@ -11,7 +10,7 @@ import numpy as np
 from taming.control.controllers import Law
 from taming.control.disturbances import Push, pushed
 from taming.control.trajectory import Rest, Setpoint, Trajectory
-from taming.control.watch import Watch, limiter
+from taming.control.watch import Watch, gates
 from taming.dynamics.compiled import Dynamics
 from taming.errors import InputError
 from taming.model.pose import Array
@@ -51,6 +50,7 @@ class Block(NamedTuple):
     q: Array
     qd: Array
     asked: Array
+    tau: Array
     measured: Array | None
     goal: Array
     final: bool = False
@@ -78,64 +78,70 @@ class _Loop:
         self._connector, self._law, self._plan, self._keep = connector, law, plan, keep
         self._watch = Watch(plan.plant.robot, connector.name, connector.dt, plan.stop_speed)
         self._random = np.random.default_rng(plan.seed)
-        self._last = Block(None, *np.zeros((5, 1, len(plan.start.q))))
+        self._wish: Any = None
+        self._torques: tuple[Array, Array, Array | None]
 
     def advance(self, first: int, count: int) -> int:
         """Take steps, and return how many came before any joint reached the stop speed.
 
         A step of PyBullet takes little longer than thirty calls of Python's, so the loop is flat.
         """
-        plan, watch, law, limits = self._plan, self._watch, self._law, self._plan.torque_limits
-        read, step, sense = (
-            self._connector.read,
-            self._connector.step,
-            self._connector.measured_torque,
-        )
-        q, qd, asked, measured = np.empty((4, count, n := len(limits)))
-        goals, noise, limit = self._goals(first, count), self._noise(count), limiter(n)
-        noisy, pushes, period, fast = (
-            plan.noise[:2].any().item(),
-            plan.pushes,
+        plan, watch, connector, law = self._plan, self._watch, self._connector, self._law
+        limits, period, pushes, fast = (
+            plan.torque_limits,
             plan.control_steps,
+            plan.pushes,
             watch.fast,
         )
-        done, felt = 0, None
-        wish: Any = self._last.asked[-1]
+        (observe, limit), blank = gates(n := len(limits)), np.zeros(n)
+        states, torques = np.empty((count + 1, 3, n)), np.empty((count, 2, n))
+        goals, noise = self._goals(first, count), self._noise(count)
+        noisy, done, felt, wish = plan.noise[:2].any().item(), 0, None, self._wish
+        rows = zip(self._each(goals), states, torques, torques[:, 1], strict=False)
         try:
-            for goal in self._each(goals):
-                q[done], qd[done] = state = read()
-                if not math.hypot(*state[1].tolist()) < fast and watch.stops(state, goal.t):
-                    break
-                if (first + done) % period == 0:
+            for goal, seen, decided, tau in rows:
+                state = connector.read()
+                try:
+                    observe(state[0], state[1], blank if felt is None else felt, fast, out=seen)
+                except InputError:
+                    if watch.stops(state, goal.t):
+                        break
+                    raise
+                if period == 1 or (first + done) % period == 0:
                     wish = law(JointState(*(noise[done, :2] + state)) if noisy else state, goal)
                 try:
-                    tau = limit(wish, limits)
+                    limit(wish, limits, out=decided)
                 except InputError:
-                    tau = None
-                if tau is None or tau.ndim != 1:
-                    tau = limit(wish := watch.torque(wish, state, goal.t), limits)
-                asked[done] = wish
+                    limit(wish := watch.torque(wish, state, goal.t), limits, out=decided)
                 if pushes:
-                    felt = self._push(tau, goal.t, q[done])
+                    felt = self._push(tau, goal.t, seen[0])
                 else:
-                    step(tau)
-                    felt = sense()
-                if felt is not None:
-                    measured[done] = felt
+                    connector.step(tau)
+                    felt = connector.measured_torque()
                 done += 1
         finally:
             if done:
-                sensed = None if felt is None else measured[:done] + noise[:done, 2]
-                columns = (q[:done], qd[:done], asked[:done], sensed, goals.q[:done])
-                self._last = Block(np.arange(first, first + done), *columns)
-                self._keep(self._last)
+                self._hand_on(first, states[: done + 1], torques[:done], felt, noise, goals.q)
         return done
 
     def finish(self, step: int) -> None:
-        state, goal, last = self._connector.read(), self._goals(step, 1), self._last
+        state, goal = self._connector.read(), self._goals(step, 1)
         self._watch.check(state, goal.t[0])
-        torques = (last.asked[-1:], None if last.measured is None else last.measured[-1:])
+        asked, tau, measured = self._torques
+        torques = (asked[-1:], tau[-1:], None if measured is None else measured[-1:])
         self._keep(Block(np.array([step]), state.q[None], state.qd[None], *torques, goal.q, True))
+
+    def _hand_on(
+        self, first: int, states: Array, torques: Array, felt: Any, noise: Array, goal: Array
+    ) -> None:
+        """What was felt in a step is in the next row of `states`, and the last is `felt`."""
+        count, measured = len(torques), None
+        if felt is not None:
+            states[-1, 2] = felt
+            measured = states[1:, 2] + noise[:count, 2]
+        self._wish, self._torques = torques[-1, 0], (torques[:, 0], torques[:, 1], measured)
+        steps, q, qd = np.arange(first, first + count), states[:-1, 0], states[:-1, 1]
+        self._keep(Block(steps, q, qd, *self._torques, goal[:count]))
 
     def _push(self, tau: Array, t: float, q: Array) -> Array | None:
         """Step with the pushes added to the torque. They are no part of what a motor gives."""
@@ -147,9 +153,9 @@ class _Loop:
 
     def _goals(self, first: int, count: int) -> Setpoint:
         t = times(np.arange(first, first + count), self._connector.dt)
-        arrays = np.array(self._plan.target.at(t)[1:], dtype=np.float64)
-        arrays.flags.writeable = False
-        return Setpoint(t, *arrays)
+        shape, arrays = (count, len(self._plan.start.q)), self._plan.target.at(t)[1:]
+        # These views are read-only, so that no controller can change its own goal.
+        return Setpoint(t, *(np.broadcast_to(np.asarray(x, float), shape) for x in arrays))
 
     def _each(self, goals: Setpoint) -> Iterator[Setpoint]:
         still = isinstance(self._plan.target, Rest)
@@ -160,7 +166,7 @@ class _Loop:
         shape = (count, *self._plan.noise.shape)
         if self._plan.noise.any():
             return self._plan.noise * self._random.standard_normal(shape)
-        return np.zeros(shape)
+        return np.broadcast_to(0.0, shape)
 
 
 def times(steps: Any, dt: float) -> Array:

@@ -39,8 +39,7 @@ class Recorder:
         self.batches: list[Samples] = []
 
     def keep(self, block: Block) -> None:
-        limits, dt = self._plan.torque_limits, self._conditions.dt
-        tau, tool_error = np.clip(block.asked, -limits, limits), self._tool_error(block)
+        dt, tau, tool_error = self._conditions.dt, block.tau, self._tool_error(block)
         span = 0.0 if block.final else dt
         self._tally.add(span, block.q, block.goal, block.asked, tau, tool_error)
         rows = slice(0 if block.final else -block.step[0] % self._stride, None, self._stride)

@@ -2,13 +2,13 @@
 
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
 
 from taming.algebra.function import Function
-from taming.algebra.graph import Graph, if_less
+from taming.algebra.graph import Graph, Term, if_less
 from taming.compiler.arguments import real_array
 from taming.compiler.kernel import compile_function
 from taming.errors import DivergedError, InputError
@@ -16,31 +16,43 @@ from taming.model.pose import Array
 from taming.model.robot import Robot
 from taming.model.state import JointState
 
+_LARGEST = sys.float_info.max
 _FASTEST = 1000.0  # [rad/s or m/s], or one unit a step if that is more. Past it, a run diverged.
 
 
 @functools.cache
-def limiter(n: int) -> Callable[..., Array]:
-    """Return `limit(tau, limits)`, which clips n torques, and refuses any that is not finite.
+def gates(n: int) -> tuple[Callable[..., Array], Callable[..., Array]]:
+    """Return the two kernels that check and record a step, and raise `InputError` at any doubt.
 
-    As a kernel it is several times quicker than the same checks in NumPy.
+    Between steps of a simulator, which empty the processor's caches, they are several times
+    quicker than NumPy's calls.
+
+    `observe(q, qd, felt, fast)` gives its first three arguments, if q is finite and each speed is
+    under `fast[0]`. `limit(tau, limits)` gives tau and tau clipped, if it is finite.
     """
     graph = Graph()
-    tau, limits = graph.inputs(n), graph.inputs(n)
-    sizes = [if_less(x, 0.0, -x, x) for x in tau]
-    each = zip(tau, sizes, limits, strict=True)
-    clipped = [if_less(top, size, if_less(x, 0.0, -top, top), x) for x, size, top in each]
-    finite = [if_less(size, sys.float_info.max, 1.0, 0.0) for size in sizes]
-    return compile_function(Function.of("limit", {"tau": tau, "limits": limits}, clipped, finite))
+    q, qd, felt, tau, limits = (graph.inputs(n) for _ in range(5))
+    fast = graph.inputs(1)
+
+    def under(values: Sequence[Term], bound: Term) -> list[Term]:
+        return [if_less(if_less(x, 0.0, -x, x), bound, 1.0, 0.0) for x in values]
+
+    pairs = zip(tau, limits, strict=True)
+    clipped = [if_less(top, x, top, if_less(x, -top, -top, x)) for x, top in pairs]
+    sane = [*under(q, _LARGEST), *under(qd, fast[0])]
+    state, torques = {"q": q, "qd": qd, "felt": felt, "fast": fast}, {"tau": tau, "limits": limits}
+    observe = Function.of("observe", state, [q, qd, felt], sane)
+    limit = Function.of("limit", torques, [tau, clipped], under(tau, _LARGEST))
+    return compile_function(observe), compile_function(limit)
 
 
 class Watch:
-    """The slow, careful checks. A state whose speeds' norm is under `fast` needs none."""
+    """The slow, careful checks. They are for what the gates refuse."""
 
     def __init__(self, robot: Robot, simulator: str, dt: float, stop_speed: float) -> None:
         self._joints, self._simulator = robot.tree.independent, simulator
         self._dt, self._stop_speed, self._fastest = dt, stop_speed, max(_FASTEST, 1 / dt)
-        self.fast = min(self._fastest, stop_speed)
+        self.fast = np.array([min(self._fastest, stop_speed)])
 
     def check(self, state: JointState, t: float) -> None:
         if not (np.isfinite(state.q) & (np.abs(state.qd) < self._fastest)).all():
@@ -49,11 +61,9 @@ class Watch:
     def stops(self, state: JointState, t: float) -> bool:
         """Whether a joint is at the stop speed. One that the step cannot follow has diverged."""
         self.check(state, t)
-        if (speed := np.abs(state.qd).max()) < self._stop_speed:
-            return False
-        if speed * self._dt > 1:
+        if (speed := np.abs(state.qd).max()) >= self._stop_speed and speed * self._dt > 1:
             self._runaway(state, t)
-        return True
+        return bool(speed >= self._stop_speed)
 
     def torque(self, wish: Any, state: JointState, t: float) -> Array:
         """Return what a controller gave as a finite vector, or else say what is wrong with it."""
@@ -69,7 +79,7 @@ class Watch:
         return tau
 
     def finite(self, tau: Array, t: float, source: str) -> None:
-        for i in np.flatnonzero(~(np.abs(tau) < sys.float_info.max)):
+        for i in np.flatnonzero(~(np.abs(tau) < _LARGEST)):
             self._fail(i, t, f"{source} a torque of {tau[i]}, which was not sent")
 
     def _runaway(self, state: JointState, t: float) -> NoReturn:

@@ -2,11 +2,12 @@
 
 import contextlib
 import ctypes
+import operator
 import os
 import struct
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -18,6 +19,9 @@ from taming.adapters.formats.urdf_writer import urdf_text
 from taming.adapters.simulators.base import Simulator
 from taming.adapters.simulators.bodies import Mass, body_order, looks, reach
 from taming.adapters.simulators.window import Pacer, require_display, window_closed
+from taming.algebra.function import trace
+from taming.algebra.graph import Term
+from taming.compiler.kernel import compile_function
 from taming.errors import TooLargeError, import_extra
 from taming.model.joint import Joint, JointType
 from taming.model.link import Inertial, Link, Shape
@@ -50,7 +54,7 @@ class PyBulletEngine(Simulator):
         self.dt, self._joints = dt, body_order(robot)  # PyBullet too numbers links depth first.
         masses = [Mass.of(body) for body in robot.tree.bodies]
         axes = [_sensed_axis(robot, i, masses[i]) for i in self._joints]
-        self._axes = (np.eye(len(axes))[:, :, None] * axes).reshape(len(axes), -1)  # Block diagonal
+        self._felt = _projection(axes)
         # q, qd and the wrenches. Packing is far quicker than NumPy's own conversion of tuples.
         self._readings = np.zeros(8 * len(axes))
         self._q, self._qd, self._wrenches = np.split(self._readings, [len(axes), 2 * len(axes)])
@@ -66,7 +70,7 @@ class PyBulletEngine(Simulator):
         self._q[:], self._qd[:], self._wrenches[:] = *state, 0
 
     def read(self) -> JointState:
-        return JointState(self._q.copy(), self._qd.copy())
+        return tuple.__new__(JointState, (self._q.copy(), self._qd.copy()))  # Skips a Python call.
 
     def step(self, tau: Array) -> None:
         bullet, client, joints = self._server.bullet, self._server.number, self._joints
@@ -82,8 +86,7 @@ class PyBulletEngine(Simulator):
 
     def measured_torque(self) -> Array:
         """The "applied torque" that PyBullet reports is zero in torque mode."""
-        felt: Array = self._axes.dot(self._wrenches)
-        return felt
+        return self._felt(self._wrenches)
 
     def close(self) -> None:
         for server in filter(None, (self._server, self._window)):
@@ -175,6 +178,16 @@ def _sensed_axis(robot: Robot, i: int, mass: Mass) -> Array:
     axis = np.array(joint.axis)
     linear, angular = (np.cross(axis, p_BC), axis) if joint.turns else (axis, np.zeros(3))
     return np.concatenate([R_CB @ linear, R_CB @ angular])
+
+
+def _projection(axes: list[Array]) -> Callable[..., Array]:
+    """Return a kernel from all the sensors' wrenches to the torques. It is quicker than `dot`."""
+
+    def torques(wrenches: list[Term]) -> list[Term]:
+        products = list(map(operator.mul, np.ravel(axes).tolist(), wrenches))
+        return [sum(products[i : i + 6]) for i in range(0, len(products), 6)]
+
+    return compile_function(trace("felt", torques, wrenches=6 * len(axes)))
 
 
 @contextlib.contextmanager
