@@ -203,6 +203,18 @@ def test_progress_rises_to_one_even_within_a_single_run():
     assert any(0.2 < fraction < 0.9 for fraction in seen)
 
 
+def test_a_terminal_gets_a_progress_bar_and_a_pipe_gets_none(monkeypatch, capsys):
+    monkeypatch.setattr("taming.systems.progress._PATIENCE", 0)
+    monkeypatch.setenv("TERM", "xterm")
+    integrate(OSCILLATOR, [1, 0], [1])
+    assert not capsys.readouterr().err
+
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    integrate(OSCILLATOR, [1, 0], [1])
+
+    assert "Integrating" in capsys.readouterr().err
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGINT")
 def test_ctrl_c_ends_a_long_ensemble():
     script = """

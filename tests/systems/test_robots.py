@@ -50,6 +50,7 @@ def test_springs_friction_and_symbols_of_the_robot_count(form):
     ("arguments", "message"),
     [
         ({"parameters": {}}, "no value for m"),
+        ({"parameters": {"m": 0}}, "Joint 'x' of 'robot' moves no mass"),
         ({"torque": {"y": 1}}, "names no joint 'y'"),
         ({"damping": [1, 2]}, "each of the 1 joints"),
     ],

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 from taming.algebra.function import Function
 from taming.algebra.graph import Term
 from taming.dynamics.traces import Traces
-from taming.errors import InputError, ModelError, suggestion
+from taming.errors import InputError, ModelError, SingularMassError, suggestion
 from taming.model.pose import Triple
 from taming.model.robot import Robot
 from taming.systems.formula import Body, Formula, Parameters
@@ -63,6 +63,7 @@ def from_robot(
     )
     flow = mechanics.flow(form, period=None if period is None else body(period, ()))
     flow.bars = bars
+    _refuse_singular(Traces(robot), flow)
     return flow
 
 
@@ -102,6 +103,20 @@ def points(traces: Traces, places: Sequence[Place]) -> Body:
         return [sum(X_WL[4 * i + j] * p_L[j] for j in range(4)) for i in range(3)]
 
     return lambda t, x, p: [point(*place, x[:n], p) for place in places]
+
+
+def _refuse_singular(traces: Traces, flow: MechanicalFlow) -> None:
+    """Name the first joint that has no acceleration in an ordinary pose."""
+    forward, n = traces.forward(), len(flow.coordinates)
+    pose, rest = [0.3 + 0.1 * i for i in range(n)], [0.0] * n
+    # One by one, since those after a pivot of zero divide by it.
+    for joint, guard in zip(traces.guarded_joints, forward.guards, strict=True):
+        one = Function.of("pivot", forward.inputs, [guard])
+        if not float(_call(one, traces.robot, flow.parameters, pose, rest, rest)[0]) > 0:  # type: ignore[arg-type]
+            raise SingularMassError(
+                f"Joint {joint!r} of {traces.robot.name!r} moves no mass or inertia of its own, so "
+                "it has no equation of motion. Give its links an <inertial>, or lock the joint."
+            )
 
 
 def _skeleton(robot: Robot) -> tuple[list[Place], list[tuple[int, int]]]:
