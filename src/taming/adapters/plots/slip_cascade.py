@@ -38,7 +38,7 @@ def draw_cascade(path: Path, data: Tables, varied: str, title: str) -> None:
 def _orbits(ax: Axes, data: Tables, values: Any, varied: str) -> None:
     heights, branches = data["apexes"]["apex_height"], data["branches"]
     dots: dict[str, Any] = {"marker": ".", "ls": "", "color": INK, "markeredgewidth": 0}
-    ax.plot(values[data["apexes"]["run"]], heights, ms=0.9, alpha=0.4, rasterized=True, **dots)
+    ax.plot(values[data["apexes"]["run"]], heights, ms=1.1, alpha=0.55, rasterized=True, **dots)
     drawn = where(branches, branches["period"] <= _LONGEST_DRAWN)
     parts.draw_branches(ax, drawn, varied, "apex_height", width=0.9)
     x = shown(drawn, varied)
