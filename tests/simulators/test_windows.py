@@ -8,9 +8,9 @@ import sys
 import pytest
 
 import taming
+from taming.adapters.formats.urdf_writer import urdf_text
 from taming.adapters.simulators import window
 from taming.app.simulators import open_simulator
-from tests.robots import example_robot
 from tests.simulators.test_contract import LOCAL
 
 WINDOWED = [name for name in LOCAL if name != "builtin"]
@@ -38,8 +38,14 @@ def display():
 
 
 @pytest.mark.parametrize("name", WINDOWED)
-def test_a_window_opens_and_changes_nothing(name, display):
-    robot = example_robot("ur_description/urdf/ur5_robot.urdf")  # With meshes.
+def test_a_window_opens_and_changes_nothing(name, display, tmp_path):
+    corners = "vertex 0 0 0\nvertex 1 0 0\nvertex 0 1 0"  # As text, which MuJoCo cannot read.
+    facet = f"facet normal 0 0 1\nouter loop\n{corners}\nendloop\nendfacet"
+    (tmp_path / "sign.stl").write_text(f"solid sign\n{facet}\nendsolid sign\n")
+    sign = '<visual><geometry><mesh filename="sign.stl"/></geometry></visual></link>'
+    (robot := tmp_path / "ur5.urdf").write_text(
+        urdf_text(taming.load("ur5")).replace("</link>", sign, 1)
+    )
     command = [sys.executable, "-c", HOLD, name, str(robot)]
     environment = os.environ | {"DISPLAY": display}
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)

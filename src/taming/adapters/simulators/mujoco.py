@@ -29,7 +29,7 @@ class MuJoCoEngine(Simulator):
         if mujoco.get_mju_user_warning() is None:
             # It would print, and write a file here, about a divergence that the caller sees anyway.
             mujoco.set_mju_user_warning(lambda message: None)
-        self.dt, self._model = dt, _compile(robot, dt, gui)
+        self.dt, self._model = dt, (_compile_for_window if gui else _compile)(robot, dt)
         self._data = mujoco.MjData(self._model)
         self._joints = np.array(body_order(robot))  # MuJoCo too numbers bodies depth first.
         self._window = _Window(self._model, self._data, reach(robot)) if gui else None
@@ -56,7 +56,15 @@ class MuJoCoEngine(Simulator):
             self._window.close()
 
 
-def _compile(robot: Robot, dt: float, gui: bool) -> Any:
+def _compile_for_window(robot: Robot, dt: float) -> Any:
+    try:
+        return _compile(robot, dt, mesh_suffixes={".stl", ".obj"})
+    except ValueError:  # It reads no STL that is text, or very large. Rods will do.
+        return _compile(robot, dt, mesh_suffixes=set())
+
+
+def _compile(robot: Robot, dt: float, mesh_suffixes: set[str] | None = None) -> Any:
+    """Without `mesh_suffixes` the model has nothing to look at."""
     spec = mujoco.MjSpec()
     spec.modelname, spec.option.timestep, spec.option.gravity = robot.name, dt, robot.gravity
     # By default a run that diverges starts again from zero, as if nothing had happened.
@@ -70,9 +78,8 @@ def _compile(robot: Robot, dt: float, gui: bool) -> Any:
         # takes, unequal lest it assume a diagonal M. The true ones go into the compiled model.
         made[i].explicitinertial, made[i].mass, made[i].inertia = True, 1.0, [2.0, 3.0, 4.0]
         made[i].ipos, made[i].iquat = [1.0, 1.0, 1.0], [0.5, 0.5, 0.5, 0.5]
-    for i, body in made.items() if gui else ():
-        for shape in looks(robot, i, {".stl", ".obj"}):
-            _add_visual(spec, body, shape)
+    if mesh_suffixes is not None:
+        _add_looks(spec, robot, made, mesh_suffixes)
     model = spec.compile()
     for i, mass in enumerate(masses, 1):
         model.body_mass[i], model.body_inertia[i] = mass.mass, mass.moments
@@ -94,6 +101,21 @@ def _add_joint(spec: Any, body: Any, name: str, axis: tuple[float, ...], turns: 
     body.add_site(name=name, **_placed(z_along(axis)))
     kind = sensors.mjSENS_TORQUE if turns else sensors.mjSENS_FORCE
     spec.add_sensor(type=kind, objtype=mujoco.mjtObj.mjOBJ_SITE, objname=name)
+
+
+def _add_looks(spec: Any, robot: Robot, bodies: dict[int, Any], mesh_suffixes: set[str]) -> None:
+    sky = spec.add_texture(
+        name="sky", type=mujoco.mjtTexture.mjTEXTURE_SKYBOX, width=64, height=384
+    )
+    sky.builtin, sky.rgb1, sky.rgb2 = (
+        mujoco.mjtBuiltin.mjBUILTIN_GRADIENT,
+        [0.9] * 3,
+        [0.3, 0.4, 0.5],
+    )
+    spec.visual.headlight.ambient = [0.45] * 3
+    for i, body in bodies.items():
+        for shape in looks(robot, i, mesh_suffixes):
+            _add_visual(spec, body, shape)
 
 
 def _add_visual(spec: Any, body: Any, shape: Shape) -> None:
@@ -119,7 +141,7 @@ class _Window:
         except RuntimeError as error:  # On macOS it must be started by mjpython, and says so.
             raise InputError(f"MuJoCo cannot open its window: {error}.") from None
         self._threads = set(threading.enumerate()) - running
-        self._viewer.cam.distance, self._viewer.cam.lookat = 2.5 * size, np.zeros(3)
+        self._viewer.cam.distance, self._viewer.cam.lookat = 1.8 * size, np.zeros(3)
         self.pacer = Pacer(model.opt.timestep, self._draw)
 
     def _draw(self) -> None:
