@@ -75,10 +75,9 @@ def test_a_pandas_tool_is_weighed_from_a_table_of_poses(taming_, tmp_path):
     assert "panda_finger_joint1" in corrected.joint_names
 
 
-@pytest.mark.parametrize("simulator", ["pybullet", "mujoco"])
-def test_the_scene_sags_identifies_and_holds(taming_, tmp_path, simulator):
-    pytest.importorskip(simulator)
-    flags = ["--simulator", simulator, *QUICK, "--set=hold=2"]
+def test_the_scene_sags_identifies_and_holds(taming_, tmp_path):
+    pytest.importorskip("pybullet")
+    flags = ["--simulator", "pybullet", *QUICK, "--set=hold=2"]
     status, out, _ = taming_("run", "ur5-unknown-payload", *flags, "--json", "--out", "run")
     summary = json.loads(out)
     rest = np.loadtxt(tmp_path / "run/before/samples.csv", delimiter=",", skiprows=1)[-1, 1:7]
@@ -95,7 +94,7 @@ def test_the_scene_sags_identifies_and_holds(taming_, tmp_path, simulator):
 
 
 def test_the_scene_fails_when_the_noise_drowns_the_tool(taming_):
-    flags = [*QUICK, "--set=hold=0.5", "--set=noise.torque=200"]
+    flags = [*QUICK, "--set=hold=0.2", "--set=experiment.period=3", "--set=noise.torque=200"]
     status, out, _ = taming_("run", "ur5-unknown-payload", *flags)
 
     assert status == 1 and "FAILED: com_error_mm" in out

@@ -5,10 +5,12 @@ import dataclasses
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.optimize import nnls
 from scipy.signal import lfilter
 
 import taming
 from taming.app.identification.identify import identify
+from taming.control.identification.consistent import Prior, fit_consistently
 from taming.control.identification.poses import static_poses
 from taming.control.identification.recording import Recording
 from taming.dynamics.regressor import standard_parameters
@@ -181,6 +183,15 @@ def test_friction_that_is_not_there_is_never_negative():
     assert fit.payload.mass == pytest.approx(MASS, rel=0.01)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_drive_terms_are_bounded_as_non_negative_least_squares_bounds_them(seed):
+    random = np.random.default_rng(seed)
+    rows, target = random.normal(size=(12, 8)) + 1, 5 * random.normal(size=12)
+    x, _ = fit_consistently(Prior([], np.zeros(8), np.ones(8)), rows, target)
+
+    assert_allclose(x, nnls(np.vstack([rows, np.eye(8)]), np.pad(target, (0, 8)))[0], atol=1e-6)
+
+
 def test_poses_at_rest_leave_the_inertia_undetermined():
     fit = fitted(held_at(static_poses(compiled(ur5()), Q0), with_tool(), 0.01), payload=True)
 
@@ -217,6 +228,16 @@ def test_a_file_with_no_masses_at_all_can_be_filled():
     bare = ur5().replace(links=[taming.Link(name=link.name) for link in ur5().links])
 
     assert_allclose(identify(bare, noisy(run_of(with_tool()))).held_out.error, NOISE, rtol=0.05)
+
+
+def test_a_dh_table_with_symbols_for_its_masses_gets_numbers():
+    table = taming.Robot.from_dh([(np.pi / 2, 0, 0.3, "q"), (0, 0.4, 0, "q"), (0, 0.3, 0, "q")])
+    sizes = {"m": 3.0, "cx": -0.15, "Ixx": 0.02, "Iyy": 0.05, "Izz": 0.05}
+    true = table.bind({name: sizes.get(name.split("_")[0], 0) for name in table.parameters})
+    (q, qd, qdd), tau = random_states(true, 100)
+    fit = identify(table, Recording(None, q, tau, qd, qdd))
+
+    assert_allclose(base_values(fit, fit.robot), base_values(fit, true), atol=1e-6)
 
 
 def test_a_second_fit_replaces_the_payload():

@@ -16,7 +16,9 @@ from taming.control.record import Record
 from taming.dynamics.compiled import Dynamics
 from taming.errors import InputError
 from taming.model.joint import Drive
+from taming.model.link import Inertial
 from taming.model.robot import Robot
+from taming.model.values import expressions
 
 Place: TypeAlias = str | os.PathLike[str]
 
@@ -57,6 +59,8 @@ def identify(
             "least-squares" reports the base parameters with neither restraint.
         cutoff: Of the positions' filter [Hz]. By default chosen from their noise, up to 10.
     """
+    if isinstance(robot, Robot) and not payload:
+        robot = _without_symbolic_masses(robot)
     dynamics = robot if isinstance(robot, Dynamics) else WorkflowFacade(robot).compile()
     drives = [drives] if isinstance(drives, str) else list(drives)
     if isinstance(data, str | os.PathLike):
@@ -110,6 +114,13 @@ def recording_of(run: Record, robot: Robot, drives: bool) -> Recording:
     assert tau is not None
     pushed = ("The run has pushes, which the fit takes for weight.",) if run.pushes else ()
     return Recording(run.t, run.q, tau, source="the run", notes=pushed)
+
+
+def _without_symbolic_masses(robot: Robot) -> Robot:
+    """A DH table leaves unknown masses as symbols. Fit those links as ones that state no mass."""
+    unknown = [link for link in robot.links if any(expressions((link.inertial,)))]
+    links = [x.replace(inertial=Inertial()) if x in unknown else x for x in robot.links]
+    return robot.replace(links=links) if unknown else robot
 
 
 def _has_drives(robot: Robot) -> bool:

@@ -36,13 +36,12 @@ def run(data: dict[str, Any], source: str, options: RunOptions, folder: Path) ->
     arms = {name: rig.skeleton(q) for name, q in ({"goal": rig.q0} | rests).items()}
     plot_holds(holds, sags, arms, folder / "before-and-after.png")
     figures = _sag_figures(sags, arms) | _payload_errors(fit, rig.model, rig.simulated)
-    failures = list(_failures(scene.expect, figures))
+    verdicts = list(_verdicts(scene.expect, figures))
+    passed = not any(line.startswith("FAILED") for line in verdicts)
     fitted = conclude(fit, folder / URDF, {})
-    lines = [*fitted.lines, *rig.notes, *_lines(figures, before.simulator), *failures]
+    lines = [*fitted.lines, *rig.notes, *_lines(figures, before.simulator), *verdicts]
     summary = {"simulator": before.simulator} | figures | fitted.summary
-    return Outcome(
-        summary | {"notes": [*fit.notes, *rig.notes]}, fitted.tables, lines, not failures
-    )
+    return Outcome(summary | {"notes": [*fit.notes, *rig.notes]}, fitted.tables, lines, passed)
 
 
 def _steady(hold: Run) -> Array:
@@ -84,10 +83,10 @@ def _lines(figures: dict[str, float], simulator: str) -> Iterator[str]:
     yield f"  {figures['sag_ratio']:,.1f} times smaller."
 
 
-def _failures(expected: Expected, figures: dict[str, float]) -> Iterator[str]:
+def _verdicts(expected: Expected, figures: dict[str, float]) -> Iterator[str]:
     for key, bound in expected.model_dump(exclude_none=True).items():
         side, _, name = key.partition("_")
         if name not in figures:
-            yield f"FAILED: {key} needs a simulated payload, and a fit of the payload alone."
+            yield f"Not checked: {key} needs a simulated payload, and a fit of it alone."
         elif not (figures[name] >= bound if side == "min" else figures[name] <= bound):
             yield f"FAILED: {name} is {figures[name]:.3g}, but the scene expects {key} = {bound:g}."

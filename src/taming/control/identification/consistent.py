@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import block_diag
 from scipy.optimize import least_squares
 
@@ -19,6 +20,8 @@ from taming.model.pose import Array
 _SPREAD = 0.5  # One deviation of the prior: a factor of e^0.5 in mass, or half of a length.
 _THINNEST = 0.03  # Of a body's length. It also mends a file's impossible inertia.
 _DENSITY = 1000.0  # [kg/m³] of the ball that stands for a body of unknown shape.
+_FARTHEST = 60.0  # Deviations. It keeps a trial step from overflowing.
+_RELEASES = 5  # Rounds in which a drive term may leave its bound again.
 _LOWER, _UPPER = np.tril_indices(3, -1), np.triu_indices(3)
 
 
@@ -87,27 +90,44 @@ class Prior:
 def fit_consistently(prior: Prior, rows: Array, target: Array) -> tuple[Array, Array]:
     """Return the x that minimises |rows x − target|² + |z|², and ∂x/∂z there.
 
-    No drive term falls below zero. Precise data make a narrow, curved valley. So their weight
-    starts low, and rises in stages.
+    Precise data make a narrow, curved valley. So their weight starts low, and rises in stages.
+    Then drive terms below zero are held at zero, for as long as the cost pushes them down.
     """
-    lower = np.append(np.full(10 * len(prior.bodies), -60.0), -prior.drives / prior.drive_spread)
-
-    def residual(u: Array, weight: float) -> Array:
-        return np.append(weight * (rows @ prior.unknowns(u - 1) - target), u - 1)
-
-    def jacobian(u: Array, weight: float) -> Array:
-        return np.vstack([weight * rows @ prior.slope(u - 1), np.eye(len(u))])
-
-    # The solver's first step is as long as its start is far from zero. So it is given u = z + 1.
-    u = 1 + np.maximum(lower + 0.01, 0)
-    misfit = max(float(np.linalg.norm(residual(u, 1.0))), 1.0)
+    z, held = np.zeros(len(prior)), np.zeros(len(prior), dtype=bool)
+    misfit = max(float(np.linalg.norm(rows @ prior.unknowns(z) - target)), 1.0)
     for weight in np.geomspace(1, min(1, 10 / misfit), 1 + int(np.log10(misfit)))[::-1]:
-        settings = {"args": (weight,), "ftol": 1e-7, "max_nfev": 150}
-        u = least_squares(residual, u, jacobian, (lower + 1, 60.0), **settings).x
-    x = prior.unknowns(u - 1)
-    drives = x[10 * len(prior.bodies) :]
-    drives[drives < 1e-8 * prior.drive_spread] = 0  # The solver stops just short of a bound.
-    return x, prior.slope(u - 1)
+        z = _descend(prior, weight * rows, weight * target, z, held)
+    least = np.append(np.full(10 * len(prior.bodies), -np.inf), -prior.drives / prior.drive_spread)
+    for attempt in range(len(prior.drives) + _RELEASES):
+        gradient = (rows @ prior.unknowns(z) - target) @ rows @ prior.slope(z) + z
+        wanted = (z < least) | (held & ((gradient > 0) | (attempt >= _RELEASES)))
+        if np.array_equal(wanted, held):
+            break
+        z = _descend(prior, rows, target, np.maximum(z, least), held := wanted)
+    return np.where(held, 0, prior.unknowns(z)), prior.slope(z)
+
+
+def _descend(
+    prior: Prior, rows: Array, target: Array, start: Array, held: NDArray[np.bool_]
+) -> Array:
+    """By MINPACK's Levenberg-Marquardt. The bounded solver's small SVDs stall on a busy machine.
+
+    Its first step is only as long as its start is far from zero. So it is given u = z + 1.
+    """
+
+    def whole(u: Array) -> Array:
+        z = start.copy()
+        z[~held] = np.clip(u - 1, -_FARTHEST, _FARTHEST)
+        return z
+
+    def residual(u: Array) -> Array:
+        return np.append(rows @ prior.unknowns(whole(u)) - target, u - 1)
+
+    def jacobian(u: Array) -> Array:
+        return np.vstack([rows @ prior.slope(whole(u))[:, ~held], np.eye(len(u))])
+
+    settings = {"method": "lm", "x_scale": 1.0, "ftol": 1e-7, "max_nfev": 200}
+    return whole(least_squares(residual, start[~held] + 1, jacobian, **settings).x)
 
 
 def posterior(rows: Array, slope: Array) -> Array:

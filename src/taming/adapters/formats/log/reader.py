@@ -36,6 +36,8 @@ def read_csv_log(
     second = units.stated(time_unit, SECONDS, "unit of time")
     if rate is not None and not 0 < rate < math.inf:
         raise InputError(f"The rate is {rate:g} Hz, but it must be above 0.")
+    if "" in rename:
+        raise InputError("There is no text to rename. Write it like --rename Moment=torque.")
     source, namer = str(path), Namer(robot.joint_names)
     table = _table(path, namer, rename)
     header, skip = _header(table, namer, rename)
