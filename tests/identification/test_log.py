@@ -47,6 +47,10 @@ SAME = {
     "plain": text(),
     "by name": text("Time,shoulder_joint_pos,Wrist 1 position,shoulder.effort,torqueWrist1"),
     "from zero": text("timestamp,actual_q_0,actual_q_1,tau_J[0],tau_J[1]"),
+    "topics": text(
+        "__time,/joint_states/shoulder_joint/position,/joint_states/wrist_1_joint/position,"
+        "/joint_states/shoulder_joint/effort,/joint_states/wrist_1_joint/effort"
+    ),
     "axes": text("time,A1 position,A2 position,A1 torque,A2 torque"),
     "shuffled": text("tau2,q2,mode,t,tau1,q1", ROWS[:, [4, 2, 0, 0, 3, 1]]),
     "semicolons": text(HEADER.replace(",", ";"), separator=";", cell=german),
