@@ -101,6 +101,9 @@ def by_mechanics(robot):
         point.v2pt_theory(before, world, parent)
         frame = parent.orientnew(f"B{i}", "DCM", exact(home[:3, :3]) * sympy.rot_ccw_axis3(q[i]))
         frame.set_ang_vel(parent, q[i].diff() * frame.z)
+        # Velocities along the body's own axes make the peer's Lagrangian a third of the size.
+        frame.set_ang_vel(world, frame.ang_vel_in(world).express(frame))
+        point.set_vel(world, point.vel(world).express(frame))
         centre = point.locatenew(f"C{i}", vector(mass.com, frame))
         centre.v2pt_theory(point, world, frame)
         xx, xy, xz, yy, yz, zz = exact(mass.inertia)
