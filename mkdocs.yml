@@ -38,4 +38,5 @@ plugins:
             show_source: false
             show_if_no_docstring: true
             separate_signature: true
-            filters: ["!^_", "!^model_config$"]
+            filters:  # What the package's own layers ask of each other is not for users.
+              - "!^(_.*|model_.*|other_keys|require_.*|check_.*|tree|fingerprint|snapped|transform|spatial|from_spatial|traced|formula|positive|joint_torque|named|remarks)$"
