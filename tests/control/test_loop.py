@@ -250,6 +250,14 @@ def test_a_run_of_format_1_still_opens(tmp_path):
     run.report(tmp_path / "report.html")
 
 
+def test_samples_that_were_saved_again_with_other_columns_first_read_alike(ur5, hold, tmp_path):
+    run = ur5.run(hold, duration=0.01, qd0=0.1, folder=tmp_path)
+    rows = [line.split(",")[::-1] for line in (tmp_path / "samples.csv").read_text().splitlines()]
+    (tmp_path / "samples.csv").write_bytes("\r\n".join(map(",".join, rows)).encode("utf-8-sig"))
+
+    assert taming.load_run(tmp_path).pandas().equals(run.pandas())
+
+
 def test_records_of_another_format_or_kind_are_refused(ur5, fake, hold, tmp_path):
     ur5.run(hold, fake, duration=0.01, folder=tmp_path)
     about = json.loads((tmp_path / "run.json").read_text())

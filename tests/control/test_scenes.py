@@ -143,7 +143,7 @@ def test_a_sliding_joint_that_sags_fails_the_hold(play):
 
 def test_a_payload_sags_unless_the_model_has_it_too(play):
     unknown = play(HOLD, "duration=0.2", "simulated.payload.mass=2")
-    known = play(HOLD, "duration=0.2", "model.payload.mass=2")
+    known = play(HOLD, "duration=.2", "controller=gravity-compensation", "model.payload.mass=2.")
 
     assert unknown.summary["max_drift_deg"] > 1 and not unknown.passed
     assert known.passed and known.summary["peak_torque"][1] > 65
@@ -227,6 +227,7 @@ def test_samples_and_log_survive_a_signal(tmp_path, signal_, status):
 
     run = taming.load_run(tmp_path)
     assert process.returncode != 0 and "Traceback" not in said
+    assert ("Stopped. The samples up to" in said) == (status == "interrupted")
     assert run.status == status and 1000 <= len(run.t) < 150_000
     assert run.figures.peak_torque[1] == pytest.approx(53.8, abs=0.1)
     assert "run started" in (tmp_path / "log.jsonl").read_text()
@@ -238,7 +239,10 @@ def test_samples_and_log_survive_a_signal(tmp_path, signal_, status):
         (["duraton=2"], "unknown key 'duraton'. Did you mean 'duration'"),
         (["duration=true"], "duration: input should be a valid number"),
         (["duration=nan"], "duration: input should be a finite number"),
-        (["controller.type=pid"], "computed-torque"),
+        (["controller.type=pid"], "no type 'pid'. Choose from: zero-torque"),
+        (["controller={}"], "whose key type is one of zero-torque"),
+        (["controller.kp=3"], "the type 'gravity-compensation' has no key 'kp'"),
+        (["dt=10"], "less than dt"),
         (["controller.type=pd-gravity", "controller.kp=[1,2]"], "controller: kp has 2 values"),
         (["controller.type=pd-gravity", "controller.kp=high"], "expected a finite number"),
         (["q0_deg={elbow=3}"], "Did you mean 'elbow_joint'"),

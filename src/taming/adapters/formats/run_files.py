@@ -1,6 +1,7 @@
 """A run on disk: `run.json` says what it was, and `samples.csv` grows as it goes."""
 
 import csv
+import io
 import json
 import math
 from collections.abc import Sequence
@@ -18,7 +19,6 @@ from taming.control.figures import Figures, Tally
 from taming.control.record import Conditions, Record, Samples
 from taming.errors import InputError, ModelError
 from taming.kinematics.ranges import Ranges
-from taming.model.pose import Array
 from taming.model.robot import Robot
 
 FORMAT = 1
@@ -87,7 +87,7 @@ def read_run(folder: Path) -> Record:
         cause = str(error).splitlines()[0]
         cure = "Give a folder that this release of taming wrote, or upgrade taming."
         raise InputError(f"{path}: not the record of a run ({cause}). {cure}") from None
-    samples = _samples(folder / SAMPLES, len(conditions.robot.joint_names))
+    samples = _samples(folder / SAMPLES, conditions.robot.joint_names, status != "completed")
     figures = figures or _figures(conditions, samples)
     return Record(
         **vars(conditions), **vars(samples), figures=figures, status=status, message=message
@@ -108,25 +108,27 @@ def _conditions(about: dict[str, Any]) -> Conditions:
     )
 
 
-def _samples(path: Path, n: int) -> Samples:
+def _samples(path: Path, joints: Sequence[str], cut_short: bool) -> Samples:
     text = read_text(path, limit=2**29)
-    lines = iter(text[: text.rfind("\n") + 1].splitlines(keepends=True))
+    lines = io.StringIO(text[: text.rfind("\n") + 1] if cut_short else text)
     try:
-        kinds = [name.partition("_")[0] for name in next(csv.reader(lines), [])]
-        rows = [line for line in lines if line.strip()]
-        if not rows or [kinds.count(key) for key in ("t", "q", "qd", "tau")] != [1, n, n, n]:
-            raise ValueError("there are no rows, or columns are missing")
-        table = np.loadtxt(rows, delimiter=",", quotechar='"', ndmin=2, usecols=range(len(kinds)))
-    except (ValueError, csv.Error) as error:
-        cure = "Give the file as the run wrote it."
-        raise InputError(f"{path}: holds no samples of this run: {error}. {cure}") from None
+        header = next(csv.reader(lines), [])
+        if not (rows := [line for line in lines if line.strip(", \n")]):
+            raise ValueError("it has no rows")
+        table = np.loadtxt(rows, delimiter=",", quotechar='"', ndmin=2, usecols=range(len(header)))
+        columns: dict[str, Any] = dict(zip(header, table.T, strict=True))
 
-    def part(kind: str) -> Any:
-        return table[:, [kind == each for each in kinds]] if kind in kinds else None
+        def part(kind: str, needed: bool = True) -> Any:
+            names = [f"{kind}_{joint}" for joint in joints]
+            there = needed or any(name in columns for name in names)
+            return np.column_stack([columns[name] for name in names]) if there else None
 
-    tool: Array | None = part("tool")[:, 0] if "tool" in kinds else None
-    q, qd, tau, measured, goal = map(part, ("q", "qd", "tau", "measured", "goal"))
-    return Samples(part("t")[:, 0], q, qd, tau, measured, goal, tool)
+        optional = (part("measured", False), part("goal", False), columns.get("tool_error"))
+        return Samples(columns["t"], part("q"), part("qd"), part("tau"), *optional)
+    except (ValueError, KeyError, csv.Error) as error:
+        cause = f"it has no column {error}" if isinstance(error, KeyError) else str(error)
+        cure = "Give the file as the run wrote it: with commas, and decimal points."
+        raise InputError(f"{path}: holds no samples of this run: {cause[:200]}. {cure}") from None
 
 
 def _figures(conditions: Conditions, samples: Samples) -> Figures:

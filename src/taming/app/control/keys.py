@@ -1,10 +1,12 @@
 """The keys that set a robot up in a simulator. Any kind of scene that runs one builds on them."""
 
 import math
-from typing import Annotated, Any, Literal, Self, TypeAlias
+import re
+from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
 
 from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
+from taming.errors import suggestion
 from taming.model.validation import Frozen
 
 
@@ -12,11 +14,18 @@ def _is_number(value: Any) -> bool:
     return type(value) in (int, float) and abs(value) < 1e300
 
 
+def _typed_number(value: Any) -> Any:
+    """Take .5 or 2. as a number, though TOML does not: after --set it arrives as text."""
+    is_one = isinstance(value, str) and re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", value)
+    return float(value) if is_one else value
+
+
 def _per_joint(value: Any) -> Any:
+    value = _typed_number(value)
     items = value.values() if isinstance(value, dict) else value
     if not (all(map(_is_number, items)) if isinstance(value, dict | list) else _is_number(value)):
         raise ValueError(
-            "expected a finite number, a list of them, or a table of them by name, "
+            "expected a finite number, a list like [1, 0.5], or a table of them by name, "
             f"but found {value!r:.60}"
         )
     return value
@@ -39,9 +48,10 @@ def listed(value: Any) -> Any:
     return value
 
 
-Number: TypeAlias = Annotated[float, Field(strict=True)]
-Positive: TypeAlias = Annotated[float, Field(strict=True, gt=0)]
-NotNegative: TypeAlias = Annotated[float, Field(strict=True, ge=0)]
+_TYPED = BeforeValidator(_typed_number)
+Number: TypeAlias = Annotated[float, Field(strict=True), _TYPED]
+Positive: TypeAlias = Annotated[float, Field(strict=True, gt=0), _TYPED]
+NotNegative: TypeAlias = Annotated[float, Field(strict=True, ge=0), _TYPED]
 Point: TypeAlias = tuple[Number, Number, Number]
 PerJoint: TypeAlias = Annotated[Any, PlainValidator(_per_joint)]
 Words: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(listed)]
@@ -57,6 +67,24 @@ class Keys(Frozen):
             if f"{key}_deg" in self.model_fields_set:
                 raise ValueError(f"both {key} and {key}_deg are given. Keep one")
         return self
+
+
+def by_type(union: Any) -> BeforeValidator:
+    """Check a table whose key `type` chooses among `union`. That word alone stands for a table."""
+    kinds = {get_args(x.model_fields["type"].annotation)[0]: x for x in get_args(union)}
+
+    def check(value: Any) -> Any:
+        table = {"type": value} if isinstance(value, str) else value
+        if not isinstance(table, dict) or "type" not in table:
+            raise ValueError(f"expected one table, whose key type is one of {', '.join(kinds)}")
+        if (kind := str(table["type"])) not in kinds:
+            raise ValueError(f"there is no type {kind!r}. {suggestion(kind, kinds)}")
+        for key in table.keys() - (keys := kinds[kind].model_fields).keys():
+            cure = suggestion(key, (other for other in keys if other != "type"))
+            raise ValueError(f"the type {kind!r} has no key {key!r}. {cure}")
+        return table
+
+    return BeforeValidator(check)
 
 
 class Mount(Keys):

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, TypeAlias
 import numpy as np
 from pydantic import Field
 
-from taming.app.control.keys import Keys, NotNegative, PerJoint, Positive
+from taming.app.control.keys import Keys, NotNegative, PerJoint, Positive, by_type
 from taming.control import controllers, impedance
 from taming.control.controllers import Controller
 from taming.control.vectors import gains
@@ -30,11 +30,11 @@ class GravityCompensation(Keys):
 class _Tuned(Keys):
     """The natural `frequency` [rad/s] at the start makes different laws alike in stiffness."""
 
-    frequency: Positive = Field(default=20.0, lt=1e9)
+    frequency: Positive = 20.0
     damping_ratio: NotNegative = 1.0
 
     def _stiffness(self, dynamics: Dynamics, given: PerJoint, name: str, inertia: Array) -> Array:
-        usual = self.frequency**2 * inertia
+        usual = self.frequency * self.frequency * inertia
         return gains(dynamics.robot, {} if given is None else given, name, usual)
 
 
@@ -86,12 +86,12 @@ class CartesianImpedance(Keys):
         return impedance.CartesianImpedanceController(dynamics, tool, **settings)
 
 
-LawKeys: TypeAlias = Annotated[
+_Law: TypeAlias = (
     ZeroTorque
     | GravityCompensation
     | PDGravity
     | ComputedTorque
     | JointImpedance
-    | CartesianImpedance,
-    Field(discriminator="type"),
-]
+    | CartesianImpedance
+)
+LawKeys: TypeAlias = Annotated[_Law, Field(discriminator="type"), by_type(_Law)]

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import itertools
 import re
+import sys
 import time
 import warnings
 from collections.abc import Iterator
@@ -92,7 +93,9 @@ class _Stage:
             run = kept
             if not isinstance(error, DivergedError):
                 log.warning("run stopped", **run.summary())
-                error.add_note(f"The samples up to t = {run.t[-1]:g} s are in {folder}.")
+                error.add_note(note := f"The samples up to t = {run.t[-1]:g} s are in {folder}.")
+                if isinstance(error, KeyboardInterrupt):  # No message follows that one.
+                    print(f"Stopped. {note}", file=sys.stderr)
                 raise
         run = dataclasses.replace(run, remarks=[*self._remarks, *run.remarks])
         verdict = judge(run, self._scene.expected(law, simulator))

@@ -243,7 +243,9 @@ def _steps(duration: float | None, dt: float) -> int:
             f"A duration of {duration:g} s at dt = {dt:g} s is {steps:.3g} steps, past the limit "
             f"of {MAX_STEPS:.0e}. Shorten the duration, or lengthen dt."
         )
-    return max(1, math.ceil(steps * (1 - 1e-12)))
+    if steps < 1 - 1e-12:
+        raise InputError(f"A duration of {duration:g} s is less than dt = {dt:g} s. Shorten dt.")
+    return math.ceil(steps * (1 - 1e-12))
 
 
 def _multiple(period: float, dt: float, name: str) -> int:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 import numpy as np
 from pydantic import Field
 
-from taming.app.control.keys import Keys, NotNegative, PerJoint, Point, Positive
+from taming.app.control.keys import Keys, NotNegative, PerJoint, Point, Positive, by_type
 from taming.app.control.setup import in_radians, radians
 from taming.control.tool_paths import circle_trajectory, line_trajectory
 from taming.control.trajectory import Rest, Trajectory
@@ -116,6 +116,5 @@ class Circle(_ToolMotion):
         )
 
 
-TargetKeys: TypeAlias = Annotated[
-    Step | Waypoints | Reach | Line | Circle, Field(discriminator="type")
-]
+_Any: TypeAlias = Step | Waypoints | Reach | Line | Circle
+TargetKeys: TypeAlias = Annotated[_Any, Field(discriminator="type"), by_type(_Any)]
