@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -47,6 +47,21 @@ def unstored(study):
     return list(ThreadExecutor(1).map(study.prepare, chunks))
 
 
+@contextmanager
+def on_one_core():
+    """Where the system allows it, keep storing from hiding behind the computing on another core."""
+    if not hasattr(os, "sched_getaffinity"):
+        yield
+        return
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+@on_one_core()
 def storing(folder):
     rows = []
     for runs in (2880, 28_800):
@@ -82,7 +97,7 @@ def spreading(folder, runs=28_800):
 
 def whole_command(folder, runs):
     """Run the scene in a process of its own. Return its summary, wall time and peak memory [B]."""
-    keys = [f"--set=starts.runs={runs}", "--set=tol=1e-6"]
+    keys = [f"--set=starts.runs={runs}", "--set=duration=16", "--set=tol=1e-4"]
     words = [sys.executable, "-m", "taming", "run", SCENE, "--json", f"--out={folder / str(runs)}"]
     start = time.perf_counter()
     with subprocess.Popen([*words, *keys], stdout=subprocess.PIPE) as process:
@@ -135,13 +150,13 @@ def main():
         publish(
             "stores",
             "Stores and executors",
-            f"The whole command `taming run {SCENE}` with more starts and `tol=1e-6`, on every "
-            "core, pictures and reports included.",
+            f"The whole command `taming run {SCENE}` with more starts, `duration=16` and "
+            "`tol=1e-4`, on every core, pictures and reports included.",
             table(["Runs", "Crossings", "Time", "Peak memory"], memory),
             f"Slices of those {largest['crossings']:,} crossings, with every column and in order. "
             "Each time includes opening the file.",
             slicing(largest["store"]),
-            "The scene at its own tolerance, on one thread, compiled beforehand and not drawn. "
+            "The scene at its own tolerance, on one core, compiled beforehand and not drawn. "
             "Storing includes making, syncing and closing the file.",
             storing(folder),
             "The same, stored in DuckDB. The Dask workers are processes of one thread that are "

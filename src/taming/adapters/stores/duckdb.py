@@ -42,9 +42,10 @@ def literal(path: Path) -> str:
 
 def insert(connection: duckdb.DuckDBPyConnection, table: str, columns: Columns) -> None:
     """Append arrays to `table`. DuckDB reads NaN as NULL."""
-    connection.register("incoming", {name: np.ascontiguousarray(a) for name, a in columns.items()})
+    # The SQL finds this variable by its name, which spares the view that `register` would bind.
+    taming_rows = {name: np.ascontiguousarray(a) for name, a in columns.items()}  # noqa: F841
     names = ", ".join(map(tables.quoted, columns))
-    connection.execute(f"INSERT INTO {table} ({names}) SELECT * FROM incoming")
+    connection.execute(f"INSERT INTO {table} ({names}) SELECT * FROM taming_rows")
 
 
 def trim(connection: duckdb.DuckDBPyConnection) -> None:
