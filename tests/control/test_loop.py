@@ -261,9 +261,11 @@ def test_samples_that_were_saved_again_with_other_columns_first_read_alike(ur5, 
 def test_records_of_another_format_or_kind_are_refused(ur5, fake, hold, tmp_path):
     ur5.run(hold, fake, duration=0.01, folder=tmp_path)
     about = json.loads((tmp_path / "run.json").read_text())
-    (tmp_path / "samples.csv").write_text("t,x\n1,2\n")
-    with pytest.raises(taming.InputError, match=r"samples\.csv: holds no samples"):
-        taming.load_run(tmp_path)
+    spoilt = (tmp_path / "samples.csv").read_text().replace("\n0.002,", "\n#REF!,")
+    for text, cause in [(spoilt, "#REF!"), ("t,x\n1,2\n", "no column 'q_shoulder_pan_joint'")]:
+        (tmp_path / "samples.csv").write_text(text)
+        with pytest.raises(taming.InputError, match=rf"samples\.csv: holds no samples.*{cause}"):
+            taming.load_run(tmp_path)
     for text, cause in [(json.dumps(about | {"format": 2}), "format 2"), ("[1]", "not the record")]:
         (tmp_path / "run.json").write_text(text)
         with pytest.raises(taming.InputError, match=cause):

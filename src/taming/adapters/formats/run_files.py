@@ -115,7 +115,9 @@ def _samples(path: Path, joints: Sequence[str], cut_short: bool) -> Samples:
         header = next(csv.reader(lines), [])
         if not (rows := [line for line in lines if line.strip(", \n")]):
             raise ValueError("it has no rows")
-        table = np.loadtxt(rows, delimiter=",", quotechar='"', ndmin=2, usecols=range(len(header)))
+        table = np.loadtxt(rows, delimiter=",", quotechar='"', comments=None, ndmin=2)
+        if table.shape[1] != len(header):
+            raise ValueError(f"its rows have {table.shape[1]} cells, under {len(header)} names")
         columns: dict[str, Any] = dict(zip(header, table.T, strict=True))
 
         def part(kind: str, needed: bool = True) -> Any:
