@@ -140,6 +140,7 @@ def test_an_impossible_inertia_warns_with_its_line(tmp_path):
     with pytest.warns(taming.ModelWarning, match=r"line \d+: link '\w+'.*triangle") as caught:
         taming.load(tmp_path / "arm.urdf")
     assert len(caught) == 3  # The base never moves, so its inertia does not matter.
+    assert caught[0].filename == __file__
 
 
 def test_a_broken_shape_is_only_a_doubt(edited):

@@ -1,14 +1,13 @@
 """From a name or a path to a robot."""
 
 import os
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 
 from taming.adapters.formats.text import read_text
 from taming.adapters.formats.urdf_reader import read_urdf
 from taming.app.bundled import bundled_robots
-from taming.errors import ModelError, ModelWarning, suggestion
+from taming.errors import ModelError, suggestion
 from taming.model.checks import Reading
 from taming.model.robot import Robot
 
@@ -30,11 +29,7 @@ def load(
     Raises:
         ModelError: With the file, the place, the cause and the cure.
     """
-    reading = read_robot(source, address=address, xacro_args=xacro_args)
-    for doubt in reading.doubts:
-        place = f"{reading.robot.source}{f', line {doubt.line}' if doubt.line else ''}"
-        warnings.warn(f"{place}: {doubt.message}", ModelWarning, stacklevel=2)
-    return reading.robot
+    return read_robot(source, address=address, xacro_args=xacro_args).warned()
 
 
 def read_robot(
