@@ -2,6 +2,7 @@
 PYTHON ?= $(shell python3.11 -c 'print("python3.11")' 2>/dev/null || echo python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4
 export TAMING_CACHE_DIR ?= $(CURDIR)/cache
 
 .PHONY: demo test lint docs bench install-check
@@ -11,7 +12,7 @@ demo: $(VENV)/.core
 	$(BIN)/taming run ur5-gravity-hold
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+	$(PYTEST) --dist loadfile
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -21,7 +22,7 @@ lint: $(VENV)/.dev
 
 docs: $(VENV)/.dev
 	$(BIN)/mkdocs build --strict
-	$(BIN)/pytest -q -n auto --maxprocesses 4 -m manual
+	$(PYTEST) -m manual
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks

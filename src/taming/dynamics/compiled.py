@@ -12,7 +12,7 @@ from taming.compiler.scan import Scan
 from taming.dynamics.regressor import drive_terms
 from taming.dynamics.rollout import Method, Rollout, roll_out, step_function
 from taming.dynamics.traces import Traces
-from taming.errors import ModelError, SingularMassError
+from taming.errors import SingularMassError
 from taming.kinematics.links import Axes
 from taming.model.robot import Robot
 
@@ -47,8 +47,7 @@ class Dynamics:
 
     def __init__(self, traces: Traces) -> None:
         traces.robot.require_numbers("compile")
-        if not traces.robot.joint_names:
-            raise ModelError(f"{traces.robot.name!r} has no moving joint, and so no dynamics.")
+        traces.robot.require_motion()
         self._traces = traces
         self._kernels = _OnFirstUse[Callable[..., Array]](partial(_kernel, traces))
         self._scans = _OnFirstUse[Scan](partial(_scan, traces))
