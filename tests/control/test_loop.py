@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import taming
 from taming.adapters.formats import run_files
 from taming.app.control import simulate
+from taming.app.simulators import open_simulator
 from tests.robots import example_robot, load_quietly, pinocchio_oracle
 from tests.simulators.fake import FakeConnector
 
@@ -184,6 +185,14 @@ def test_a_hold_that_gravity_does_not_load_says_so(arm):
     with pytest.warns(taming.RunWarning, match="G ≈ 0 at the start"):
         workflow.run(hold, "builtin", duration=0.01, q0=[0.001, 0])
     assert workflow.run(hold, "builtin", duration=0.01, q0=[0.5, 0]).notes == []
+
+
+def test_a_connector_to_another_robot_is_refused(ur5, hold, arm):
+    with (
+        open_simulator("pybullet", taming.load(arm())) as other,
+        pytest.raises(taming.InputError, match="Check that it simulates <Robot 'ur5'"),
+    ):
+        ur5.run(hold, other, duration=1)
 
 
 def test_a_simulator_without_sensors_gives_no_measured_torque(ur5, fake, hold, tmp_path):

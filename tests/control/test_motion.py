@@ -66,13 +66,27 @@ def test_a_repeated_waypoint_and_a_motion_of_no_length_are_harmless(dyn):
         (([0, 2], 1), r"speed limit of 3\.14\. Give the motion at least 1\.195 s"),
         (([0, {"elbow_joint": 7}],), "Waypoint 2 puts joint 'elbow_joint' at 401.07°"),
         (([0],), "at least two waypoints"),
-        (([0, 0],), "Nothing sets the pace"),
+        (([0, 0],), "all the same pose"),
+        ((np.arange(6) / 10,), "look like one pose"),
         (([0, [1, 2]],), "Waypoint 2 has 2 values"),
     ],
 )
 def test_an_impossible_trajectory_is_refused(dyn, arguments, message):
     with pytest.raises(taming.InputError, match=message):
         taming.joint_trajectory(dyn.robot, *arguments)
+
+
+def test_a_motion_needs_a_pace_and_the_right_kind_of_robot(dyn, ready):
+    here = dyn.pose(ready, "tool0")[:3, 3]
+    for call, message in [
+        (lambda: taming.joint_trajectory(dyn.robot, [0, 1], max_speed=np.inf), "sets the pace"),
+        (lambda: taming.line_trajectory(dyn, "tool0", ready, here), "already at the line's end"),
+        (lambda: taming.joint_trajectory(dyn, [0, 1]), "not a Robot"),
+        (lambda: taming.line_trajectory(dyn.robot, "tool0", ready, here), "needs compiled"),
+        (lambda: taming.inverse_kinematics(dyn.robot, "tool0", here), "not compiled"),
+    ]:
+        with pytest.raises(taming.InputError, match=message):
+            call()
 
 
 def test_a_line_is_straight_and_keeps_the_orientation(dyn, ready):

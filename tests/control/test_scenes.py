@@ -174,6 +174,20 @@ def test_the_tool_arrives_where_the_target_says(play, dyn, ready, tmp_path, targ
     assert_allclose(moved[:3], np.c_[np.zeros((3, 3)), [0, 0.1, -0.1]], atol=1e-3)
 
 
+def test_one_pose_without_its_outer_brackets_is_one_waypoint(play, tmp_path):
+    play("ur5-computed-torque", "target.q_deg=[1,2,3,4,5,6]", "target.duration=0.3", "duration=0.3")
+
+    goal = np.degrees(taming.load_run(tmp_path / "out").goal)
+    assert_allclose(goal[[150, 300]], np.outer([0.5, 1], [1, 2, 3, 4, 5, 6]))
+
+
+def test_a_push_that_never_acts_fails_its_expectation(play):
+    outcome = play("ur5-impedance-push", "duration=0.1")
+
+    assert not outcome.passed and "deflection_mm" not in outcome.summary
+    assert "never acted" in outcome.summary["notes"][0]
+
+
 def test_a_scenes_robot_is_found_beside_it(play, arm, tmp_path):
     arm()
     scene = tmp_path / "mine.toml"

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from taming.control.trajectory import Setpoint
-from taming.control.vectors import PerJoint, gains
+from taming.control.vectors import PerJoint, compiled, gains
 from taming.dynamics.compiled import Dynamics
-from taming.errors import InputError
 from taming.model.pose import Array
 from taming.model.state import JointState
 
@@ -34,12 +33,7 @@ class ModelBased:
     """A controller that knows the robot through `dynamics`."""
 
     def __init__(self, dynamics: Dynamics) -> None:
-        if not isinstance(dynamics, Dynamics):
-            raise InputError(
-                f"{type(self).__name__} needs compiled dynamics, but got {dynamics!r:.60}. "
-                "Give it WorkflowFacade(robot).compile()."
-            )
-        self.dynamics = dynamics
+        self.dynamics = compiled(dynamics, type(self).__name__)
 
 
 class GravityCompensationController(ModelBased):

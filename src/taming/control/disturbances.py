@@ -1,6 +1,7 @@
 """What a controller is not told of: pushes, and its sensors' noise."""
 
 import math
+import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -34,8 +35,11 @@ class Push:
         for name in ("force", "moment", "at"):
             vector = point(getattr(self, name), f"A push's {name}")
             object.__setattr__(self, name, tuple(vector.tolist()))
-        if not self.stop > positive(self.start, "A push's start", or_zero=True):
-            raise InputError(f"A push stops at {self.stop} s. Stop it after its start.")
+        start = positive(self.start, "A push's start", or_zero=True)
+        if not isinstance(self.stop, numbers.Real) or not float(self.stop) > start:
+            raise InputError(
+                f"A push's stop is {self.stop!r}. Give a time after its start, or omit it."
+            )
 
     def joint_torque(self, dynamics: Dynamics, q: Array) -> Array:
         """Return Jᵀ F, the torque at the joints that has the same effect."""

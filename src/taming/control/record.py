@@ -111,6 +111,8 @@ class Record(Samples, Conditions):
                 f"controller asked for up to {figures.peak_torque[i]:.4g} {unit}, but its torque "
                 f"limit is {self.torque_limits[i]:.4g} {unit}."
             )
+        for push in (push for push in self.pushes if push.start >= self.t[-1]):
+            notes.append(f"The push from t = {push.start:g} s never acted: the run ended first.")
         if outside := [joints[i].name for i in np.flatnonzero(figures.outside)]:
             notes.append(
                 f"Past their position limits, since no end stop is simulated: {', '.join(outside)}."
@@ -120,9 +122,10 @@ class Record(Samples, Conditions):
     @property
     def deflection(self) -> float | None:
         """How far the tool is from its goal [m] just before the last push lets go."""
-        if self.tool_error is None or not self.pushes:
+        stops = [push.stop for push in self.pushes if push.start < self.t[-1]]
+        if self.tool_error is None or not stops:
             return None
-        last = np.searchsorted(self.t, max(push.stop for push in self.pushes), side="right") - 1
+        last = np.searchsorted(self.t, max(stops), side="right") - 1
         return float(self.tool_error[last])
 
     def columns(self) -> dict[str, Array]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from taming.control.record import units
 from taming.control.trajectory import Trajectory
-from taming.control.vectors import positive
+from taming.control.vectors import compiled, positive
 from taming.dynamics.compiled import Dynamics
 from taming.errors import InputError
 from taming.kinematics.ranges import Ranges
@@ -77,7 +77,7 @@ def torque_profile(dynamics: Dynamics, trajectory: Trajectory, dt: float = 1e-3)
     """Return the torque along `trajectory`, every `dt` seconds: less often only past 3e6 values."""
     if not isinstance(trajectory, Trajectory) or not trajectory.duration > 0:
         raise InputError(f"{trajectory!r:.60} is no motion. Make one with joint_trajectory.")
-    most = _MOST_VALUES / len(dynamics.robot.joint_names)
+    most = _MOST_VALUES / len(compiled(dynamics, "torque_profile").robot.joint_names)
     pieces = math.ceil(min(trajectory.duration / positive(dt, "dt"), most))
     t, q, qd, qdd = trajectory.at(np.linspace(0, trajectory.duration, pieces + 1))
     return TorqueProfile(dynamics.robot, t, q, qd, qdd, dynamics.inverse(q, qd, qdd))

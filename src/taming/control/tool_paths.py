@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from taming.control.spline import Pace, Spline
-from taming.control.vectors import PerJoint, per_joint, point, positive
+from taming.control.vectors import PerJoint, compiled, per_joint, point, positive
 from taming.dynamics.compiled import Dynamics
 from taming.errors import InputError
 from taming.kinematics.inverse import inverse_kinematics, pose_error
@@ -42,6 +42,8 @@ def line_trajectory(
     """
     path = _Path(dynamics, link, q0, keep_orientation)
     way = point(to, "to") - path.start
+    if duration is None and math.hypot(*way) < 1e-9:
+        raise InputError(f"{link!r} is already at the line's end. Move that, or give a duration.")
     pace = Pace.of(dynamics.robot, max_speed, max_acceleration)
     return pace.timed(path.along(lambda s: path.start + s * way, _KNOTS), duration)
 
@@ -84,7 +86,7 @@ def circle_trajectory(
 
 class _Path:
     def __init__(self, dynamics: Dynamics, link: str, q0: PerJoint, oriented: bool) -> None:
-        self._dynamics, self._link, self._oriented = dynamics, link, oriented
+        self._dynamics, self._link, self._oriented = compiled(dynamics, "A path"), link, oriented
         self._q0 = per_joint(dynamics.robot, q0, "q0", Ranges.of(dynamics.robot).home())
         self._X0 = dynamics.pose(self._q0, link)
         self.start = self._X0[:3, 3]

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from taming.compiler.arguments import real_array
+from taming.dynamics.compiled import Dynamics
 from taming.errors import InputError, suggestion
 from taming.model.pose import Array
 from taming.model.robot import Robot
@@ -34,6 +35,15 @@ def bounds(robot: Robot, values: PerJoint | None, name: str, stated: ArrayLike) 
     vector = _spread(robot, {} if values is None else values, name, stated)
     _require(robot, vector, vector > 0, f"{name} must be positive")
     return vector
+
+
+def compiled(dynamics: Dynamics, user: str) -> Dynamics:
+    if not isinstance(dynamics, Dynamics):
+        raise InputError(
+            f"{user} needs compiled dynamics, but got {dynamics!r:.60}. "
+            "Give it WorkflowFacade(robot).compile()."
+        )
+    return dynamics
 
 
 def point(values: ArrayLike, name: str) -> Array:

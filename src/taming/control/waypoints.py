@@ -35,6 +35,8 @@ def joint_trajectory(
     """
     q, pace = _poses(robot, waypoints), Pace.of(robot, max_speed, max_acceleration)
     rest = None if pause is None else positive(pause, "pause", or_zero=True)
+    if duration is None and not np.ptp(q, axis=0).any():
+        raise InputError("The waypoints are all the same pose. Move one, or give a duration.")
     spans = np.ones(len(q) - 1)
     for _ in range(8):  # Each piece's time changes the speeds at its ends, and so its neighbours.
         spline = _spline(q, spans, stop=rest is not None)
@@ -50,7 +52,11 @@ def joint_trajectory(
 
 
 def _poses(robot: Robot, waypoints: Iterable[PerJoint]) -> Array:
-    ranges = Ranges.of(robot)
+    if not isinstance(robot, Robot):
+        raise InputError(f"{robot!r:.60} is not a Robot. Give one, such as dynamics.robot.")
+    ranges, waypoints = Ranges.of(robot), list(waypoints)
+    if len(waypoints) == len(robot.joint_names) > 1 and all(map(np.isscalar, waypoints)):
+        raise InputError("The waypoints look like one pose. Give a list of poses: [start, end].")
     poses = [ranges.home()]
     for number, waypoint in enumerate(waypoints, start=1):
         poses.append(q := per_joint(robot, waypoint, f"Waypoint {number}", poses[-1]))

@@ -81,6 +81,8 @@ def inverse_kinematics(
         tol: The error that counts as reached [m and rad].
         restart: Where the search from `q0` fails, try again from poses all over the joints' ranges.
     """
+    if not hasattr(dynamics, "jacobian"):
+        raise InputError(f"{dynamics!r:.60} is not compiled. Give WorkflowFacade(robot).compile().")
     X, oriented, single = _targets(target)
     solver = _Solver(dynamics, dynamics.robot.link(link).name, oriented, tol)
     guess = states(solver.ranges.home() if q0 is None else q0, "q0", len(solver.turns))

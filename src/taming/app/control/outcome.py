@@ -53,4 +53,8 @@ def _merged(summaries: Sequence[dict[str, Any]]) -> dict[str, Any]:
     words = ("robot", "simulator", "controller", "status")
     merged: dict[str, Any] = {k: ", ".join(dict.fromkeys(s[k] for s in summaries)) for k in words}
     worst = [key for key in summaries[0] if key.endswith(("_deg", "_mm", "_s"))]
-    return merged | {key: max(s[key] for s in summaries) for key in worst} | {"results": summaries}
+    return (
+        merged
+        | {key: max(s.get(key, 0) for s in summaries) for key in worst}
+        | {"results": summaries}
+    )

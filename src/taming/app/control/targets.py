@@ -62,8 +62,11 @@ class Waypoints(_Motion):
     pause: NotNegative | None = None
 
     def build(self, dynamics: Dynamics, q0: Array, tool: str) -> Trajectory:
-        poses = [q0]
-        for value in self.q or [radians(dynamics.robot, x, "q_deg") for x in self.q_deg]:
+        poses, given = [q0], list(self.q or self.q_deg)
+        if len(given) == len(q0) and all(map(np.isscalar, given)):
+            given = [given]  # One pose, without the brackets of a list of poses.
+        for each in given:
+            value = each if self.q else radians(dynamics.robot, each, "q_deg")
             poses.append(self._pose(dynamics, value, "q", q0, poses[-1]))
         if len(poses) == 1:
             raise InputError("there are no waypoints. Give q or q_deg, a list of poses.")

@@ -72,6 +72,8 @@ def _checks(run: Record, expect: Expect) -> Iterator[Check]:
             yield _bounded(text, f"{span[0]:g} to {span[1]:g} mm", span[0] <= moved <= span[1])
         else:
             yield Check(f"{text}.", None)
+    elif expect.deflection_mm:
+        yield Check("A deflection was expected, but no push acted.", False)
     if expect.saturated_s is not None:
         yield _at_most("Time at a torque limit", figures.saturated.max(), "s", expect.saturated_s)
 
