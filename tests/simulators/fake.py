@@ -3,6 +3,7 @@
 import numpy as np
 
 import taming
+from taming.adapters.simulators.base import own_copy
 
 
 class FakeConnector:
@@ -11,12 +12,12 @@ class FakeConnector:
     name = "fake"
 
     def __init__(self, robot, dt):
-        self.dt, self.closed = dt, False
+        self.dt, self.closed, self._joints = dt, False, len(robot.joint_names)
         self._forward = taming.WorkflowFacade(robot).compile().forward
         self.reset(taming.JointState(*np.zeros((2, len(robot.joint_names)))))
 
     def reset(self, state):
-        self._q, self._qd = np.array(state, dtype=float)
+        self._q, self._qd = own_copy(state, self._joints)
         self.torques = []
 
     def read(self):

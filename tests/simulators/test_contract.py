@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from taming import JointState
+from taming import InputError, JointState
 from taming.app.contract import DT, EXACT, INEXACT, LOADED_POSE, check_connector, contract_robot
 from taming.app.simulators import open_simulator
 from tests.coppeliasim.fixtures import REAL_ADDRESS
@@ -86,6 +86,16 @@ def test_a_reset_forgets_the_run_before(connector):
     connector.reset(START._replace(qd=np.ones(6) * (getattr(connector, "physics", "") != "mujoco")))
     connector.step(np.full(6, 5.0))
     assert_allclose(fall(), first, atol=1e-6)
+
+
+def test_lists_will_do_and_a_wrong_state_is_refused(connector):
+    for q, qd in [([0] * 5, [0] * 5), ([0] * 6, [0]), ([np.nan] * 6, [0] * 6)]:
+        with pytest.raises(InputError, match="6 finite numbers"):
+            connector.reset(JointState(q, qd))
+    connector.reset(JointState([1] * 6, [0] * 6))
+    for _ in range(2):
+        connector.step([0] * 6)
+    assert connector.read().qd.any()
 
 
 def test_closing_twice_is_harmless_to_others(connector):

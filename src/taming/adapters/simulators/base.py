@@ -3,6 +3,9 @@
 import abc
 from typing import Self
 
+import numpy as np
+
+from taming.errors import InputError
 from taming.model.pose import Array
 from taming.model.state import JointState
 
@@ -37,3 +40,17 @@ class Simulator(abc.ABC):
 
     def __exit__(self, *error: object) -> None:
         self.close()
+
+
+def own_copy(state: JointState, joints: int) -> JointState:
+    """Return a state to start from, in new arrays of floats."""
+    try:
+        values = np.array(state, dtype=float)
+    except (TypeError, ValueError):
+        values = np.empty(0)
+    if values.shape != (2, joints) or not np.isfinite(values).all():
+        raise InputError(
+            f"Cannot reset to {state!r:.120}. Give JointState(q, qd), each with {joints} finite "
+            "numbers, one for each joint."
+        )
+    return JointState(*values)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from taming.adapters.simulators.base import Simulator
+from taming.adapters.simulators.base import Simulator, own_copy
 from taming.dynamics.compiled import Dynamics
 from taming.dynamics.traces import Traces
 from taming.model.pose import Array
@@ -20,7 +20,7 @@ class BuiltinEngine(Simulator):
         self._q = self._qd = np.zeros(len(robot.joint_names))
 
     def reset(self, state: JointState) -> None:
-        self._q, self._qd = np.array(state.q, dtype=float), np.array(state.qd, dtype=float)
+        self._q, self._qd = own_copy(state, len(self._q))
 
     def read(self) -> JointState:
         return JointState(self._q.copy(), self._qd.copy())

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from taming.adapters.simulators.base import Simulator
+from taming.adapters.simulators.base import Simulator, own_copy
 from taming.adapters.simulators.bodies import Mass, body_order, looks, reach
 from taming.adapters.simulators.window import Pacer, require_display, window_closed
 from taming.errors import InputError, import_extra
@@ -35,6 +35,7 @@ class MuJoCoEngine(Simulator):
         self._window = _Window(self._model, self._data, reach(robot)) if gui else None
 
     def reset(self, state: JointState) -> None:
+        state = own_copy(state, len(self._joints))
         mujoco.mj_resetData(self._model, self._data)
         self._data.qpos[self._joints], self._data.qvel[self._joints] = state
 

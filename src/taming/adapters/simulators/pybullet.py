@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from taming.adapters.formats.urdf_writer import urdf_text
-from taming.adapters.simulators.base import Simulator
+from taming.adapters.simulators.base import Simulator, own_copy
 from taming.adapters.simulators.bodies import Mass, body_order, looks, reach
 from taming.adapters.simulators.window import Pacer, require_display, window_closed
 from taming.algebra.function import trace
@@ -65,6 +65,7 @@ class PyBulletEngine(Simulator):
         self._pacer = Pacer(dt, self._draw) if gui else None
 
     def reset(self, state: JointState) -> None:
+        state = own_copy(state, len(self._joints))
         for joint, q, qd in zip(self._joints, *state, strict=True):
             self._server.call("resetJointState", _BODY, joint, q, qd)
         self._q[:], self._qd[:], self._wrenches[:] = *state, 0
@@ -76,7 +77,11 @@ class PyBulletEngine(Simulator):
         bullet, client, joints = self._server.bullet, self._server.number, self._joints
         # A torque lasts for one step only.
         bullet.setJointMotorControlArray(
-            _BODY, joints, bullet.TORQUE_CONTROL, forces=tau.tolist(), physicsClientId=client
+            _BODY,
+            joints,
+            bullet.TORQUE_CONTROL,
+            forces=np.asarray(tau).tolist(),
+            physicsClientId=client,
         )
         bullet.stepSimulation(client)
         q, qd, wrenches, _ = zip(*bullet.getJointStates(_BODY, joints, client))  # noqa: B905

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from taming.adapters.simulators.base import Simulator
+from taming.adapters.simulators.base import Simulator, own_copy
 from taming.adapters.simulators.bodies import Mass
 from taming.dynamics.compiled import Dynamics
 from taming.dynamics.traces import Traces
@@ -87,7 +87,8 @@ class Transmission(Simulator):
         self._q = self._qd = np.zeros(len(robot.joint_names))
 
     def reset(self, state: JointState) -> None:
-        self._q, self._qd = np.array(state.q, dtype=float), np.where(self._idle, 0.0, state.qd)
+        state = own_copy(state, len(self._q))
+        self._q, self._qd = state.q, np.where(self._idle, 0.0, state.qd)
         self._engine.reset(JointState(self._A @ self._q + self._offset, self._A @ self._qd))
 
     def read(self) -> JointState:

@@ -6,7 +6,7 @@ import weakref
 
 import numpy as np
 
-from taming.adapters.simulators.base import Simulator
+from taming.adapters.simulators.base import Simulator, own_copy
 from taming.adapters.simulators.coppeliasim import api
 from taming.adapters.simulators.coppeliasim.exchange import Exchange, Reading
 from taming.adapters.simulators.coppeliasim.session import Session
@@ -61,13 +61,14 @@ class CoppeliaSimEngine(Simulator):
             self._close = weakref.finalize(self, opening.pop_all().close)
 
     def reset(self, state: JointState) -> None:
+        state = own_copy(state, len(self._turns))
         if np.any(state.qd) and self.physics == "mujoco":
             raise InputError(
                 "CoppeliaSim's MuJoCo engine cannot start a robot in motion. "
                 "Start from rest, or choose another engine in the scene."
             )
         self._has_speeds |= bool(np.any(state.qd))  # Once set, they last from run to run.
-        self._state = JointState(np.array(state.q, dtype=float), np.array(state.qd, dtype=float))
+        self._state = state
         self._running, self._felt = False, np.zeros(len(self._turns))
 
     def read(self) -> JointState:
