@@ -14,7 +14,7 @@ from sympy.physics import mechanics
 
 import taming
 from benchmarks import rigid_peers as peers
-from benchmarks.harness import duration, publish, table, verdict
+from benchmarks.harness import duration, publish, race, table, verdict
 from taming.app.robots import locate_robot
 from taming.model.link import Inertial
 from tests.robots import PAIRS, example_robot
@@ -50,6 +50,15 @@ workflow = taming.WorkflowFacade(taming.load("ur5"), *sys.argv[1:])
 start = time.perf_counter()
 eq = workflow.equations()
 eq.M, eq.C, eq.G
+print(time.perf_counter() - start)
+"""
+TEN_LINKS = """
+import time, taming
+start = time.perf_counter()
+rows = [{"a": f"l_{i}", "theta": "q", "mass": f"m_{i}"} for i in range(1, 11)]
+eq = taming.WorkflowFacade(taming.Robot.from_dh(rows, gravity=("g", 0, 0))).equations()
+for each in (eq, eq.in_coordinates({f"theta{i}": sum(eq.q[:i]) for i in range(1, 11)})):
+    each.M, each.C, each.G
 print(time.perf_counter() - start)
 """
 # A child starts with its parent's peak memory, so the scene is given a small parent of its own.
@@ -161,13 +170,24 @@ def scene(run):
     )
 
 
+def ten_links_and_help(run):
+    pendulum = min(run(TEN_LINKS) for _ in range(2))
+    command = [sys.executable, "-m", "taming", "--help"]
+    help_ = race({"help": lambda: subprocess.run(command, check=True, capture_output=True)})["help"]
+    return (
+        f"The equations of a ten-link pendulum, with every length and mass a symbol, take "
+        f"{duration(pendulum)} in relative and absolute angles together (target: 10 s). "
+        f"`taming --help` answers in {duration(help_)} (target: 0.3 s)."
+    )
+
+
 def main():
     with tempfile.TemporaryDirectory() as folder:
         os.environ["TAMING_CACHE_DIR"] = folder
         run = partial(python, folder)
         ur5, floor = first_torque(run, "UR5", locate_robot("ur5"), target=0.5, rounds=15)
         talos, _ = first_torque(run, "Talos", example_robot(peers.FILES["Talos"]), None, rounds=3)
-        rows, last = [ur5, talos, *closed_forms(run)], scene(run)
+        rows, last = [ur5, talos, *closed_forms(run)], f"{scene(run)} {ten_links_and_help(run)}"
     publish(
         "startup",
         "Cold starts",

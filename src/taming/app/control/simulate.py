@@ -69,7 +69,8 @@ def simulate(
         simulator: A name, or an open connector, which stays open and keeps its own `dt`. By
             default PyBullet, or the built-in simulator where PyBullet is not installed.
         duration: [s]. By default the target's.
-        q0, qd0: The start. By default the trajectory's, or else at rest at home.
+        q0: The start. By default the trajectory's, or else home.
+        qd0: The speeds at the start. By default the trajectory's, or else zero.
         target: A trajectory, or one pose. Without one, the goal is the start.
         dt: The simulator's step [s].
         control_dt: For how long each torque is held: a multiple of `dt`.
