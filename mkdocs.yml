@@ -21,6 +21,8 @@ nav:
   - architecture.md
   - compatibility.md
   - api.md
+hooks: [docs/api.py]
+exclude_docs: "*.py*"
 validation:
   omitted_files: warn
   anchors: warn
@@ -36,6 +38,11 @@ plugins:
           options:
             docstring_options: { warn_missing_types: false }
             show_source: false
+            show_root_heading: true
+            show_root_full_path: false
+            heading_level: 3
+            inherited_members: true
+            merge_init_into_class: true
             show_if_no_docstring: true
             separate_signature: true
             filters:  # What the package's own layers ask of each other is not for users.

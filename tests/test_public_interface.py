@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 import taming
 from taming.app.control.scene_keys import ControlScene
+from taming.app.control.simulate import simulate
 from taming.app.identification.keys import IdentificationScene
 from taming.app.studies import study
 from taming.cli.main import app
@@ -33,6 +34,7 @@ def arguments(name, function):
 
 
 def python_names():
+    yield from (line for line in arguments("WorkflowFacade.run", simulate) if "=" in line)
     for name in taming.__all__:
         thing = getattr(taming, name)
         if not inspect.isclass(thing):

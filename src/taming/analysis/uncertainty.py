@@ -126,9 +126,9 @@ def uncertainty_exponent(
 
     With one state, the starts are an even grid, and each ε is rounded to a whole number of its
     spacings. With more, they are drawn evenly from the box, and each moves along one state.
+    `system`, `steps`, `attractors`, `radius` and the options are as for `basins`.
 
     Args:
-        system, steps, attractors, radius, options: As for `basins`.
         bounds: As for `fixed_points`.
         sizes: Each ε, as a share of a state's range.
         samples: How many starts.

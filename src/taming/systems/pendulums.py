@@ -85,8 +85,8 @@ def n_link_pendulum(
     Args:
         links: How many, up to 20.
         model: "simple" has bobs on weightless links, and "compound" has uniform rods.
-        m, l: The masses [kg] and lengths [m]: one for all, or one each. They become the parameters
-            m1 ... and l1 ..., beside g.
+        m: The masses [kg]: one for all, or one each. They become the parameters m1, m2 ...
+        l: The lengths [m], likewise.
         g: Gravity [m/s²].
         form: "lagrangian" or "hamiltonian".
     """
