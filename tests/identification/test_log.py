@@ -51,6 +51,11 @@ SAME = {
         "__time,/joint_states/shoulder_joint/position,/joint_states/wrist_1_joint/position,"
         "/joint_states/shoulder_joint/effort,/joint_states/wrist_1_joint/effort"
     ),
+    "topics in a namespace": text(
+        "__time,/arm_2/joint_states/shoulder/position,/arm_2/joint_states/wrist_1/position,"
+        "/arm_2/joint_states/shoulder/effort,/arm_2/joint_states/wrist_1/effort"
+    ),
+    "a column that few rows have": text(HEADER + ",event").replace("-2.48\n", "-2.48,bump\n"),
     "axes": text("time,A1 position,A2 position,A1 torque,A2 torque"),
     "shuffled": text("tau2,q2,mode,t,tau1,q1", ROWS[:, [4, 2, 0, 0, 3, 1]]),
     "semicolons": text(HEADER.replace(",", ";"), separator=";", cell=german),
@@ -129,6 +134,7 @@ def test_rows_with_gaps_and_commanded_torques_are_noted(read):
         (text(rows=ROWS * [1, 57.3, 57.3, 1, 1]), r"line 7: 'q1' is 67.3.* in degrees.*--angles"),
         (text(rows=ROWS * [1e3, 1, 1, 1, 1]), "advances by 10 a row.*--time-unit"),
         (text(HEADER + ",qd1,qd2", [[*row, 57.3, -2] for row in ROWS]), "'qd1' is 57.3 times"),
+        (text("t,q1,q2 [mm],tau1,tau2"), "is a length, but joint 'wrist_1_joint' turns"),
         (text("n,q1,q2,tau1,tau2"), "no column holds the time.*--rate"),
         (text("t,q1,q2,tau1 [A],tau2 [A]"), r"the torque of shoulder_joint.*'tau\d \[A\]'"),
         (text("t,q_shoulder,x,tau1,tau2"), "position of wrist_1_joint.*--lock"),
@@ -147,3 +153,17 @@ def test_rows_with_gaps_and_commanded_torques_are_noted(read):
 def test_a_doubtful_file_says_why(read, content, message):
     with pytest.raises(taming.InputError, match=f"log.csv.*{message}"):
         read(content)
+
+
+def test_a_row_that_lost_a_cell_is_not_read_shifted(read):
+    log = read(text(HEADER + ",temperature", [[*row, 30] for row in ROWS]).replace("1.145,", ""))
+
+    assert_allclose(log.q, Q[[0, 1, 3, 4, 5]])
+    assert "left out: 1, from line 4" in log.notes[0]
+
+
+def test_degrees_on_a_sliding_joint_are_refused(read):
+    joints = [ARM.joints[0], ARM.joints[1].replace(type="prismatic")]
+
+    with pytest.raises(taming.InputError, match="is an angle, but joint 'wrist_1_joint' slides"):
+        read(text("t,q1 [deg],q2 [deg],tau1,tau2"), ARM.replace(joints=joints))

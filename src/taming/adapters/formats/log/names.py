@@ -16,6 +16,7 @@ _QUANTITY = {word: quantity for quantity, words in _WORDS.items() for word in wo
 _FILLERS = {"joint", "joints", "j", "axis", "field", "state", "states", "header", "of", "in"}
 _MEASURED = {"measured", "meas", "actual", "act", "fb", "feedback"}
 _COMMANDED = {"commanded", "command", "cmd", "target", "desired", "des", "ref", "goal", "applied"}
+_NAMESPACE = re.compile(r".*/(?=joint_states/)")  # What comes before the name of ROS's topic.
 
 DEGREE = math.pi / 180
 ANGLES = {"rad": 1.0, "radians": 1.0, "deg": DEGREE, "degree": DEGREE, "degrees": DEGREE}
@@ -75,7 +76,7 @@ class Namer:
     def _column(self, place: int, name: str) -> Column | None:
         prefix, _, rest = name.partition("_")
         exact = [(rest, words_of(prefix))] if rest in self.joints else []
-        for joint, words in (*exact, *self._readings(words_of(name[:200]))):
+        for joint, words in (*exact, *self._readings(words_of(_NAMESPACE.sub("", name[:200])))):
             if meaning := _meaning(words, of_joint=joint is not None):
                 return Column(place, name, meaning[0], joint, *meaning[1:])
         return None

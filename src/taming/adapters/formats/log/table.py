@@ -4,6 +4,7 @@ import csv
 import itertools
 import math
 import re
+import statistics
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -72,19 +73,25 @@ class Table:
         while chunk := following:
             if not (following := list(itertools.islice(body, _ROWS_AT_ONCE))):
                 _blank_footer(chunk, places)
-            cells = [self._cells(line, row, places, len(header)) for line, row in chunk]
+            cells = self._cells(chunk, places, len(header))
             lines += (own := [line for line, _ in chunk])
             blocks.append(self._converted(own, cells, [header[k].strip() for k in places]))
         return np.array(lines), np.vstack(blocks)
 
-    def _cells(self, line: int, row: list[str], places: Sequence[int], width: int) -> list[str]:
-        if len(row) > width and any(cell.strip() for cell in row[width:]):
-            raise InputError(
-                f"{self.source}, line {line}: {len(row)} cells, but the header in line {self.line} "
-                f"has {width}. With decimal commas, separate the cells with semicolons."
-            )
-        # A short row may have lost a cell anywhere, so none of it can be trusted.
-        return [row[k] for k in places] if len(row) > max(places) else [""] * len(places)
+    def _cells(
+        self, chunk: list[tuple[int, list[str]]], places: Sequence[int], width: int
+    ) -> list[list[str]]:
+        for line, row in chunk:
+            if len(row) > width and any(cell.strip() for cell in row[width:]):
+                raise InputError(
+                    f"{self.source}, line {line}: {len(row)} cells, but the header in line "
+                    f"{self.line} has {width}. With decimal commas, separate the cells with "
+                    "semicolons."
+                )
+        # A row that is shorter than most may have lost a cell anywhere, so none of it is trusted.
+        usual = statistics.median_low(len(row) for _, row in chunk)
+        whole, blank = max(min(usual, width), max(places) + 1), [""] * len(places)
+        return [[row[k] for k in places] if len(row) >= whole else blank for _, row in chunk]
 
     def _converted(self, lines: list[int], cells: list[list[str]], names: list[str]) -> Array:
         try:

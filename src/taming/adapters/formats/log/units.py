@@ -52,6 +52,12 @@ def position_units(
     """Return each column's unit. Without one, a position must be possible in rad or m."""
     units = []
     for values, column, joint in zip(q.T, columns, joints, strict=True):
+        if column.unit not in (None, 1) and (column.unit == ANGLES["deg"]) != joint.turns:
+            found, moves = ("a length", "turns") if joint.turns else ("an angle", "slides")
+            raise InputError(
+                f"{source}: {column.name!r} is {found}, but joint {joint.name!r} {moves}. Correct "
+                "its unit, or name the columns after the joints if they are in another order."
+            )
         unit = column.unit or (angle if joint.turns else None)
         bounds = [abs(x) for x in (joint.limits.lower, joint.limits.upper) if x is not None]
         reach = max([math.tau, *bounds]) if joint.turns else 2 * max(bounds, default=math.inf)
