@@ -57,15 +57,19 @@ def test_a_spreadsheet_in_degrees_is_questioned_and_then_fitted(taming_, tmp_pat
         assert float(next(csv.DictReader(file))["value"]) == summary["payload"]["mass"]
 
 
-def test_a_pandas_tool_is_weighed_from_a_table_of_poses(taming_, tmp_path):
+@pytest.mark.parametrize(
+    ("choice", "link"),
+    [(["--link", "panda_hand"], "panda_hand"), (["--payload"], "panda_hand_tcp")],
+)
+def test_a_pandas_tool_is_weighed_from_a_table_of_poses(taming_, tmp_path, choice, link):
     source = example_robot("panda_description/urdf/panda.urdf")
     arm = load_quietly(source).with_locked(["panda_finger_joint1"])
     poses = taming.static_poses(compiled(arm))
-    oracle = Oracle(arm.with_payload("panda_hand", 0.7, (0.01, 0.02, 0.1)))
+    oracle = Oracle(arm.with_payload(link, 0.7, (0.01, 0.02, 0.1)))
     header = ",".join(f"{what}{j}" for what in ("q", "tau") for j in range(1, 8))
     rows = [[*q, *oracle.gravity(q)] for q in poses]
     np.savetxt(tmp_path / "poses.csv", rows, "%.6f", ",", header=header)
-    flags = ["--static", "--link", "panda_hand", "--lock", "panda_finger_joint1"]
+    flags = ["--static", *choice, "--lock", "panda_finger_joint1"]
 
     status, out, _ = taming_("identify", source, "poses.csv", *flags, "--out", "new.urdf")
     corrected = load_quietly(tmp_path / "new.urdf")
@@ -98,3 +102,9 @@ def test_the_scene_fails_when_the_noise_drowns_the_tool(taming_):
     status, out, _ = taming_("run", "ur5-unknown-payload", *flags)
 
     assert status == 1 and "FAILED: com_error_mm" in out
+
+
+def test_the_scene_says_that_it_takes_one_simulator(taming_):
+    status, _, err = taming_("run", "ur5-unknown-payload", "--simulator", "pybullet,mujoco")
+
+    assert status == 2 and "runs in one simulator, but has 2" in err

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from taming.app.control import setup
+from taming.app.control.keys import listed
 from taming.app.control.run import Run
 from taming.app.control.simulate import RunWarning, simulate
 from taming.app.identification.identify import Identification, identify, recording_of
@@ -39,7 +40,7 @@ class Rig:
     def __init__(
         self, scene: IdentificationScene, source: str, options: RunOptions, folder: Path
     ) -> None:
-        names = options.simulators or scene.simulator
+        names = listed(",".join(options.simulators or scene.simulator))
         if len(names) > 1:
             raise InputError(f"{source} runs in one simulator, but has {len(names)}. Choose one.")
         self._scene, self._folder, self._drives = scene, folder, drive_terms(scene.fit.drives)

@@ -1,6 +1,5 @@
 """What a fit may change, and how that enters the regressor."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,14 +15,14 @@ from taming.dynamics.regressor import (
     parameter_names,
 )
 from taming.errors import InputError
+from taming.kinematics.tool import default_tool
 from taming.model.edits import unused
 from taming.model.link import Inertial
 from taming.model.pose import Array
 from taming.model.robot import Robot
-from taming.model.tree import Body
 
 PAYLOAD = "payload"
-_TOOL_NAMES = (PAYLOAD, "tool0", "tool", "flange", "ee_link")
+_TOOL_NAMES = ("tool0", "tool", "flange", "ee_link")
 
 
 @dataclass(frozen=True)
@@ -101,23 +100,18 @@ def carrier(robot: Robot, link: str) -> int:
 
 
 def tool_link(robot: Robot) -> str:
-    """Return the link at the end of the arm."""
+    """Return the link at the end of the arm: one that is named as a tool, or else the outermost."""
     bodies = robot.tree.bodies
-    parents = {body.parent for body in bodies}
-    ends = [_last(body) for i, body in enumerate(bodies) if i not in parents]
     if any(link.name == PAYLOAD for body in bodies for link in body.links):
         return PAYLOAD
+    parents = {body.parent for body in bodies}
+    ends = [[link.name for link in x.links] for i, x in enumerate(bodies) if i not in parents]
     if len(ends) > 1:
         raise InputError(
-            f"{robot.name!r} has {len(ends)} ends: {', '.join(ends)}. Name the link that carries "
-            "the payload (--link NAME)."
+            f"{robot.name!r} has {len(ends)} ends: {', '.join(end[-1] for end in ends)}. "
+            "Name the link that carries the payload (--link NAME)."
         )
-    return ends[0]
-
-
-def _last(body: Body) -> str:
-    names: Sequence[str] = [link.name for link in body.links]
-    return next((name for name in _TOOL_NAMES if name in names), names[-1])
+    return next((name for name in _TOOL_NAMES if name in ends[0]), default_tool(robot))
 
 
 def _moving(X_BL: Transform) -> Array:
