@@ -192,3 +192,25 @@ def test_a_bad_key_is_named_before_anything_is_stored(run, tmp_path, scene, sett
 
     assert scene in str(error.value)
     assert not (tmp_path / "store.duckdb").exists()
+
+
+SWEPT_LENGTH = """
+format = 1
+kind = "ensemble"
+duration = 0.1
+system = { name = "pendulum", form = "hamiltonian" }
+starts.state = { omega = 3, l = [1, 2, 3] }
+"""
+
+
+def test_a_velocity_becomes_the_momentum_of_each_runs_own_parameters(run, runs):
+    run(SWEPT_LENGTH)
+
+    assert_allclose(runs().start_p, [3, 12, 27])  # m l² ω
+
+
+def test_a_bad_value_in_the_middle_of_a_list_is_refused_before_a_store_is_made(run, tmp_path):
+    with pytest.raises(TamingError, match="l must be above zero"):
+        run(SWEPT_LENGTH, "starts.state.l=[1, 0, 3]")
+
+    assert not (tmp_path / "store.duckdb").exists()

@@ -118,19 +118,12 @@ class Runs(Study):
             worst = np.fmax.reduce(batch["energy_error"], initial=worst)
         return {"steps": steps} | ({"max_energy_error": float(worst)} if np.isfinite(worst) else {})
 
-    def parameter_rows(self, run: NDArray[np.int64]) -> Array:
-        """Return every parameter's value, in a row for each entry of `run`, or in one for all."""
-        values = self.built.parameters | self.layout.parameters(run)
-        return (
-            np.column_stack(np.broadcast_arrays(*values.values())) if values else np.empty((1, 0))
-        )
-
     def observe(self, name: str, run: NDArray[np.int64], t: Array, states: Array) -> Array:
         """Return a quantity at stored states."""
         system = self.built
         if not isinstance(system, Flow) or name in system.states:
             return states[:, system.index(name)]
-        rows = self.parameter_rows(run)
+        rows = self.layout.parameter_rows(run)
         return observe(system.quantity(name), list(system.parameters), t, states, rows)
 
 

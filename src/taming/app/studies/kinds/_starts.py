@@ -13,6 +13,7 @@ from taming.app.studies.study import Keys
 from taming.compiler.arguments import Array, batch_size
 from taming.errors import InputError, TooLargeError, suggestion
 from taming.systems.mechanics import MechanicalFlow
+from taming.systems.observation import observe
 from taming.systems.system import System
 
 MAX_RUNS = 10**9
@@ -81,20 +82,30 @@ class Starts:
         if self.count > MAX_RUNS:
             raise TooLargeError(f"{self.count:,} runs are past the limit of {MAX_RUNS:,}.")
         self._names = self._state_names([*self._given, *(axis.name for axis in self.axes)])
-        system.check_values(system.parameters | self.parameters(np.array([0, self.count - 1])))
+        ends = {axis.name: axis.at(np.array([0, axis.count - 1])) for axis in self.axes}
+        system.check_values({**system.parameters, **self._given, **ends})
 
     def states(self, runs: range) -> Array:
         if self._sampler:
             return self._sampler.draw(runs)
-        values = self.values(np.array(runs, np.int64))
+        system, numbers = self._system, np.array(runs, np.int64)
+        values = self.values(numbers)
         y = np.column_stack([values.get(name, np.zeros(len(runs))) for name in self._names])
-        if isinstance(self._system, MechanicalFlow) and self._names != self._system.states:
-            return self._system.state(*np.hsplit(y, 2))
-        return y
+        if not isinstance(system, MechanicalFlow) or self._names == system.states:
+            return y
+        if system.embedding is None:
+            raise InputError("starts: this Hamiltonian is not quadratic. Give momenta")
+        rows = self.parameter_rows(numbers)
+        return observe(system.embedding, list(system.parameters), 0.0, y, rows)
 
     def parameters(self, runs: NDArray[np.int64]) -> dict[str, Any]:
         """Return the parameters that `starts` sets, with a value for each of the runs."""
         return {name: x for name, x in self.values(runs).items() if name not in self._names}
+
+    def parameter_rows(self, runs: NDArray[np.int64]) -> Array:
+        """Return every parameter's value, in a row for each of the runs, or in one for all."""
+        values = (self._system.parameters | self.parameters(runs)).values()
+        return np.column_stack(np.broadcast_arrays(*values)) if values else np.empty((1, 0))
 
     def values(self, runs: NDArray[np.int64]) -> dict[str, Array]:
         if self._sampler:

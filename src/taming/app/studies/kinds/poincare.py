@@ -84,7 +84,7 @@ class Poincare(Runs):
         if self.picture.explorer:
             pace = cost["stop_time"][run] / np.maximum(cost["steps"][run], 1)
             rows = np.column_stack([t, pace, states])
-            write_explorer(folder / "explorer.html", view, rows, self.parameter_rows(run))
+            write_explorer(folder / "explorer.html", view, rows, self.layout.parameter_rows(run))
 
     def _highlights(self, stored: StoredStudy) -> list[tuple[str, float, Array, Array]]:
         """Return the swept angle's name and value, and the crossings, of each chosen run."""

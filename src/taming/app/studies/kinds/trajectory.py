@@ -69,5 +69,5 @@ class Trajectories(Runs):
 
     def _rows(self, batch: Columns) -> Columns:
         run, _, t, *states = batch.values()
-        values = columns(self.flow, t, np.column_stack(states), self.parameter_rows(run))
+        values = columns(self.flow, t, np.column_stack(states), self.layout.parameter_rows(run))
         return {"run": run} | values
