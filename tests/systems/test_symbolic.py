@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.integrate import solve_ivp
 from sympy.physics.mechanics import dynamicsymbols
 
+import taming
 from taming.errors import TamingError
 from taming.systems.integration import integrate
 from taming.systems.iteration import iterate
@@ -108,3 +109,23 @@ def test_a_right_hand_side_may_be_sympy_or_text():
 def test_equations_that_cannot_be_used_say_why(build, message):
     with pytest.raises(TamingError, match=message):
         build()
+
+
+def test_the_symbols_that_made_a_system_stand_for_their_names_in_analyses():
+    g = sp.Symbol("g")
+    system = from_lagrangian(theta.diff() ** 2 / 2 + g * sp.cos(theta), [theta], parameters={g: 1})
+    y0 = taming.energy_starts(system, 0, 1, bounds={theta: 0})
+
+    section = taming.poincare(system, y0, 10, theta, value=0.5, parameters={g: 2})
+    diagram = taming.bifurcation(system, g, [2], y0, section=theta, transient=0, keep=1)
+    flips = taming.time_to_flip(system, [0, 3], 10, angles=[theta])
+
+    assert_allclose(section[theta.diff()][0], np.sqrt(2 + 4 * (np.cos(0.5) - 1)))
+    assert_allclose(diagram.states, [[[0, np.sqrt(2)]]], atol=1e-9)
+    assert flips.report.reason == "theta flipped"
+
+
+def test_a_coordinate_may_be_called_q_like_the_observable():
+    system = from_hamiltonian("(p_q^2 + p_x^2 + q^2 + x^2)/2", ["q", "x"])
+
+    assert_allclose(taming.poincare(system, [1, 0, 0, 1], 5, "q").t, [1.5 * np.pi])

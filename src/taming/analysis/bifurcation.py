@@ -11,6 +11,7 @@ from taming.compiler.arguments import Array, real_array
 from taming.errors import InputError
 from taming.systems.ensemble import Options, whole
 from taming.systems.events import Event
+from taming.systems.formula import by_name, name_of
 from taming.systems.iteration import iterate
 from taming.systems.report import Report
 from taming.systems.system import Flow, Map
@@ -49,8 +50,8 @@ def bifurcation(
     A map takes `transient` steps, and then `keep` more. For a flow a step is one period of its
     drive; or, with `section`, `value` and `direction` as in `poincare`, one return to a surface.
     """
-    swept = np.atleast_1d(real_array(values, "values"))
-    options["parameters"] = {**(options.get("parameters") or {}), parameter: swept}
+    parameter, swept = name_of(parameter), np.atleast_1d(real_array(values, "values"))
+    options["parameters"] = {**by_name(options.get("parameters")), parameter: swept}
     steps = whole(transient, "transient") + whole(keep, "keep", 1)
     run = iterate(as_map(system, section, value, direction), y0, steps, keep=keep, **options)
     return Diagram(parameter, swept, system.wrap(run.states), run.report)

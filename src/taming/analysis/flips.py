@@ -13,6 +13,7 @@ from taming.errors import InputError
 from taming.systems.ensemble import Ensemble, Options
 from taming.systems.events import Event
 from taming.systems.flow_machine import Plan
+from taming.systems.formula import names_of
 from taming.systems.integration import follow, require_flow
 from taming.systems.report import Report, Status
 from taming.systems.system import Flow
@@ -50,7 +51,7 @@ def time_to_flip(
 
 def flip_events(system: Flow, angles: Sequence[str] | None = None) -> dict[str, Event]:
     """Return the events, by reason, for the `stop` of any integration."""
-    names = system.angles if angles is None else [angles] if isinstance(angles, str) else angles
+    names = system.angles if angles is None else names_of(angles)
     if not names or not set(names) <= set(system.angles):
         known = ", ".join(system.angles) or "none"
         raise InputError(f"Only an angle can flip, and this system's angles are: {known}.")

@@ -12,7 +12,7 @@ from taming.algebra.graph import Node, Term, cos, exp, if_less, log, reachable, 
 from taming.compiler.arguments import Array, real_array
 from taming.errors import InputError
 from taming.systems.ensemble import whole
-from taming.systems.formula import Formula, Parameters
+from taming.systems.formula import Formula, Parameters, by_name
 from taming.systems.limits import require_memory
 from taming.systems.mechanics import MechanicalFlow
 from taming.systems.system import System
@@ -65,7 +65,7 @@ def energy_starts(
     """
     count = whole(runs, "runs")
     require_memory(count * len(system.states), f"{count:,} starts", "Draw fewer.")
-    return EnergySampler(system, energy, seed, under, bounds or {}).draw(range(count))
+    return EnergySampler(system, energy, seed, under, by_name(bounds)).draw(range(count))
 
 
 class EnergySampler:

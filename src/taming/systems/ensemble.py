@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from taming.compiler.arguments import Array, batch_size, real_array, states
 from taming.compiler.threads import thread_count
 from taming.errors import InputError
+from taming.systems.formula import by_name
 from taming.systems.limits import require_memory
 from taming.systems.progress import Progress
 from taming.systems.system import System
@@ -89,8 +90,8 @@ class Ensemble:
 
 def parameter_values(system: System, given: Mapping[str, ArrayLike] | None) -> dict[str, Array]:
     """Return every parameter's value, of shape () or (runs,)."""
-    system.check_parameters(given or {})
-    values = {key: real_array(x, key) for key, x in {**system.parameters, **(given or {})}.items()}
+    system.check_parameters(named := by_name(given))
+    values = {key: real_array(x, key) for key, x in {**system.parameters, **named}.items()}
     for name, value in values.items():
         if value.ndim > 1:
             raise InputError(f"{name} must be a number or one for each run, not {value.shape}.")

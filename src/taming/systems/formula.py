@@ -4,12 +4,14 @@ import hashlib
 import json
 import numbers
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from taming.algebra.graph import APPLY, Graph, Node, Op, Term, reachable
 from taming.errors import InputError, suggestion
+
+T = TypeVar("T")
 
 Parameters: TypeAlias = Mapping[str, Term]
 Body: TypeAlias = Callable[[Term, Sequence[Any], Parameters], Any]
@@ -83,6 +85,27 @@ def traced(
     if count is not None and len(formula) != count:
         raise InputError(f"{what} must give {count} value(s), and gives {len(formula)}.")
     return formula
+
+
+def name_of(symbol: Any) -> str:
+    """Return the name of a symbol, of a function of time, or of its derivative (x_dot)."""
+    if getattr(symbol, "is_Derivative", False) and symbol.derivative_count == 1:
+        return f"{name_of(symbol.expr)}_dot"
+    name = symbol if isinstance(symbol, str) else getattr(symbol, "name", None)
+    if not isinstance(name, str):
+        raise InputError(f"{symbol!r} is neither a symbol nor a name.")
+    return name
+
+
+def names_of(symbols: Any) -> list[str]:
+    """Return the names of one symbol, or of several."""
+    alone = isinstance(symbols, str) or not getattr(symbols, "is_Matrix", True)
+    return [name_of(symbol) for symbol in ([symbols] if alone else symbols)]
+
+
+def by_name(table: Mapping[Any, T] | None) -> dict[str, T]:
+    """Return `table` with names in place of any symbols among its keys."""
+    return {name_of(symbol): value for symbol, value in (table or {}).items()}
 
 
 class _Named(Mapping[str, Node]):

@@ -11,6 +11,7 @@ from taming.compiler.arguments import Array, states
 from taming.compiler.jit import host_width
 from taming.errors import InputError
 from taming.systems.ensemble import Ensemble, Options, whole
+from taming.systems.formula import names_of
 from taming.systems.limits import require_memory
 from taming.systems.map_machine import map_machine, map_reasons
 from taming.systems.report import Report
@@ -91,7 +92,7 @@ def linearize(
 ) -> Linearization:
     """Apply a map `steps` times, with its variational equations for y0 and the parameters `wrt`."""
     _require_map(system)
-    n, wrt = len(system.states), [wrt] if isinstance(wrt, str) else wrt
+    n, wrt = len(system.states), names_of(wrt)
     starts = states(y0, "y0", n)
     seeds = np.broadcast_to(
         np.eye(n + len(wrt), n).ravel(), (*starts.shape[:-1], (n + len(wrt)) * n)

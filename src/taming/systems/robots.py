@@ -9,9 +9,9 @@ from taming.dynamics.traces import Traces
 from taming.errors import InputError, ModelError, SingularMassError, suggestion
 from taming.model.pose import Triple
 from taming.model.robot import Robot
-from taming.systems.formula import Body, Formula, Parameters
+from taming.systems.formula import Body, Formula, Parameters, by_name
 from taming.systems.mechanics import Form, MechanicalFlow, Mechanics, Names
-from taming.systems.symbolic import Expression, body, name_of
+from taming.systems.symbolic import Expression, body
 
 Place: TypeAlias = tuple[str, Triple]
 """A link, and a point in its frame."""
@@ -43,7 +43,7 @@ def from_robot(
     """
     joints = robot.joint_names
     names = Names.after(joints, [joint for joint in joints if _wraps(robot, joint)])
-    values = {name_of(symbol): value for symbol, value in (parameters or {}).items()}
+    values = by_name(parameters)
     if missing := [name for name in robot.parameters if name not in values]:
         raise ModelError(f"{robot.name!r} has no value for {', '.join(missing)} in `parameters`.")
     for joint in (torque or {}).keys() - set(joints):

@@ -13,7 +13,7 @@ from taming.algebra.expression import evaluate
 from taming.algebra.graph import Term
 from taming.algebra.parser import tree_of
 from taming.errors import InputError, suggestion
-from taming.systems.formula import Body, Formula, Parameters
+from taming.systems.formula import Body, Formula, Parameters, by_name, name_of, names_of
 from taming.systems.mechanics import Form, MechanicalFlow, Mechanics, Names, hamiltonian_flow
 from taming.systems.system import Flow, Jump, Map
 
@@ -38,12 +38,12 @@ def from_equations(
         energy: A quantity whose error each run reports.
         period: That of the drive, if there is one.
     """
-    names, values = _names(rates), _values(parameters)
+    names, values = names_of(rates), by_name(parameters)
     return Flow(
         names,
         body([*rates.values()], names),
         parameters=values,
-        angles=_names(angles),
+        angles=names_of(angles),
         energy=_optional(energy, names),
         conservative=False,
         period=_optional(period, ()),
@@ -57,8 +57,8 @@ def from_recurrence(
     angles: Iterable[Any] = (),
 ) -> Map:
     """Return the map that replaces each state by its image: {x: r * x * (1 - x)}."""
-    step = Jump(body([*images.values()], _names(images)))
-    return Map(_names(images), step, parameters=_values(parameters), angles=_names(angles))
+    step = Jump(body([*images.values()], names_of(images)))
+    return Map(names_of(images), step, parameters=by_name(parameters), angles=names_of(angles))
 
 
 def from_lagrangian(
@@ -86,12 +86,12 @@ def from_lagrangian(
         period: That of the drive, if there is one.
         form: With "hamiltonian", the state holds momenta in place of velocities.
     """
-    names, values = Names.after(_names(coordinates), ()), _values(parameters)
+    names, values = Names.after(names_of(coordinates), ()), by_name(parameters)
     if velocities is not None:
         names = replace(names, velocities=_paired(velocities, names, "velocities"))
     x = [*names.coordinates, *names.velocities]
     L = body(lagrangian, x)
-    names = replace(names, angles=_periodic(L, x, values) if angles is None else _names(angles))
+    names = replace(names, angles=_periodic(L, x, values) if angles is None else names_of(angles))
     force = _forces(forces, names, x)
     mechanics = Mechanics(names, values, L, force, positions=_optional(positions, x))
     return mechanics.flow(form, period=_optional(period, ()))
@@ -111,12 +111,12 @@ def from_hamiltonian(
 
     The other arguments are those of `from_lagrangian`.
     """
-    names, values = Names.after(_names(coordinates), ()), _values(parameters)
+    names, values = Names.after(names_of(coordinates), ()), by_name(parameters)
     if momenta is not None:
         names = replace(names, momenta=_paired(momenta, names, "momenta"))
     y = [*names.coordinates, *names.momenta]
     H = body(hamiltonian, y)
-    names = replace(names, angles=_periodic(H, y, values) if angles is None else _names(angles))
+    names = replace(names, angles=_periodic(H, y, values) if angles is None else names_of(angles))
     return hamiltonian_flow(
         names, values, H, _forces(forces, names, y), period=_optional(period, ())
     )
@@ -164,28 +164,9 @@ def _forces(forces: Sequence[Expression] | None, names: Names, x: Sequence[str])
 
 
 def _paired(symbols: Sequence[Any], names: Names, what: str) -> list[str]:
-    if len(paired := _names(symbols)) != len(names.coordinates):
+    if len(paired := names_of(symbols)) != len(names.coordinates):
         raise InputError(f"Give one of `{what}` for each of {', '.join(names.coordinates)}.")
     return paired
-
-
-def name_of(symbol: Any) -> str:
-    """Return the name of a symbol, of a function of time, or of its derivative (x_dot)."""
-    if getattr(symbol, "is_Derivative", False) and symbol.derivative_count == 1:
-        return f"{name_of(symbol.expr)}_dot"
-    name = symbol if isinstance(symbol, str) else getattr(symbol, "name", None)
-    if not isinstance(name, str):
-        raise InputError(f"{symbol!r} is neither a symbol nor a name.")
-    return name
-
-
-def _names(symbols: Any) -> list[str]:
-    alone = isinstance(symbols, str) or not getattr(symbols, "is_Matrix", True)
-    return [name_of(symbol) for symbol in ([symbols] if alone else symbols)]
-
-
-def _values(parameters: Mapping[Any, float] | None) -> dict[str, float]:
-    return {name_of(symbol): value for symbol, value in (parameters or {}).items()}
 
 
 def _periodic(function: Body, states: Sequence[str], values: Mapping[str, float]) -> list[str]:

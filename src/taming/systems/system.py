@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from taming.compiler.arguments import Array, real_array
 from taming.errors import InputError, suggestion
 from taming.systems.events import Event, traced_events
-from taming.systems.formula import Body, Formula, traced
+from taming.systems.formula import Body, Formula, name_of, traced
 
 
 class System:
@@ -46,7 +46,7 @@ class System:
         return f"{type(self).__name__}(states={self.states}, parameters={self.parameters})"
 
     def index(self, state: str) -> int:
-        if state not in self.states:
+        if (state := name_of(state)) not in self.states:
             raise InputError(f"No state is called {state!r}. {suggestion(state, self.states)}")
         return self.states.index(state)
 
@@ -61,7 +61,7 @@ class System:
     def check_parameters(self, names: Iterable[str]) -> None:
         for name in names:
             if name not in self.parameters:
-                cure = suggestion(name, self.parameters)
+                cure = suggestion(str(name), self.parameters)
                 raise InputError(f"No parameter is called {name!r}. {cure}")
 
     def check_values(self, values: Mapping[str, ArrayLike]) -> None:
@@ -122,7 +122,7 @@ class Flow(System):
 
     def quantity(self, name: str) -> Formula:
         """Return the formula of t, a state, an observable, or one value of an observable."""
-        if name in self.observables:
+        if (name := name_of(name)) in self.observables and name not in self.states:
             return self.observables[name]
         sources: dict[str, tuple[Body, int]] = {"t": (lambda t, y, p: [t], 0)}
         for observable, formula in self.observables.items():
@@ -136,6 +136,7 @@ class Flow(System):
 
     def crossing(self, name: str, value: float = 0.0, direction: int = 1) -> Event:
         """Return the event at which a quantity passes `value`; for an angle, in any turn."""
+        name = name_of(name)
         quantity, level = self.quantity(name), _value(name, value)
         function = self.formula(lambda t, y, p: [x - level for x in quantity(t, y, p)], name, 1)
         return Event(function, direction, math.tau if name in self.angles else None)
