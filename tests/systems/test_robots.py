@@ -58,3 +58,9 @@ def test_springs_friction_and_symbols_of_the_robot_count(form):
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(TamingError, match=message):
         from_robot(SLIDER, **{"parameters": {"m": 1}} | arguments)
+
+
+def test_a_joint_that_feedback_winds_back_is_no_angle():
+    robot = taming.Robot.from_dh([{"a": 1, "theta": "q", "mass": 1, "name": x} for x in "uv"])
+
+    assert from_robot(robot, torque={"u": "sin(u) - 2*v"}).angles == ("u",)

@@ -129,3 +129,13 @@ def test_a_coordinate_may_be_called_q_like_the_observable():
     system = from_hamiltonian("(p_q^2 + p_x^2 + q^2 + x^2)/2", ["q", "x"])
 
     assert_allclose(taming.poincare(system, [1, 0, 0, 1], 5, "q").t, [1.5 * np.pi])
+
+
+@pytest.mark.parametrize(
+    ("spring", "force", "angles"),
+    [("0", "k*sin(x) - x_dot + cos(t)", ("x",)), ("0", "-k*x", ()), ("k*x^2/2", "0", ())],
+)
+def test_a_torsion_spring_makes_the_turns_differ_even_if_it_is_off_for_now(spring, force, angles):
+    L = f"x_dot^2/2 + cos(x) - {spring}"
+
+    assert from_lagrangian(L, ["x"], forces=[force], parameters={"k": 0}).angles == angles

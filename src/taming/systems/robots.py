@@ -1,6 +1,7 @@
 """The flow of any robot, through the same dynamics that control it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 from taming.algebra.function import Function
@@ -11,7 +12,7 @@ from taming.model.pose import Triple
 from taming.model.robot import Robot
 from taming.systems.formula import Body, Formula, Parameters, by_name
 from taming.systems.mechanics import Form, MechanicalFlow, Mechanics, Names
-from taming.systems.symbolic import Expression, body
+from taming.systems.symbolic import Expression, body, wound_up
 
 Place: TypeAlias = tuple[str, Triple]
 """A link, and a point in its frame."""
@@ -42,7 +43,7 @@ def from_robot(
         form: With "hamiltonian", the state holds momenta, `p_<joint>`, in place of velocities.
     """
     joints = robot.joint_names
-    names = Names.after(joints, [joint for joint in joints if _wraps(robot, joint)])
+    names = Names.after(joints, ())
     values = by_name(parameters)
     if missing := [name for name in robot.parameters if name not in values]:
         raise ModelError(f"{robot.name!r} has no value for {', '.join(missing)} in `parameters`.")
@@ -51,7 +52,10 @@ def from_robot(
     each = [damping] * len(joints) if isinstance(damping, int | float | str) else list(damping)
     if len(each) != len(joints):
         raise InputError(f"`damping` is one value, or one for each of the {len(joints)} joints.")
-    drive = body([(torque or {}).get(j, 0.0) for j in joints], [*joints, *names.velocities])
+    states = [*joints, *names.velocities]
+    drive = body([(torque or {}).get(j, 0.0) for j in joints], states)
+    wound = wound_up(drive, states, values)
+    names = replace(names, angles=[j for j in joints if _wraps(robot, j) and j not in wound])
 
     def applied(t: Term, x: Sequence[Term], p: Parameters) -> list[Term]:
         terms = zip(drive(t, x, p), body(each, ())(t, (), p), x[len(joints) :], strict=True)

@@ -20,6 +20,8 @@ from taming.systems.system import Flow, Jump, Map
 Expression: TypeAlias = Any
 """A SymPy expression, text or a number. Symbols are matched by name, and time is `t`."""
 
+_ROUNDING = 1e-9
+
 
 def from_equations(
     rates: Mapping[Any, Expression],
@@ -82,7 +84,7 @@ def from_lagrangian(
         parameters: The value of every other symbol.
         forces: F(t, q, q̇), for each coordinate: damping and drive.
         positions: Points, (x, y) or (x, y, z), for trajectories and animations.
-        angles: By default, the coordinates in which L has the period 2π.
+        angles: By default, the coordinates in which L, and any force, has the period 2π.
         period: That of the drive, if there is one.
         form: With "hamiltonian", the state holds momenta in place of velocities.
     """
@@ -90,9 +92,9 @@ def from_lagrangian(
     if velocities is not None:
         names = replace(names, velocities=_paired(velocities, names, "velocities"))
     x = [*names.coordinates, *names.velocities]
-    L = body(lagrangian, x)
-    names = replace(names, angles=_periodic(L, x, values) if angles is None else names_of(angles))
-    force = _forces(forces, names, x)
+    L, force = body(lagrangian, x), _forces(forces, names, x)
+    angles = _angles(L, force, x, values) if angles is None else angles
+    names = replace(names, angles=names_of(angles))
     mechanics = Mechanics(names, values, L, force, positions=_optional(positions, x))
     return mechanics.flow(form, period=_optional(period, ()))
 
@@ -115,11 +117,10 @@ def from_hamiltonian(
     if momenta is not None:
         names = replace(names, momenta=_paired(momenta, names, "momenta"))
     y = [*names.coordinates, *names.momenta]
-    H = body(hamiltonian, y)
-    names = replace(names, angles=_periodic(H, y, values) if angles is None else names_of(angles))
-    return hamiltonian_flow(
-        names, values, H, _forces(forces, names, y), period=_optional(period, ())
-    )
+    H, force = body(hamiltonian, y), _forces(forces, names, y)
+    angles = _angles(H, force, y, values) if angles is None else angles
+    names = replace(names, angles=names_of(angles))
+    return hamiltonian_flow(names, values, H, force, period=_optional(period, ()))
 
 
 def body(expressions: Any, states: Sequence[str]) -> Body:
@@ -169,20 +170,38 @@ def _paired(symbols: Sequence[Any], names: Names, what: str) -> list[str]:
     return paired
 
 
-def _periodic(function: Body, states: Sequence[str], values: Mapping[str, float]) -> list[str]:
-    """Return the coordinates that `function` depends on, but not by whole turns."""
+def _angles(
+    function: Body, force: Body | None, states: Sequence[str], values: Mapping[str, float]
+) -> list[str]:
+    """Return the coordinates in which `function` has the period 2π, and the force does too."""
+    coordinates = states[: len(states) // 2]
+    turn, radian = _changes(function, states, values)
+    wound = wound_up(force, states, values) if force else []
+    return [q for q in coordinates if turn[q] < _ROUNDING * radian[q] and q not in wound]
+
+
+def wound_up(force: Body, states: Sequence[str], values: Mapping[str, float]) -> list[str]:
+    """Return the coordinates whose whole turn changes `force`, as it does a torsion spring's."""
+    turn, radian = _changes(force, states, values)
+    return [q for q in turn if turn[q] > _ROUNDING * radian[q]]
+
+
+def _changes(
+    function: Body, states: Sequence[str], values: Mapping[str, float]
+) -> list[dict[str, float]]:
+    """Return how far `function` moves with each coordinate: over a turn, and over a radian."""
     formula = Formula(function, len(states), list(values))
     points = np.random.default_rng(0).uniform(0.3, 0.9, (3, len(states)))
+    # A parameter that is zero hides its term, until a run gives it another value.
+    p = {name: value or 0.7 for name, value in values.items()}
 
     def change(i: int, shift: float) -> float:
         moved = points + shift * np.eye(len(states))[i]
         try:
-            before, after = (
-                [formula(0.3, x, values)[0] for x in y.tolist()] for y in (points, moved)
-            )
+            before, after = ([formula(0.3, x, p) for x in y.tolist()] for y in (points, moved))
         except (ArithmeticError, ValueError):
             return math.nan
         return float(np.abs(np.array(before, float) - np.array(after, float)).max())
 
-    coordinates = enumerate(states[: len(states) // 2])
-    return [name for i, name in coordinates if change(i, math.tau) < 1e-9 * change(i, 1.0)]
+    coordinates = [*enumerate(states[: len(states) // 2])]
+    return [{q: change(i, shift) for i, q in coordinates} for shift in (math.tau, 1.0)]
