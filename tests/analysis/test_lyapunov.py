@@ -100,6 +100,8 @@ def test_maps_and_autonomous_flows_have_diagrams_too():
         (lambda: lyapunov(henon(), [0, 0], 10, count=3), "has 2 exponents"),
         (lambda: lyapunov(n_link_pendulum(12), np.ones(24), 1), "with count=20"),
         (lambda: lyapunov(lorenz(), [0, 0, 1], 0), "above zero"),
+        (lambda: lyapunov(lorenz(), [0, 0, 1], 1, progress=True), "function of the fraction"),
+        (lambda: bifurcation(driven_pendulum(), "b", 1, [0, 0], value=0.3), "places a `section`"),
         (lambda: lyapunov(henon(), [0, 0], 10.5), "whole number"),
         (lambda: bifurcation(lorenz(), "rho", [28], [1, 1, 1]), "Give a `section`"),
         (lambda: bifurcation(henon(), "c", [1], [0, 0]), "No parameter is called 'c'"),

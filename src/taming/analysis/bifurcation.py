@@ -61,6 +61,8 @@ def as_map(
     system: Flow | Map, section: str | Event | None, value: float, direction: Direction | int
 ) -> Map:
     """Return the map whose iterates a diagram shows."""
+    if value and section in (None, "t"):
+        raise InputError("`value` places a `section` in a state or an observable. Name one.")
     if isinstance(system, Map):
         if section is not None:
             raise InputError("A map has no section. Leave `section` out.")

@@ -69,7 +69,12 @@ class Ensemble:
         table = np.empty((count if lengths else 1, len(values)))
         for column, value in zip(table.T, values.values(), strict=True):
             column[:] = value
-        threads = options.get("threads")
+        threads, progress = options.get("threads"), options.get("progress")
+        if not (progress is None or callable(progress)):
+            raise InputError(
+                f"progress is a function of the fraction done, not {progress!r}. Leave it out "
+                "for a bar, or give `lambda fraction: None` for silence."
+            )
         return cls(
             np.ascontiguousarray(np.broadcast_to(starts, (count, starts.shape[-1]))),
             table,
@@ -77,7 +82,7 @@ class Ensemble:
             _tolerance(options.get("tol", 1e-12)),
             whole(options.get("max_steps", 10_000_000), "max_steps", 1),
             thread_count() if threads is None else whole(threads, "threads", 1),
-            options.get("progress"),
+            progress,
         )
 
     def __len__(self) -> int:
