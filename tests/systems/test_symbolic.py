@@ -139,3 +139,8 @@ def test_a_torsion_spring_makes_the_turns_differ_even_if_it_is_off_for_now(sprin
     L = f"x_dot^2/2 + cos(x) - {spring}"
 
     assert from_lagrangian(L, ["x"], forces=[force], parameters={"k": 0}).angles == angles
+
+
+def test_a_sweep_given_as_a_default_value_is_refused_by_name():
+    with pytest.raises(TamingError, match="k must be one finite number"):
+        from_lagrangian("x_dot^2/2 + k*cos(x)", ["x"], parameters={"k": np.arange(3)})

@@ -15,7 +15,7 @@ from taming.algebra.parser import tree_of
 from taming.errors import InputError, suggestion
 from taming.systems.formula import Body, Formula, Parameters, by_name, name_of, names_of
 from taming.systems.mechanics import Form, MechanicalFlow, Mechanics, Names, hamiltonian_flow
-from taming.systems.system import Flow, Jump, Map
+from taming.systems.system import Flow, Jump, Map, one_number
 
 Expression: TypeAlias = Any
 """A SymPy expression, text or a number. Symbols are matched by name, and time is `t`."""
@@ -193,7 +193,7 @@ def _changes(
     formula = Formula(function, len(states), list(values))
     points = np.random.default_rng(0).uniform(0.3, 0.9, (3, len(states)))
     # A parameter that is zero hides its term, until a run gives it another value.
-    p = {name: value or 0.7 for name, value in values.items()}
+    p = {name: one_number(name, value) or 0.7 for name, value in values.items()}
 
     def change(i: int, shift: float) -> float:
         moved = points + shift * np.eye(len(states))[i]

@@ -34,7 +34,7 @@ class System:
         self, states: Iterable[str], parameters: Mapping[str, float] | None, angles: Iterable[str]
     ) -> None:
         self.states, self.angles = tuple(states), tuple(angles)
-        self.parameters = {name: _value(name, x) for name, x in (parameters or {}).items()}
+        self.parameters = {name: one_number(name, x) for name, x in (parameters or {}).items()}
         names = [*self.states, *self.parameters]
         if not self.states:
             raise InputError("A system needs at least one state.")
@@ -54,7 +54,9 @@ class System:
         """Return the same system with other values. It shares this one's compiled code."""
         self.check_parameters(values)
         other = copy.copy(self)
-        other.parameters = self.parameters | {name: _value(name, x) for name, x in values.items()}
+        other.parameters = self.parameters | {
+            name: one_number(name, x) for name, x in values.items()
+        }
         other.check_values(other.parameters)
         return other
 
@@ -137,7 +139,7 @@ class Flow(System):
     def crossing(self, name: str, value: float = 0.0, direction: int = 1) -> Event:
         """Return the event at which a quantity passes `value`; for an angle, in any turn."""
         name = name_of(name)
-        quantity, level = self.quantity(name), _value(name, value)
+        quantity, level = self.quantity(name), one_number(name, value)
         function = self.formula(lambda t, y, p: [x - level for x in quantity(t, y, p)], name, 1)
         return Event(function, direction, math.tau if name in self.angles else None)
 
@@ -238,12 +240,12 @@ def size_after(stage: Jump | Phase) -> int:
 
 
 def _duration(span: float | Body, names: Sequence[str]) -> Formula:
-    if not callable(span) and not _value("A duration or period", span) > 0:
+    if not callable(span) and not one_number("A duration or period", span) > 0:
         raise InputError(f"A duration or period must be positive, not {span}.")
     return traced(span if callable(span) else lambda t, y, p: span, 0, names, "A duration", 1)
 
 
-def _value(name: str, value: Any) -> float:
+def one_number(name: str, value: Any) -> float:
     number = real_array(value, name)
     if number.ndim or not np.isfinite(number):
         raise InputError(f"{name} must be one finite number, not {value!r}.")
