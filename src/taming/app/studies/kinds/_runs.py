@@ -14,10 +14,11 @@ from pydantic import Field, model_validator
 from taming.app.studies.kinds._starts import StartKeys, Starts
 from taming.app.studies.kinds._system import SystemKeys
 from taming.app.studies.stored import StoredStudy
-from taming.app.studies.study import Keys, Study
+from taming.app.studies.study import Study
 from taming.compiler.arguments import Array
 from taming.errors import InputError
 from taming.model.study import Columns, Tables
+from taming.model.validation import Frozen
 from taming.systems.ensemble import Options
 from taming.systems.observation import observe
 from taming.systems.system import Flow, Map
@@ -27,7 +28,7 @@ _MOST_EXPORTED = 1_000_000
 _COST = ("status", "reason", "stop_time", "steps", "rejected", "evaluations", "energy_error")
 
 
-class Picture(Keys):
+class Picture(Frozen):
     """Keys that change the pictures, and no run."""
 
     format: Literal["png", "pdf", "svg"] = "png"

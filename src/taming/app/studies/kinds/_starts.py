@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from taming.analysis.starts import EnergySampler
-from taming.app.studies.study import Keys
 from taming.compiler.arguments import Array, batch_size
 from taming.errors import InputError, TooLargeError, suggestion
+from taming.model.validation import Frozen
 from taming.systems.mechanics import MechanicalFlow
 from taming.systems.observation import observe
 from taming.systems.system import System
@@ -21,7 +21,7 @@ MAX_RUNS = 10**9
 Count = Annotated[int, Field(ge=1, le=MAX_RUNS)]
 
 
-class StartKeys(Keys):
+class StartKeys(Frozen):
     """A state's name may end in _deg. What is not given is zero.
 
     Attributes:

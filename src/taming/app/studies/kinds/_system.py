@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, model_validator
 
 from taming.app.robots import load
-from taming.app.studies.study import Keys
 from taming.errors import InputError, suggestion
 from taming.model.robot import Robot
+from taming.model.validation import Frozen
 from taming.systems import classics, pendulums, symbolic
 from taming.systems.mechanics import Form
 from taming.systems.robots import from_robot
@@ -43,7 +43,7 @@ def _loaded(robot: Any) -> Any:
     return load(robot) if isinstance(robot, str) else robot
 
 
-class SystemKeys(Keys):
+class SystemKeys(Frozen):
     """A built-in `name`, a `robot`, or equations; with the arguments of the matching function."""
 
     name: str | None = None
