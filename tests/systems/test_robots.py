@@ -64,3 +64,11 @@ def test_a_joint_that_feedback_winds_back_is_no_angle():
     robot = taming.Robot.from_dh([{"a": 1, "theta": "q", "mass": 1, "name": x} for x in "uv"])
 
     assert from_robot(robot, torque={"u": "sin(u) - 2*v"}).angles == ("u",)
+
+
+@pytest.mark.parametrize(
+    "analysis", ["integrate", "iterate", "linearize", "poincare", "lyapunov", "energy_starts"]
+)
+def test_a_robot_in_place_of_a_system_is_sent_to_from_robot(analysis):
+    with pytest.raises(TamingError, match=f"{analysis} takes a .* through from_robot"):
+        getattr(taming, analysis)(SLIDER, [0, 0], 1)

@@ -14,7 +14,7 @@ from taming.systems.events import Event
 from taming.systems.formula import by_name, name_of
 from taming.systems.iteration import iterate
 from taming.systems.report import Report
-from taming.systems.system import Flow, Map
+from taming.systems.system import Flow, Map, System, require_system
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,7 @@ def bifurcation(
     A map takes `transient` steps, and then `keep` more. For a flow a step is one period of its
     drive; or, with `section`, `value` and `direction` as in `poincare`, one return to a surface.
     """
+    require_system(system, System, "bifurcation")
     parameter, swept = name_of(parameter), np.atleast_1d(real_array(values, "values"))
     options["parameters"] = {**by_name(options.get("parameters")), parameter: swept}
     steps = whole(transient, "transient") + whole(keep, "keep", 1)

@@ -14,9 +14,9 @@ from taming.systems.ensemble import Ensemble, Options
 from taming.systems.events import Event
 from taming.systems.flow_machine import Plan
 from taming.systems.formula import names_of
-from taming.systems.integration import follow, require_flow
+from taming.systems.integration import follow
 from taming.systems.report import Report, Status
-from taming.systems.system import Flow
+from taming.systems.system import Flow, require_system
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def time_to_flip(
     **options: Unpack[Options],
 ) -> Flips:
     """Follow each run until one of `angles`, by default any, reaches ±π."""
-    require_flow(system, "time_to_flip")
+    require_system(system, Flow, "time_to_flip")
     ensemble = Ensemble.of(system, y0, options)
     runs = follow(Plan.of(system, flip_events(system, angles)), ensemble, duration)
     t = np.where(runs.report.code >= Status.STOPPED, runs.report.t, np.nan)

@@ -21,7 +21,7 @@ from taming.systems.integration import sample
 from taming.systems.iteration import iterate
 from taming.systems.memo import by_structure
 from taming.systems.report import Report
-from taming.systems.system import Flow, Jump, Map, Phase
+from taming.systems.system import Flow, Jump, Map, Phase, System, require_system
 from taming.systems.tangent import lifted, tangent
 
 MAX_TANGENT_STATES = 500
@@ -70,6 +70,7 @@ def lyapunov(
         samples: How many estimates the history holds.
         **options: `parameters`, `tol`, `max_steps`, `threads` and `progress`.
     """
+    require_system(system, System, "lyapunov")
     n = len(system.states)
     k, samples = exponent_count(n, count), whole(samples, "samples", 1)
     if not span(duration, "duration"):

@@ -12,10 +12,10 @@ from taming.errors import InputError
 from taming.systems.ensemble import Ensemble, Options, span, whole
 from taming.systems.events import Event
 from taming.systems.flow_machine import Plan
-from taming.systems.integration import follow, require_flow
+from taming.systems.integration import follow
 from taming.systems.observation import observe
 from taming.systems.report import Report
-from taming.systems.system import Flow
+from taming.systems.system import Flow, require_system
 
 Direction: TypeAlias = Literal["up", "down", "both"]
 
@@ -82,7 +82,7 @@ def poincare(
         stop: Events that end a run early. Each one's key is the reason.
         **options: `parameters`, `tol`, `max_steps`, `threads` and `progress`.
     """
-    require_flow(system, "poincare")
+    require_system(system, Flow, "poincare")
     ensemble, event = Ensemble.of(system, y0, options), surface(system, section, value, direction)
     enough = 0 if crossings is None else whole(crossings, "crossings", 1)
     plan = replace(Plan.of(system, stop), section=event)

@@ -15,7 +15,7 @@ from taming.systems.ensemble import whole
 from taming.systems.formula import Formula, Parameters, by_name
 from taming.systems.limits import require_memory
 from taming.systems.mechanics import MechanicalFlow
-from taming.systems.system import System
+from taming.systems.system import System, require_system
 
 _PILOT = 8192  # Points that scout the region which an energy allows.
 _RAREST = 16  # The fewest of them that must fall inside it.
@@ -28,6 +28,7 @@ def grid_starts(system: System, **axes: ArrayLike) -> Array:
 
     The last keyword varies fastest, so a result for each run reshapes to the axes' lengths.
     """
+    require_system(system, System, "grid_starts")
     values = {system.index(name): real_array(axis, name).ravel() for name, axis in axes.items()}
     shape = [len(axis) for axis in values.values()]
     count = math.prod(shape)
@@ -63,6 +64,7 @@ def energy_starts(
         bounds: (low, high) for a coordinate, or one number that holds it. Angles take a whole turn
             by default. Any other coordinate must be given.
     """
+    require_system(system, System, "energy_starts")
     count = whole(runs, "runs")
     require_memory(count * len(system.states), f"{count:,} starts", "Draw fewer.")
     return EnergySampler(system, energy, seed, under, by_name(bounds)).draw(range(count))

@@ -15,7 +15,7 @@ from taming.systems.events import Event
 from taming.systems.flow_machine import Plan, flow_machine
 from taming.systems.limits import require_memory
 from taming.systems.runner import Outcome, Task, execute
-from taming.systems.system import Flow, System
+from taming.systems.system import Flow, require_system
 from taming.systems.trajectory import Trajectory
 
 
@@ -41,7 +41,7 @@ def integrate(
         stop: Events that end a run early. Each one's key is the reason.
         **options: `parameters`, `tol`, `max_steps`, `threads` and `progress`.
     """
-    require_flow(system, "integrate")
+    require_system(system, Flow, "integrate")
     ensemble, t = Ensemble.of(system, y0, options), _times(times, t0)
     plan = replace(Plan.of(system, stop), sample=system.formula(lambda t, y, p: y, "The state"))
     samples, outcome = sample(plan, ensemble, float(t0), t)
@@ -68,12 +68,6 @@ def follow(plan: Plan, ensemble: Ensemble, duration: float, **section: float) ->
     record = 0 if plan.section is None else 2 + len(plan.rate)
     machine = flow_machine(plan, host_width())
     return execute(Task(machine, plan.reasons, duration, settings, {}, record), ensemble)
-
-
-def require_flow(system: System, caller: str) -> None:
-    if not isinstance(system, Flow):
-        cure = " A map goes to iterate." if isinstance(system, System) else ""
-        raise InputError(f"{caller} takes a flow, not a {type(system).__name__}.{cure}")
 
 
 def _times(times: ArrayLike, t0: float) -> Array:

@@ -16,7 +16,7 @@ from taming.systems.limits import require_memory
 from taming.systems.map_machine import map_machine, map_reasons
 from taming.systems.report import Report
 from taming.systems.runner import Task, execute
-from taming.systems.system import Map
+from taming.systems.system import Map, require_system
 from taming.systems.tangent import tangent
 
 
@@ -64,7 +64,7 @@ def iterate(
 
     `keep` iterates are returned, `every` steps apart and ending with the last.
     """
-    _require_map(system)
+    require_system(system, Map, "iterate")
     steps, keep, every = whole(steps, "steps"), whole(keep, "keep"), whole(every, "every", 1)
     if (keep - 1) * every >= steps:
         raise InputError(f"Cannot keep {keep} iterates, {every} apart, of {steps} steps.")
@@ -91,7 +91,7 @@ def linearize(
     **options: Unpack[Options],
 ) -> Linearization:
     """Apply a map `steps` times, with its variational equations for y0 and the parameters `wrt`."""
-    _require_map(system)
+    require_system(system, Map, "linearize")
     n, wrt = len(system.states), names_of(wrt)
     starts = states(y0, "y0", n)
     seeds = np.broadcast_to(
@@ -101,11 +101,3 @@ def linearize(
     rows = run.final.reshape(*run.final.shape[:-1], 1 + n + len(wrt), n)
     columns = rows[..., 1:, :].swapaxes(-1, -2)
     return Linearization(rows[..., 0, :], columns[..., :n], columns[..., n:], run.report)
-
-
-def _require_map(system: Map) -> None:
-    if not isinstance(system, Map):
-        raise InputError(
-            f"Only a map can be iterated, not a {type(system).__name__}. A flow goes to "
-            "integrate, or becomes a map through its method stroboscopic."
-        )

@@ -131,7 +131,7 @@ class Flow(System):
             sources |= {label: (formula, i) for i, label in enumerate(self.labels(observable))}
         sources |= {state: (lambda t, y, p: y, i) for i, state in enumerate(self.states)}
         if name not in sources:
-            cure = suggestion(name, [*sources, *self.observables])
+            cure = suggestion(name, sources | self.observables)
             raise InputError(f"This system has no {name!r}. {cure}")
         source, i = sources[name]
         return self.formula(lambda t, y, p: source(t, y, p)[i], name)
@@ -230,6 +230,20 @@ class Map(System):
         if not ready or size != len(self.states):
             raise InputError(f"A map's last stage must give its {len(self.states)} state(s).")
         self.stages = tuple(ready)
+
+
+def require_system(system: object, kind: type[System], caller: str) -> None:
+    """Refuse what is not of this `kind`, and say what to do with it."""
+    if isinstance(system, kind):
+        return
+    cure = "A robot becomes a flow through from_robot."
+    if isinstance(system, Map):
+        cure = "A map goes to iterate."
+    elif isinstance(system, Flow):
+        cure = "A flow goes to integrate, or becomes a map by its stroboscopic or return_map."
+    raise InputError(
+        f"{caller} takes a {kind.__name__.lower()}, not a {type(system).__name__}. {cure}"
+    )
 
 
 def size_after(stage: Jump | Phase) -> int:
