@@ -214,3 +214,11 @@ def test_a_bad_value_in_the_middle_of_a_list_is_refused_before_a_store_is_made(r
         run(SWEPT_LENGTH, "starts.state.l=[1, 0, 3]")
 
     assert not (tmp_path / "store.duckdb").exists()
+
+
+def test_a_run_that_is_nearest_to_two_chosen_angles_is_highlighted_once(run, tmp_path):
+    picture = 'picture={format="svg", explorer=false, highlight_deg=[40, 50]}'
+
+    run("double-pendulum-poincare", "starts.runs=8", "duration=1", picture)
+
+    assert (tmp_path / "section.svg").read_text("utf-8").count("= 45") == 1

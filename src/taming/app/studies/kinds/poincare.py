@@ -91,8 +91,7 @@ class Poincare(Runs):
         axes, chosen = self.layout.axes, []
         if len(axes) != 1 or axes[0].name not in self.flow.angles:
             return []
-        for angle in np.radians(self.picture.highlight_deg):
-            nearest = axes[0].nearest(angle)
+        for nearest in dict.fromkeys(map(axes[0].nearest, np.radians(self.picture.highlight_deg))):
             rows = read_rows(stored, "crossings", _MOST_DRAWN, run=nearest)
             x, y = (self.observe(name, *rows) for name in self.plane)
             chosen.append((axes[0].name, float(axes[0].at(np.array(nearest))), x, y))
