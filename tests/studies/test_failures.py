@@ -31,9 +31,11 @@ STUDY = tomllib.loads(SCENE)
 DOOMED = """
 import itertools, os, sys
 from taming.adapters.stores.sql import SqlStore
-from taming.cli.main import main
 from taming.adapters.stores import duckdb, postgres
+from taming.app.studies.kinds.poincare import Poincare
+from taming.cli.main import main
 
+Poincare.chunk_size = lambda study: study.run_count() // 4
 number, loads = int(sys.argv.pop()), itertools.count(1)
 for store in SqlStore.__subclasses__():
     def load(*arguments, load=store._load):
@@ -73,7 +75,7 @@ def undisturbed(tmp_path_factory):
     return rows(path)
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
     monkeypatch.setattr(Poincare, "chunk_size", lambda _: 4)
 
@@ -123,9 +125,7 @@ def test_after_sigkill_the_same_command_finds_its_duckdb_file_again(command, und
 
 
 @pytest.mark.filterwarnings("ignore:No worker is in")
-def test_a_worker_is_killed_and_one_on_another_cpu_takes_over(
-    cluster, small_chunks, undisturbed, tmp_path
-):
+def test_a_worker_is_killed_and_one_on_another_cpu_takes_over(cluster, undisturbed, tmp_path):
     path, first = str(tmp_path / "studies.duckdb"), cluster.add_worker()
     (tmp_path / "other_cpu.py").write_text(OTHER_CPU)
 
@@ -140,7 +140,7 @@ def test_a_worker_is_killed_and_one_on_another_cpu_takes_over(
 
 
 @pytest.mark.parametrize("mode", ["fast", "immediate"])
-def test_postgres_restarts(postgres, small_chunks, undisturbed, mode):
+def test_postgres_restarts(postgres, undisturbed, mode):
     url = postgres.new_database()
 
     def restart():
@@ -169,7 +169,7 @@ def test_a_second_process_is_turned_away_and_the_first_finishes(command, locatio
 
 
 @pytest.mark.parametrize("room", [5_000, 13_000, 60_000])
-def test_the_disk_fills_under_duckdb(small_chunks, undisturbed, tmp_path, room):
+def test_the_disk_fills_under_duckdb(undisturbed, tmp_path, room):
     """The sizes run out in the file's header, in the first chunks, and half way."""
     path, before = str(tmp_path / "studies.duckdb"), resource.getrlimit(resource.RLIMIT_FSIZE)
 

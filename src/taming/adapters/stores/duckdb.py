@@ -19,6 +19,7 @@ from taming.model.study import Chunk, Columns, StudyDefinition
 from taming.ports.store import RESUME, StoreError
 
 _CACHE = "48MB"
+_TRIM_EVERY = 16_000_000  # bytes stored
 _WORKSPACE = "2GB"  # A sort that needs more goes to disk.
 _LOCKED = re.compile(r"set lock|file handle conflict|already attached|by another process", re.I)
 _FULL = re.compile(r"No space left|File too large|quota exceeded|not enough space", re.I)
@@ -64,7 +65,7 @@ class DuckDBStore(SqlStore):
     def __init__(self, path: Path, *, write: bool = False) -> None:
         super().__init__()
         self.name = str(path)
-        self._connection = connect()
+        self._connection, self._untrimmed = connect(), 0
         try:
             with self._explained():
                 self._open(path, write)
@@ -74,7 +75,10 @@ class DuckDBStore(SqlStore):
 
     def append(self, study: StudyDefinition, chunk: Chunk) -> None:
         super().append(study, chunk)
-        trim(self._connection)
+        self._untrimmed += sum(a.nbytes for table in chunk.tables.values() for a in table.values())
+        if self._untrimmed > _TRIM_EVERY:
+            self._untrimmed = 0
+            trim(self._connection)
 
     def close(self) -> None:
         with suppress(duckdb.Error):  # What a full disk keeps from the file stays in its log.

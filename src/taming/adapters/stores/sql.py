@@ -25,6 +25,7 @@ class SqlStore(ABC):
 
     def __init__(self) -> None:
         self._numbers: dict[str, int] = {}
+        self._recognised = False
 
     @abstractmethod
     def _execute(self, sql: str, *values: object) -> list[Any]:
@@ -50,7 +51,7 @@ class SqlStore(ABC):
         """Keep other writers from adding a study until the transaction ends."""
 
     def studies(self) -> list[StudyRecord]:
-        if not self._has_catalogue():
+        if not (self._recognised or self._has_catalogue()):
             return []
         rows = self._execute(
             "SELECT key, name, kind, CAST(specification AS TEXT), seed, runs, study,"
@@ -132,6 +133,7 @@ class SqlStore(ABC):
                 f"format {tables.FORMAT}. It was left untouched. Upgrade taming, or use another "
                 "store."
             )
+        self._recognised = True
         return True
 
     def _ensure_catalogue(self) -> None:
@@ -139,6 +141,7 @@ class SqlStore(ABC):
             self._lock_catalogue()
             if not self._has_catalogue():
                 self._execute(tables.CATALOGUE)
+        self._recognised = True
 
     def _number(self, study: StudyDefinition) -> int | None:
         if study.key in self._numbers:
