@@ -190,7 +190,7 @@ def test_a_hold_that_gravity_does_not_load_says_so(arm):
 def test_a_connector_to_another_robot_is_refused(ur5, hold, arm):
     with (
         open_simulator("pybullet", taming.load(arm())) as other,
-        pytest.raises(taming.InputError, match="Check that it simulates <Robot 'ur5'"),
+        pytest.raises(taming.InputError, match=r"has 2 joints.*Open it on the robot"),
     ):
         ur5.run(hold, other, duration=1)
 

@@ -305,3 +305,11 @@ def test_what_the_simulator_cannot_do_is_refused(stand_in):
     stand_in.scene.engine = MUJOCO
     with pytest.raises(taming.InputError, match="in motion"), started(stand_in.address) as sim:
         sim.reset(taming.JointState(Q0, Q0))
+
+
+def test_a_refused_start_reaches_the_user_in_the_simulators_own_words(stand_in):
+    stand_in.scene.engine = MUJOCO
+    workflow, limp = taming.WorkflowFacade(taming.load("ur5")), taming.ZeroTorqueController()
+
+    with pytest.raises(taming.InputError, match=r"^CoppeliaSim's MuJoCo.* in the scene\.$"):
+        workflow.run(limp, "coppeliasim", address=stand_in.address, duration=0.01, qd0=1)

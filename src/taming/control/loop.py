@@ -64,11 +64,7 @@ def run_loop(connector: Connector, law: Law, plan: Plan, keep: Callable[[Block],
     Raises:
         DivergedError: If a joint runs away, or a torque is not finite.
     """
-    try:
-        connector.reset(JointState(plan.start.q.copy(), plan.start.qd.copy()))
-    except ValueError as error:
-        cure = f"Check that it simulates {plan.plant.robot!r}."
-        raise InputError(f"{connector.name} refused the start: {error}. {cure}") from error
+    connector.reset(JointState(plan.start.q.copy(), plan.start.qd.copy()))
     loop, done = _Loop(connector, law, plan, keep), 0
     while done < plan.steps and (more := loop.advance(done, min(BLOCK, plan.steps - done))):
         done += more

@@ -50,7 +50,7 @@ def own_copy(state: JointState, joints: int) -> JointState:
         values = np.empty(0)
     if values.shape != (2, joints) or not np.isfinite(values).all():
         raise InputError(
-            f"Cannot reset to {state!r:.120}. Give JointState(q, qd), each with {joints} finite "
-            "numbers, one for each joint."
+            f"The simulator's robot has {joints} joints, and cannot start at {state!r:.120}. "
+            f"Open it on the robot that is to run, and give q and qd {joints} finite numbers each."
         )
     return JointState(*values)
