@@ -89,3 +89,9 @@ def test_static_poses_tell_more_of_a_payload_than_random_ones():
 def test_an_impossible_request_names_its_cause(settings, message):
     with pytest.raises(taming.InputError, match=message):
         excitation(compiled(tightened()), **settings)
+
+
+@pytest.mark.parametrize("function", [excitation, static_poses, base_parameters])
+def test_a_robot_in_place_of_its_dynamics_is_explained(function):
+    with pytest.raises(taming.InputError, match=r"WorkflowFacade\(robot\)\.compile"):
+        function(ur5())

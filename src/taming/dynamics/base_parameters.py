@@ -10,7 +10,7 @@ import numpy as np
 
 from taming.dynamics.compiled import Dynamics
 from taming.dynamics.regressor import drive_terms, parameter_names
-from taming.errors import TooLargeError
+from taming.errors import InputError, TooLargeError
 from taming.model.pose import Array
 
 MAX_BODIES = 60
@@ -82,6 +82,8 @@ class BaseParameters:
 
 def base_parameters(dynamics: Dynamics, drives: Iterable[str] = ()) -> BaseParameters:
     """Return the base parameters of the rigid bodies, with any of the regressor's `drives`."""
+    if not isinstance(dynamics, Dynamics):
+        raise InputError(f"{dynamics!r:.60} is not compiled. Give WorkflowFacade(robot).compile().")
     drives = drive_terms(drives)
     names = parameter_names(dynamics.robot, drives)
     return BaseParameters.of(generic_regressor(dynamics, drives), names)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from taming.control.vectors import PerJoint, per_joint
+from taming.control.vectors import PerJoint, compiled, per_joint
 from taming.dynamics.compiled import Dynamics
 from taming.errors import InputError
 from taming.kinematics.ranges import Ranges
@@ -33,7 +33,7 @@ class Bounds:
         """Take `share` of each limit, and of the way from `q0` to each end stop."""
         if not 0 < share <= 1:
             raise InputError(f"The share of the limits is {share:g}. Give one above 0, up to 1.")
-        robot, ranges = dynamics.robot, Ranges.of(dynamics.robot)
+        ranges = Ranges.of(robot := compiled(dynamics, "An experiment").robot)
         lower, upper, torque = ranges.lower, ranges.upper, ranges.effort
         middle, usual = np.mean(ranges.window(), axis=0), np.where(ranges.turns, *_SPANS)
         start = per_joint(robot, {} if q0 is None else q0, "q0", middle)
