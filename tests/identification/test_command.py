@@ -108,3 +108,13 @@ def test_the_scene_says_that_it_takes_one_simulator(taming_):
     status, _, err = taming_("run", "ur5-unknown-payload", "--simulator", "pybullet,mujoco")
 
     assert status == 2 and "runs in one simulator, but has 2" in err
+
+
+def test_the_scenes_start_gives_way_on_a_robot_that_cannot_take_it(taming_):
+    kinova = example_robot("kinova_description/robots/kinova.urdf")
+    flags = [*QUICK, "--set=hold=0.2", "--set=experiment.period=3", "--set=expect={}"]
+    flags += ["--set=stiffness=20", "--set=simulated.payload.mass=0.2"]
+
+    status, out, _ = taming_("run", "ur5-unknown-payload", "--robot", kinova, *flags, "--json")
+
+    assert status == 0 and "start does not fit this robot" in " ".join(json.loads(out)["notes"])

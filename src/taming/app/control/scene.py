@@ -13,7 +13,6 @@ from typing import Any
 
 import structlog
 
-from taming.adapters.formats.text import read_toml
 from taming.app.control import setup
 from taming.app.control.outcome import conclude
 from taming.app.control.run import Run
@@ -24,11 +23,7 @@ from taming.app.scenes import Outcome, RunOptions
 from taming.app.simulators import SIMULATORS, default_simulator
 from taming.app.workflow import WorkflowFacade
 from taming.control.sizing import TorqueProfile, torque_profile
-from taming.control.start import loaded_start
-from taming.dynamics.compiled import Dynamics
 from taming.errors import DivergedError, InputError, ModelError, import_extra, suggestion
-from taming.kinematics.ranges import Ranges
-from taming.model.pose import Array
 from taming.model.validation import validate
 
 
@@ -53,7 +48,7 @@ class _Stage:
         with _in(source):
             model, simulated = setup.robots(scene, source, options)
             self._model = dyn = WorkflowFacade(model, scene.kinematics, scene.dynamics).compile()
-            q0, self._remarks = _start(dyn, scene, source, options)
+            q0, self._remarks = setup.start_of(dyn, scene, source, options)
             tool = setup.tool_of(model, scene)
             self._settings: dict[str, Any] = {
                 "q0": q0,
@@ -126,22 +121,6 @@ def _in(place: str) -> Iterator[None]:
         if not re.match(r"[^:]*(:\\[^:]*)?\.(urdf|xacro|toml)[:,]", str(error), re.IGNORECASE):
             error.args = (f"{place}: {error}",)
         raise
-
-
-def _start(
-    dynamics: Dynamics, scene: ControlScene, source: str, options: RunOptions
-) -> tuple[Array, list[str]]:
-    """A pose that the scene's file states gives way to a loaded one if --robot cannot take it."""
-    stated = read_toml(Path(source)) if options.robot else {}
-    given = {key: getattr(scene, key) for key in scene.model_fields_set & {"q0", "q0_deg"}}
-    if not given or any(stated.get(key) != value for key, value in given.items()):
-        return setup.start_of(dynamics, scene), []
-    with contextlib.suppress(InputError):
-        q0, ranges = setup.start_of(dynamics, scene), Ranges.of(dynamics.robot)
-        if ((ranges.lower <= q0) & (q0 <= ranges.upper)).all():
-            return q0, []
-    remark = "The scene's start does not fit this robot, so a pose that gravity loads was chosen."
-    return loaded_start(dynamics), [remark]
 
 
 def _simulators(scene: ControlScene, options: RunOptions) -> list[str]:

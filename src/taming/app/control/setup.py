@@ -1,11 +1,13 @@
 """From a scene's keys to the robots, the start and the noise that they stand for."""
 
+import contextlib
 import math
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from taming.adapters.formats.text import read_toml
 from taming.app.bundled import bundled_robots
 from taming.app.control.keys import Changes, Keys, Setup
 from taming.app.robots import load
@@ -17,6 +19,7 @@ from taming.dynamics.compiled import Dynamics
 from taming.errors import InputError
 from taming.kinematics.ranges import Ranges
 from taming.kinematics.tool import default_tool
+from taming.model.edits import unused
 from taming.model.pose import Array
 from taming.model.robot import Robot
 
@@ -37,7 +40,23 @@ def tool_of(robot: Robot, setup: Setup) -> str:
     return default_tool(robot) if setup.tool is None else robot.link(setup.tool).name
 
 
-def start_of(dynamics: Dynamics, setup: Setup) -> Array:
+def start_of(
+    dynamics: Dynamics, setup: Setup, source: str, options: RunOptions
+) -> tuple[Array, list[str]]:
+    """Return the start, and remarks. A pose in the file gives way if --robot cannot take it."""
+    stated = read_toml(Path(source)) if options.robot else {}
+    given = {key: getattr(setup, key) for key in setup.model_fields_set & {"q0", "q0_deg"}}
+    if not given or any(stated.get(key) != value for key, value in given.items()):
+        return _pose(dynamics, setup), []
+    with contextlib.suppress(InputError):
+        q0, ranges = _pose(dynamics, setup), Ranges.of(dynamics.robot)
+        if ((ranges.lower <= q0) & (q0 <= ranges.upper)).all():
+            return q0, []
+    remark = "The scene's start does not fit this robot, so a pose that gravity loads was chosen."
+    return loaded_start(dynamics), [remark]
+
+
+def _pose(dynamics: Dynamics, setup: Setup) -> Array:
     robot, ranges = dynamics.robot, Ranges.of(dynamics.robot)
     q0 = in_radians(robot, setup, "q0")
     if not isinstance(q0, str):
@@ -103,7 +122,7 @@ def _changed(robot: Robot, changes: Changes | None, setup: Setup) -> Robot:
     drives = {key: getattr(changes, key) for key in ("viscous", "coulomb", "rotor_inertia")}
     robot = robot.with_drives(**drives)
     if load := changes.payload:
-        name = "payload" + "_" * sum(link.name.startswith("payload") for link in robot.links)
+        name = unused("payload", (link.name for link in robot.links))
         link = load.link or tool_of(robot, setup)
         return robot.with_payload(link, load.mass, load.com, load.inertia, name)
     return robot

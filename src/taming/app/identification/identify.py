@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TypeAlias
 
 from taming.adapters.formats.log.reader import read_csv_log
 from taming.adapters.formats.run_files import ABOUT, SAMPLES
+from taming.app.control.run import Place
 from taming.app.identification.corrected import write_corrected
 from taming.app.workflow import WorkflowFacade
 from taming.control.identification.fit import Method, fit
@@ -19,8 +19,6 @@ from taming.model.joint import Drive
 from taming.model.link import Inertial
 from taming.model.robot import Robot
 from taming.model.values import expressions
-
-Place: TypeAlias = str | os.PathLike[str]
 
 
 class Identification(Fit):

@@ -46,10 +46,8 @@ class Rig:
         self._scene, self._folder, self._drives = scene, folder, drive_terms(scene.fit.drives)
         self.model, self.simulated = setup.robots(scene, source, options)
         self._dynamics = self._compiled(self.model)
-        self.q0, self._tool = (
-            setup.start_of(self._dynamics, scene),
-            setup.tool_of(self.model, scene),
-        )
+        self.q0, self.notes = setup.start_of(self._dynamics, scene, source, options)
+        self._tool = setup.tool_of(self.model, scene)
         self._noise = setup.noise_of(self.model, scene) or Noise()
         self._motion = self._planned()
         self._settings: dict[str, Any] = {
@@ -60,7 +58,6 @@ class Rig:
             "address": options.address,
             "gui": options.gui,
         } | {key: getattr(scene, key) for key in ("dt", "control_dt", "torque_limits")}
-        self.notes: list[str] = []
 
     def hold(self, model: Robot, name: str) -> Run:
         dynamics = self._dynamics if model is self.model else self._compiled(model)
