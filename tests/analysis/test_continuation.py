@@ -14,6 +14,7 @@ from taming.errors import InputError
 from taming.systems.classics import henon, logistic
 from taming.systems.iteration import iterate
 from taming.systems.pendulums import driven_pendulum
+from taming.systems.symbolic import from_recurrence
 from taming.systems.system import Jump, Map
 from tests.systems.slip_reference import ANGLES, ENERGIES, SLIP, runner
 
@@ -127,6 +128,14 @@ def test_an_isola_is_followed_once_round():
     (loop,) = find_branches(line_map(lambda x, p: x + x * x + p * p - 1, 0), "p", (-2, 2), (-2, 2))
     assert_allclose(sorted(x.value for x in loop.folds), [-1, 1], atol=1e-12)
     assert loop.ends[0].reason == "closed loop"
+
+
+def test_a_locked_phase_closes_after_a_whole_turn():
+    circle = from_recurrence({"x": "x + w - 0.8*sin(x)"}, parameters={"w": 0.1}, angles=["x"])
+    (loop,) = find_branches(circle, "w", (-1, 1))
+    assert_allclose(sorted(x.value for x in loop.folds), [-0.8, 0.8], atol=1e-11)
+    assert loop.ends[0].reason == "closed loop"
+    assert np.ptp(loop.states) == pytest.approx(2 * np.pi)
 
 
 def test_crossing_branches_are_two_and_their_crossing_is_no_fold():

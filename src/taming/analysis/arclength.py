@@ -56,11 +56,13 @@ class Path:
     Attributes:
         scale: A large change of each unknown. Lengths and angles are measured in these units.
         limits: (low, high) for each unknown, possibly infinite.
+        angles: The unknowns that mean the same after a whole turn, so that a path may close there.
     """
 
     equations: Callable[[Array], Sample | str]
     scale: Array
     limits: Array
+    angles: tuple[int, ...]
 
     def start(self, u: Array) -> Point | str:
         """Return the solution at u, headed so that the last unknown grows."""
@@ -158,9 +160,11 @@ class Path:
         for i, (low, high) in enumerate(self.limits):
             if not low <= new.u[i] <= high:
                 new, end = self._on_limit(here, new, i), LEFT_RANGE
-        home = len(points) > 8 and new.tangent @ points[0].tangent > 0
-        if home and passes(np.array([here.u, new.u]), points[0].u, self.scale):
-            new, end = points[0], CLOSED
+        if len(points) > 8 and new.tangent @ points[0].tangent > 0:
+            home, angles = points[0].u.copy(), list(self.angles)
+            home[angles] += math.tau * np.round((new.u - home)[angles] / math.tau)
+            if passes(np.array([here.u, new.u]), home, self.scale):
+                new, end = replace(points[0], u=home), CLOSED
         if new is not here:
             points.append(new)
         return end

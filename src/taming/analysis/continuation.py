@@ -127,7 +127,8 @@ class _Family:
         self._shooting, self._name = Shooting(system, period, tol), name
         self.origin = np.append(orbit.state, system.parameters[name])
         scale = np.append(state_scale(system, orbit.state), high - low)
-        self.path = Path(self._equations, scale, np.array([*[(-np.inf, np.inf)] * n, (low, high)]))
+        limits = np.array([*[(-np.inf, np.inf)] * n, (low, high)])
+        self.path = Path(self._equations, scale, limits, system.angle_indices)
 
     def _equations(self, u: Array) -> Sample | str:
         shot = self._shooting(u[:-1], {self._name: u[-1]}, [self._name])

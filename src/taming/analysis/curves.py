@@ -60,7 +60,9 @@ def bifurcation_curve(
     scale = np.append(state_scale(system, point.state), np.ptp(limits, axis=1))
     shooting, multiplier = Shooting(system, point.period, tol), 1 if point.kind == FOLD else -1
     equations = partial(_equations, shooting, list(spans), multiplier, scale)
-    path = Path(equations, scale, np.array([*[(-np.inf, np.inf)] * n, *limits]))
+    path = Path(
+        equations, scale, np.array([*[(-np.inf, np.inf)] * n, *limits]), system.angle_indices
+    )
     origin = np.append(point.state, [system.parameters[name] for name in spans])
     if isinstance(start := path.start(origin), str):
         u, reasons = origin[None], [start, start]
