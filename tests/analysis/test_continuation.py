@@ -3,9 +3,11 @@ from math import degrees
 
 import numpy as np
 import pytest
+import sympy as sp
 from numpy.testing import assert_allclose
 
 from taming.algebra.graph import if_less
+from taming.analysis.basins import basins
 from taming.analysis.cascade import doubling_cascade
 from taming.analysis.continuation import continue_orbit, doubled_branch, find_branches
 from taming.analysis.curves import bifurcation_curve
@@ -190,7 +192,18 @@ def test_bad_starts_are_refused():
         continue_orbit(gait, "angle", (60, 75))
     with pytest.raises(InputError, match="Did you mean 'angle'"):
         continue_orbit(gait, "angel", (1, 1.5))
+    with pytest.raises(InputError, match="Take one from the list"):
+        continue_orbit([gait], "angle", ANGLES)
     with pytest.raises(InputError, match="not from a fold"):
         doubled_branch(fold, ANGLES)
     with pytest.raises(InputError, match="two parameters"):
         bifurcation_curve(fold, {"angle": ANGLES})
+
+
+def test_symbols_stand_for_their_names():
+    x, r = sp.symbols("x r")
+    (branch,) = find_branches(logistic(2.5), r, (2, 3.2), (0.1, 1))
+    (orbit,) = fixed_points(logistic(2.5), (0.1, 1))
+    assert branch.doublings[0].value == pytest.approx(3)
+    assert continue_orbit(orbit, r, (2, 2.6)).parameter == "r"
+    assert basins(logistic(2.5), {x: [0, 0.2]}, attractors=orbit).labels.tolist() == [1, 0]

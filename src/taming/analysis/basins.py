@@ -12,11 +12,12 @@ from taming.analysis.orbits import Orbit
 from taming.compiler.arguments import Array, real_array, states
 from taming.errors import InputError, suggestion
 from taming.systems.ensemble import Options, whole
+from taming.systems.formula import by_name
 from taming.systems.iteration import Iterates, iterate
 from taming.systems.limits import require_memory
-from taming.systems.system import Map
+from taming.systems.system import Map, require_system
 
-Attractors: TypeAlias = Sequence[Orbit | ArrayLike]
+Attractors: TypeAlias = Orbit | Sequence[Orbit | ArrayLike]
 """Each is a stable orbit, or points (m, n) that cover it."""
 
 Labels: TypeAlias = NDArray[np.int64]
@@ -116,6 +117,7 @@ def basins(
 
 def label(system: Map, run: Iterates, attractors: Attractors, radius: float) -> Labels:
     """Return the label of each run, as `Basins` defines it."""
+    attractors = [attractors] if isinstance(attractors, Orbit) else attractors
     labels = np.where(run.report.ok, len(attractors), FAILED)
     if not radius > 0:
         raise InputError(f"radius must be positive, not {radius!r}.")
@@ -157,9 +159,10 @@ def _unrolled(system: Map, points: Array) -> Array:
 
 
 def _checked(system: Map, grid: Mapping[str, ArrayLike]) -> dict[str, Array]:
-    if not isinstance(system, Map) or not isinstance(grid, Mapping):
+    require_system(system, Map, "basins")
+    if not isinstance(grid, Mapping):
         raise InputError("basins takes a map, and a grid like {'x': [0.0, 0.1], 'y': 0.0}.")
-    given = {name: real_array(values, name) for name, values in grid.items()}
+    given = {name: real_array(values, name) for name, values in by_name(grid).items()}
     for name, values in given.items():
         if name not in (known := [*system.states, *system.parameters]):
             raise InputError(f"No state or parameter is called {name!r}. {suggestion(name, known)}")

@@ -23,7 +23,8 @@ from taming.analysis.shooting import TOL, Shooting
 from taming.compiler.arguments import Array
 from taming.errors import InputError
 from taming.systems.ensemble import whole
-from taming.systems.system import Map
+from taming.systems.formula import name_of
+from taming.systems.system import Map, require_system
 
 
 def continue_orbit(orbit: Orbit, parameter: str, span: ArrayLike, *, tol: float = TOL) -> Branch:
@@ -32,7 +33,12 @@ def continue_orbit(orbit: Orbit, parameter: str, span: ArrayLike, *, tol: float 
     Bifurcations on the way are detected and refined. A branch that cannot go on is no error: its
     `ends` say where and why.
     """
-    family = _Family(orbit, orbit.period, parameter, span, tol)
+    if not isinstance(orbit, Orbit):
+        raise InputError(
+            f"This follows one orbit, not a {type(orbit).__name__}. "
+            "Take one from the list that fixed_points returns."
+        )
+    family = _Family(orbit, orbit.period, name_of(parameter), span, tol)
     start = family.path.start(family.origin)
     if isinstance(start, str):
         raise InputError(f"This is no orbit of its system: the map fails there ({start}).")
@@ -73,7 +79,8 @@ def find_branches(
     `fixed_points` searches `bounds` at the system's own value of the parameter, and at `slices`
     values across the span. A branch that lies wholly between two of these is missed.
     """
-    system.check_parameters([parameter])
+    require_system(system, Map, "find_branches")
+    system.check_parameters([parameter := name_of(parameter)])
     low, high = interval(span, parameter)
     shares = np.linspace(0.001, 0.999, whole(slices, "slices", 2))
     own, branches = system.parameters[parameter], list[Branch]()

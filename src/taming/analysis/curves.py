@@ -15,6 +15,7 @@ from taming.analysis.ranges import state_scale
 from taming.analysis.shooting import TOL, Shooting
 from taming.compiler.arguments import Array
 from taming.errors import InputError
+from taming.systems.formula import by_name
 
 _STEPS = 10.0 ** np.arange(-4, -13, -1)  # Of differences, as shares of each unknown's scale.
 
@@ -53,7 +54,7 @@ def bifurcation_curve(
     The curve solves fⁿ(x) = x and det(J ∓ I) = 0, with J from the variational equations.
     """
     require_kind(point, FOLD, DOUBLING)
-    if len(spans) != 2:
+    if len(spans := by_name(spans)) != 2:
         raise InputError("A curve takes two parameters: {name: (low, high), name: (low, high)}.")
     system, n = point.system, len(point.state)
     limits = np.array([span_around(system, name, span) for name, span in spans.items()])

@@ -7,11 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from taming.compiler.arguments import Array
-from taming.errors import InputError
 from taming.systems.ensemble import Options
 from taming.systems.iteration import iterate, linearize
 from taming.systems.report import Report
-from taming.systems.system import Map
+from taming.systems.system import Map, require_system
 
 TOL = 1e-13
 """The integrator's tolerance in the search for orbits. Near a fold its error is magnified."""
@@ -38,11 +37,7 @@ class Shooting:
     tol: float
 
     def __post_init__(self) -> None:
-        if not isinstance(self.system, Map):
-            raise InputError(
-                f"Periodic orbits are those of a map, not of a {type(self.system).__name__}. "
-                "A driven flow becomes a map through its method stroboscopic."
-            )
+        require_system(self.system, Map, "The search for orbits")
 
     def __call__(
         self, x: Array, parameters: Mapping[str, ArrayLike] | None = None, wrt: Sequence[str] = ()
