@@ -12,12 +12,12 @@ from taming.analysis.orbits import fixed_points
 from taming.app.studies.kinds import _slip_tables as tables
 from taming.app.studies.kinds._slip import SlipStudy
 from taming.app.studies.stored import StoredStudy
-from taming.app.studies.study import Keys
 from taming.model.study import Columns, Tables
+from taming.model.validation import Frozen
 from taming.systems.slip import Slip
 
 
-class Picture(Keys):
+class Picture(Frozen):
     animation: Literal["gif", "mp4", "none"] = "gif"
 
 
