@@ -1,7 +1,11 @@
 import os
+import signal
 
 import pytest
 from hypothesis import settings
+
+# A shell's background job starts with Ctrl-C ignored, and passes that on. Tests press it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30)
 settings.load_profile("seeded")
