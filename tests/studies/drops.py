@@ -4,10 +4,11 @@ from typing import Literal
 
 import numpy as np
 
-from taming.app.studies.study import Keys, Study
+from taming.app.studies.study import Study
+from taming.model.validation import Frozen
 
 
-class Picture(Keys):
+class Picture(Frozen):
     title: str = "Bounces"
 
 

@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from taming.app.studies import kinds as bundled
 from taming.errors import InputError, suggestion
 from taming.model.study import StudyDefinition, Tables, fingerprint
-from taming.model.validation import validate
+from taming.model.validation import Frozen, validate
 
 if TYPE_CHECKING:
     from taming.app.studies.stored import StoredStudy
@@ -21,13 +21,7 @@ _PRESENTATION = {"description", "picture"}
 _DEFINED: dict[str, type["Study"]] = {}
 
 
-class Keys(BaseModel):
-    """A table of a scene: frozen, with no unknown key and no NaN."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-class Study(Keys):
+class Study(Frozen):
     """The specification of some numbered runs, and the way to compute and draw them.
 
     A subclass adds its keys as fields, and gives `kind` a default. Any change of a key, other than
