@@ -65,7 +65,7 @@ def mujoco_model(robot, dt=0.002):
     from taming.adapters.simulators.bodies import body_order
     from taming.adapters.simulators.mujoco import _compile
 
-    model, off = _compile(robot, dt, gui=False), mujoco.mjtDisableBit
+    model, off = _compile(robot, dt), mujoco.mjtDisableBit
     for flag in (off.mjDSBL_SENSOR, off.mjDSBL_CONSTRAINT, off.mjDSBL_CONTACT):
         model.opt.disableflags |= int(flag)
     return model, np.array(body_order(robot))

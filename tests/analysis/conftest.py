@@ -12,6 +12,7 @@ def run(tmp_path):
             (tmp_path / "own.toml").write_text(scene, "utf-8")
             scene = str(tmp_path / "own.toml")
         options = RunOptions(out=tmp_path, quiet=True, store=str(tmp_path / "store.duckdb"))
-        return run_scene(scene, settings, options)[0].summary
+        outcome, _ = run_scene(scene, settings, options)
+        return outcome.summary | {"passed": outcome.passed}
 
     return run

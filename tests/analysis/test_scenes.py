@@ -161,6 +161,7 @@ def test_runs_that_all_fail_still_give_a_report_and_a_picture(run, tmp_path, kin
     summary = run(scene)
 
     assert json.loads(json.dumps(summary, allow_nan=False))["statuses"] == {"invalid start": 1}
+    assert not summary["passed"]
     assert len(list(tmp_path.glob("*.png"))) == 1
 
 

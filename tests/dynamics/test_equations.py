@@ -150,8 +150,14 @@ def test_a_bad_change_of_coordinates_says_why(change, words):
 @pytest.mark.parametrize("kinematics", ["poe", "dh"])
 def test_symbols_may_stand_anywhere(kinematics, convention):
     rows = [
-        {"alpha": "gamma + pi/2", "a": "sqrt(E)", "d": "S/lambda", "theta": "q + I", "mass": "N"},
-        {"alpha": 0.3, "a": "E^2/3", "d": "q - S", "theta": "2*I", "mass": "N*cos(gamma)"},
+        {
+            "alpha": "gamma + pi/2",
+            "a": "sqrt(E)*log(N)",
+            "d": "S/lambda",
+            "theta": "q + I",
+            "mass": "N",
+        },
+        {"alpha": 0.3, "a": "E^2/3", "d": "q - S", "theta": "2*I", "mass": "exp(S)*cos(gamma)"},
     ]
     robot = taming.Robot.from_dh(rows, convention=convention, gravity=("S", 0, "-9.81"))
     values = {"gamma": 0.4, "E": 0.7, "S": 0.2, "lambda": 1.5, "I": -0.8, "N": 2.0}

@@ -173,6 +173,11 @@ def test_the_command_lists_and_describes(ask):
     assert "completed 3, stuck 2" in ask("2")
 
 
+def test_a_misspelt_status_gets_a_suggestion(path, capsys):
+    query(path, where=["status=complete"])
+    assert "Did you mean 'completed'?" in capsys.readouterr().err
+
+
 def test_the_command_slices_exports_and_draws(ask, tmp_path):
     words = ["--table=crossings", "--columns=run, t", "--where=t=2..", "--where=bounces=2,3"]
 

@@ -18,7 +18,7 @@ ARITHMETIC: dict[str, Callable[..., Any]] = {
     "^": operator.pow,
     "neg": operator.neg,
 }
-FUNCTIONS = ("sin", "cos", "sqrt")
+FUNCTIONS = ("sin", "cos", "sqrt", "exp", "log")
 _PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, "neg": 2, "^": 3}
 
 

@@ -19,7 +19,7 @@ _TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "·": "*", "×": "*", "π":
 
 
 def tree_of(value: Value) -> Tree:
-    """Parse `value`: + - * / ^ (or **), brackets, sin, cos, tan, sqrt, numbers, pi and symbols."""
+    """Parse `value`: + - * / ^ (or **), brackets, tan and `FUNCTIONS`, numbers, pi, symbols."""
     return _parse(value) if isinstance(value, str) else float(value)
 
 

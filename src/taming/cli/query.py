@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from taming.cli.output import print_json
-from taming.errors import InputError
+from taming.errors import InputError, suggestion
 
 if TYPE_CHECKING:
     from taming.app.studies.selection import Selection
@@ -58,7 +58,12 @@ def query(
         print(json.dumps({"folder": str(draw)}) if as_json else f"Drew into {draw}")
     elif slicing:
         names = [name.strip() for name in columns.split(",")] if columns else []
-        _rows(reader.study(study).select(table or "runs", *names, **filters), out, as_json)
+        stored = reader.study(study)
+        _rows(stored.select(table or "runs", *names, **filters), out, as_json)
+        if isinstance(wanted := filters.get("status"), list):
+            known = stored.summary()["statuses"]
+            for status in sorted(set(wanted) - set(known)):
+                print(f"No run is {status!r}. {suggestion(status, known)}", file=sys.stderr)
     elif study is None:
         _list(reader.studies(), as_json)
     else:

@@ -28,6 +28,9 @@ def run(data: dict[str, Any], source: str, options: RunOptions, folder: Path) ->
         summary = run_study(
             study, store, executor=executor, folder=folder, name=name, progress=report
         )
+    if set(summary["statuses"]) == {"invalid start"}:
+        advice = "FAIL: no run could start. The column `reason` of the table `runs` says why."
+        return Outcome(summary, lines=[*describe(summary), advice], passed=False)
     return Outcome(summary, lines=describe(summary))
 
 

@@ -23,7 +23,7 @@ from taming.systems.ensemble import Options
 from taming.systems.observation import observe
 from taming.systems.system import Flow, Map
 
-_CHUNK = 30_000  # Seconds of a double pendulum that make a chunk worth storing.
+_CHUNK = 75_000  # Seconds of a double pendulum that make a chunk worth storing.
 _MOST_EXPORTED = 1_000_000
 _COST = ("status", "reason", "stop_time", "steps", "rejected", "evaluations", "energy_error")
 
