@@ -1,3 +1,4 @@
+import importlib.util
 import os
 import signal
 
@@ -9,6 +10,20 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """PyBullet has no wheel on most platforms. A test that asks for it is skipped there."""
+    try:
+        return (yield)
+    except ImportError as error:
+        if "pybullet" in str(error) and not importlib.util.find_spec("pybullet"):
+            pytest.skip("PyBullet is not installed")
+        raise
+
+
+pytest_runtest_setup = pytest_runtest_call
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,4 +1,5 @@
 import csv
+import importlib.util
 import json
 import signal
 import subprocess
@@ -13,6 +14,7 @@ import taming
 from tests.robots import CASES, example_robot
 
 HOLD, FALL = "ur5-gravity-hold", "ur5-zero-torque"
+DEFAULT = "pybullet" if importlib.util.find_spec("pybullet") else "builtin"
 pytestmark = pytest.mark.filterwarnings("ignore::taming.ModelWarning")
 
 
@@ -25,11 +27,11 @@ def test_the_hold_prints_each_second_then_a_verdict(play, dyn, tmp_path):
 
     (table,) = outcome.tables
     rows = [[cell.strip() for cell in row] for row in table.rows]
-    assert table.title == "ur5 under gravity-compensation in pybullet"
+    assert table.title == f"ur5 under gravity-compensation in {DEFAULT}"
     assert [row[0] for row in rows if row[0]] == ["0 s", "1 s", "2 s", "3 s", "4 s"]
     torque = f"{dyn.gravity(np.zeros(6))[1]:.4f} N m"
     assert rows[-5] == ["", "shoulder_lift_joint", "0.0000°", torque, torque]
-    assert outcome.lines[0] == "PASS: ur5 under gravity-compensation in pybullet, 4 s."
+    assert outcome.lines[0] == f"PASS: ur5 under gravity-compensation in {DEFAULT}, 4 s."
     written = {path.name for path in (tmp_path / "out").iterdir()}
     assert written == {"log.jsonl", "run.json", "samples.csv", "joints.csv", "report.html"}
 
@@ -39,7 +41,7 @@ def test_the_hold_gives_one_json_object_without_loading_what_is_slow(tmp_path):
     done = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True, timeout=120)
 
     summary = json.loads(done.stdout)
-    assert (done.returncode, summary["simulator"]) == (0, "pybullet")
+    assert (done.returncode, summary["simulator"]) == (0, DEFAULT)
     assert summary["max_drift_deg"] < 1e-4 and "max_error_deg" not in summary
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "numpy" in imported and not imported & {"matplotlib", "scipy", "sympy", "trimesh"}

@@ -63,7 +63,8 @@ class Orbit:
 
 def multipliers_of(jacobian: Array) -> NDArray[Any]:
     """Return a matrix's eigenvalues, largest modulus first. They are real unless one is not."""
-    values = np.linalg.eigvals(jacobian)
+    values = np.linalg.eigvals(jacobian)  # Newer NumPy gives complex numbers even for real ones.
+    values = values if values.imag.any() else values.real
     return values[np.argsort(-abs(values), kind="stable")]
 
 
