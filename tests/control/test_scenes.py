@@ -23,15 +23,16 @@ def command(*arguments):
 
 
 def test_the_hold_prints_each_second_then_a_verdict(play, dyn, tmp_path):
+    pytest.importorskip("pybullet")  # The built-in simulator has no sensors.
     outcome = play(HOLD)
 
     (table,) = outcome.tables
     rows = [[cell.strip() for cell in row] for row in table.rows]
-    assert table.title == f"ur5 under gravity-compensation in {DEFAULT}"
+    assert table.title == "ur5 under gravity-compensation in pybullet"
     assert [row[0] for row in rows if row[0]] == ["0 s", "1 s", "2 s", "3 s", "4 s"]
     torque = f"{dyn.gravity(np.zeros(6))[1]:.4f} N m"
     assert rows[-5] == ["", "shoulder_lift_joint", "0.0000°", torque, torque]
-    assert outcome.lines[0] == f"PASS: ur5 under gravity-compensation in {DEFAULT}, 4 s."
+    assert outcome.lines[0] == "PASS: ur5 under gravity-compensation in pybullet, 4 s."
     written = {path.name for path in (tmp_path / "out").iterdir()}
     assert written == {"log.jsonl", "run.json", "samples.csv", "joints.csv", "report.html"}
 
