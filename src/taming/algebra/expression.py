@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -84,6 +85,11 @@ def symbols(tree: Tree) -> list[str]:
     if isinstance(tree, Operation):
         return [name for arg in tree.args for name in symbols(arg)]
     return [tree] if isinstance(tree, str) else []
+
+
+def natural_order(name: str) -> str:
+    """Return a sort key that puts m_2 before m_10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(9), name)
 
 
 def slope(tree: Tree, name: str) -> float | None:

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from taming.algebra.expression import Tree, combine, slope, substitute, symbols
+from taming.algebra.expression import Tree, combine, natural_order, slope, substitute, symbols
 from taming.algebra.forms import mix
 from taming.algebra.parser import tree_of, value_of
 from taming.errors import InputError
@@ -39,7 +39,7 @@ class Coordinates:
         used = dict.fromkeys(name for tree in given.values() for name in symbols(tree))
         free = [name for name in used if name not in parameters]
         if sorted(given) == sorted(self.names) and not set(free) <= set(self.names):
-            names = sorted(free, key=lambda name: re.sub(r"\d+", lambda m: m[0].zfill(9), name))
+            names = sorted(free, key=natural_order)
             A, b = _affine([given[name] for name in self.names], names, parameters)
         else:
             names = list(given)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from taming.errors import ModelError, ModelWarning
 from taming.model.link import Link
 from taming.model.pose import Array
-from taming.model.tree import BASE, Tree
+from taming.model.tree import Tree
 
 if TYPE_CHECKING:
     from taming.model.robot import Robot
@@ -72,10 +72,7 @@ def _refuse_link(link: Link, moving: bool) -> None:
 
 
 def doubts(tree: Tree) -> Iterator[Doubt]:
-    loaded: set[int] = set()
-    for i, body in reversed(list(enumerate(tree.bodies))):
-        if i in loaded or any(x.inertial.mass or any(x.inertial.inertia) for x in body.links):
-            loaded |= {i, body.parent} - {BASE}
+    loaded = tree.loaded()
     for i, body in enumerate(tree.bodies):
         joint, limits = body.joint, body.joint.limits
         if i not in loaded and not joint.mimic and not joint.drive.rotor_inertia:

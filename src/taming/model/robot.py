@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import Field, model_validator
 
-from taming.algebra.expression import substitute, symbols
+from taming.algebra.expression import natural_order, substitute, symbols
 from taming.algebra.parser import Value, tree_of, value_of
 from taming.errors import InputError, ModelError, suggestion
 from taming.model import edits
@@ -138,7 +138,7 @@ class Robot(Frozen):
         """The names of the symbols, in alphabetical order, with m_2 before m_10."""
         texts = {*expressions((self.links, self.joints)), *expressions(self.gravity, inside=True)}
         names = {name for text in texts for name in symbols(tree_of(text))}
-        return tuple(sorted(names, key=lambda n: (re.sub(r"\d+", lambda m: m[0].zfill(9), n), n)))
+        return tuple(sorted(names, key=lambda n: (natural_order(n), n)))
 
     @cached_property
     def fingerprint(self) -> str:

@@ -63,6 +63,14 @@ class Tree:
     bodies: tuple[Body, ...]
     independent: tuple[Joint, ...]
 
+    def loaded(self) -> set[int]:
+        """Return the bodies that have mass or inertia, or carry one that has."""
+        found: set[int] = set()
+        for i, body in reversed(list(enumerate(self.bodies))):
+            if i in found or any(x.inertial.mass or any(x.inertial.inertia) for x in body.links):
+                found |= {i, body.parent}
+        return found - {BASE}
+
 
 def grow_tree(links: Sequence[Link], joints: Sequence[Joint], order: Sequence[str] | None) -> Tree:
     _check_size(links, joints)

@@ -22,10 +22,7 @@ from taming.model.state import JointState
 
 def bare_tree(robot: Robot) -> Robot:
     """Return `robot` with its mimics set free, no drives, and joints that move no mass fixed."""
-    bodies, loaded = robot.tree.bodies, set[int]()
-    for i, body in reversed(list(enumerate(bodies))):
-        if i in loaded or any(x.inertial.mass or any(x.inertial.inertia) for x in body.links):
-            loaded |= {i, body.parent}
+    bodies, loaded = robot.tree.bodies, robot.tree.loaded()
     kept = [body.joint.name for i, body in enumerate(bodies) if i in loaded]
     if set(kept) == set(robot.joint_names) and len(kept) == len(bodies):
         if all(body.joint.drive == Drive() for body in bodies):
