@@ -25,20 +25,22 @@ def runs(tmp_path):
     return lambda: open_store(tmp_path / "store.duckdb").study().select("runs").pandas()
 
 
-def inked(path):
-    """Return the share of a picture that is not white."""
-    with Image.open(path) as picture:
-        return (np.asarray(picture.convert("L")) < 240).mean()
+def dots(axes):
+    """Return the points of a scatter plot, in order."""
+    return sorted(map(tuple, axes.collections[0].get_offsets()))
 
 
-def test_the_damped_pendulum_leaves_the_reference_trajectory(run, table, tmp_path):
+def test_the_damped_pendulum_leaves_the_reference_trajectory(run, table, drawn):
     run("damped-pendulum", "picture.animation=none")
 
     samples = table("trajectory").set_index("t")
     for row in VALUES["damped_pendulum"]["states"]:
         assert_allclose(samples.loc[row["t"], ["theta", "omega"]], row["state"], atol=2e-11)
     assert_allclose(samples.position_1_y, -np.cos(samples.theta))
-    assert inked(tmp_path / "trajectory.png") > 0.03
+    angle, speed, plane = (axes.lines[0].get_xydata() for axes in drawn["trajectory.png"].axes)
+    assert_allclose(angle, np.c_[samples.index, samples.theta])
+    assert_allclose(speed, np.c_[samples.index, samples.omega])
+    assert_allclose(plane, samples[["theta", "omega"]])
 
 
 def test_the_triple_pendulum_is_animated_in_real_time(run, tmp_path):
@@ -50,7 +52,7 @@ def test_the_triple_pendulum_is_animated_in_real_time(run, tmp_path):
 
 
 @pytest.mark.parametrize(("fixed", "swept"), [("theta1", 1), ("theta2", 0)])
-def test_the_poincare_scene_stores_what_the_library_computes(run, table, tmp_path, fixed, swept):
+def test_the_poincare_scene_stores_what_the_library_computes(run, table, drawn, fixed, swept):
     y0 = np.zeros((48, 4))
     y0[:, swept] = -np.pi + np.arange(48) * (2 * np.pi / 48)
     expected = poincare(double_pendulum(), y0, 30, fixed)
@@ -63,7 +65,8 @@ def test_the_poincare_scene_stores_what_the_library_computes(run, table, tmp_pat
     assert_array_equal(crossings.run, expected.run)
     assert_array_equal(report.evaluations, expected.report.evaluations)
     assert summary["max_energy_error"] == report.energy_error.max() < 1e-8
-    assert inked(tmp_path / "section.png") > 0.02
+    plane = zip(expected[f"theta{swept + 1}"], expected[f"p{swept + 1}"], strict=True)
+    assert dots(drawn["section.png"].axes[0]) == sorted(plane)
 
 
 def test_the_islands_lie_on_one_energy_and_can_be_redrawn(run, runs, tmp_path):
@@ -77,7 +80,7 @@ def test_the_islands_lie_on_one_energy_and_can_be_redrawn(run, runs, tmp_path):
         assert (tmp_path / "again" / name).read_bytes() == (tmp_path / name).read_bytes()
 
 
-def test_the_ensemble_stops_each_run_at_its_first_flip(run, runs):
+def test_the_ensemble_stops_each_run_at_its_first_flip(run, runs, drawn):
     system = double_pendulum()
     expected = time_to_flip(system, energy_starts(system, 15, 60, seed=3, under=True), 30)
 
@@ -85,9 +88,11 @@ def test_the_ensemble_stops_each_run_at_its_first_flip(run, runs):
 
     assert_array_equal(runs().stop_time, expected.report.t)
     assert sum(summary["stopped_by"].values()) == np.isfinite(expected.t).sum() > 30
+    t, share = drawn["ensemble.png"].axes[0].lines[0].get_data()
+    assert_allclose(share[:-1], [np.mean(expected.report.t > x) for x in t[:-1]])
 
 
-def test_the_map_of_flips_is_symmetric_about_the_centre(run, runs, tmp_path):
+def test_the_map_of_flips_is_symmetric_about_the_centre(run, runs, drawn):
     grid = [f"starts.grid.theta{i}_deg=[-180, 180, {n}]" for i, n in ((1, 10), (2, 6))]
 
     run("double-pendulum-flips", *grid, "duration=4")
@@ -95,21 +100,29 @@ def test_the_map_of_flips_is_symmetric_about_the_centre(run, runs, tmp_path):
     times = runs().flip_time.to_numpy()
     assert 10 < np.isfinite(times).sum() < 50
     assert_allclose(times, times[::-1], atol=1e-5)
-    assert inked(tmp_path / "flips.png") > 0.2
+    (image,) = drawn["flips.png"].axes[0].images
+    assert_array_equal(image.get_array().filled(np.nan), times.reshape(10, 6).T)
+    assert_allclose(image.get_extent(), [-np.pi, np.pi] * 2)
 
 
-def test_the_lyapunov_scene_tells_order_from_chaos(run, table):
-    summary = run("double-pendulum-lyapunov", "duration=200", "count=1", "tol=1e-9")
+def test_the_lyapunov_scene_tells_order_from_chaos(run, table, drawn):
+    summary = run("double-pendulum-lyapunov", "duration=1000", "count=1", "tol=1e-9")
 
-    assert_allclose(np.ravel(summary["exponents"]), [0, 0.2, 1.4], atol=0.2)
+    regular, mild, strong = exponents = np.ravel(summary["exponents"])
+    assert 0 <= regular < np.log(1000) / 1000  # A regular orbit's estimate decays like ln(t)/t.
+    assert 0.1 < mild < 0.3 and 1.2 < strong < 1.6
+    assert [axes.lines[1].get_ydata()[-1] for axes in drawn["lyapunov.png"].axes] == [*exponents]
     assert_array_equal(table("exponents").exponent_1, np.ravel(summary["exponents"]))
 
 
-def test_the_bifurcation_scene_goes_from_one_period_to_chaos(run, runs, table):
+def test_the_bifurcation_scene_goes_from_one_period_to_chaos(run, runs, table, drawn):
     run("driven-pendulum-bifurcation", "starts.grid.gamma=[1.058, 1.091, 3]")
 
     assert list(table("crossings").round(5).groupby("run").theta.nunique()[:2]) == [1, 2]
     assert list(np.sign(runs().exponent_1)) == [-1, -1, 1]
+    (diagram, below), crossings = drawn["bifurcation.png"].axes, table("crossings")
+    assert_allclose(dots(diagram), sorted(zip(runs().gamma[crossings.run], crossings.theta)))  # noqa: B905
+    assert_array_equal(below.lines[1].get_xydata(), runs()[["gamma", "exponent_1"]])
 
 
 def test_a_scene_may_state_its_own_equations_and_sweep_their_parameters(run, runs):

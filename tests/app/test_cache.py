@@ -85,3 +85,11 @@ def test_processes_at_once_see_whole_values_only(tmp_path):
     workers = [subprocess.Popen([sys.executable, "-c", script, tmp_path]) for _ in range(2)]
     assert [worker.wait(60) for worker in workers] == [0, 0]
     assert [path.suffix for path in tmp_path.iterdir()] == [".pickle"] * 150
+
+
+def test_other_coordinates_are_never_served_the_matrices_of_the_joints(tmp_path):
+    rows = [{"a": 1, "theta": "q", "mass": 1}] * 2
+    eq = taming.WorkflowFacade(taming.Robot.from_dh(rows), cache=PickleCache(tmp_path)).equations()
+    assert eq.M[0, 0].subs(eq.q[1], 0) == 5
+
+    assert eq.in_coordinates(theta1="q1", theta2="q1 + q2").M[0, 0] == 2

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.linalg import sqrtm
 
 import taming
+from tests.robots import Oracle
 
 
 @pytest.mark.parametrize("simulator", ["pybullet", "mujoco"])
@@ -19,6 +21,25 @@ def test_computed_torque_tracks_ten_times_closer_than_pd_of_like_stiffness(ur5, 
 
     assert computed.max() < 0.05
     assert (10 * computed < plain).all()  # At every joint, and not only at PD's worst.
+
+
+def test_each_joint_space_law_is_its_equation_on_pinocchios_terms(dyn):
+    q, qd, goal_q, goal_qd, goal_qdd = np.random.default_rng(0).normal(size=(5, 6))
+    state, goal = taming.JointState(q, qd), taming.Setpoint(0, goal_q, goal_qd, goal_qdd)
+    oracle, kp, kd = Oracle(dyn.robot), np.arange(10.0, 70, 10), np.arange(1.0, 7)
+    feedback = kp * (goal_q - q) + kd * (goal_qd - qd)
+    M = oracle.mass_matrix(q)
+    damper = 2 * 0.7 * M @ sqrtm(np.linalg.solve(M, np.diag(kp))) @ (goal_qd - qd)
+    laws = {
+        taming.PDGravityController(dyn, kp, kd): feedback + oracle.gravity(q),
+        taming.ComputedTorqueController(dyn, kp, kd): oracle.inverse(q, qd, goal_qdd + feedback),
+        taming.JointImpedanceController(dyn, kp, 0.7): (
+            oracle.inverse(q, goal_qd, goal_qdd) + kp * (goal_q - q) + damper
+        ),
+    }
+
+    for controller, expected in laws.items():
+        assert_allclose(controller.torque(state, goal), expected, rtol=1e-9)
 
 
 def test_pd_with_gravity_compensation_settles_where_it_is_told(ur5, dyn, ready):

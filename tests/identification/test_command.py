@@ -79,7 +79,7 @@ def test_a_pandas_tool_is_weighed_from_a_table_of_poses(taming_, tmp_path, choic
     assert "panda_finger_joint1" in corrected.joint_names
 
 
-def test_the_scene_sags_identifies_and_holds(taming_, tmp_path):
+def test_the_scene_sags_identifies_and_holds(taming_, tmp_path, drawn):
     pytest.importorskip("pybullet")
     flags = ["--simulator", "pybullet", *QUICK, "--set=hold=2"]
     status, out, _ = taming_("run", "ur5-unknown-payload", *flags, "--json", "--out", "run")
@@ -90,7 +90,9 @@ def test_the_scene_sags_identifies_and_holds(taming_, tmp_path):
     assert status == 0 and summary["sag_ratio"] > 50 and summary["com_error_mm"] < 2
     assert (Q0 - rest) * [200, 200, 100, 30, 30, 10] == pytest.approx(weight, abs=0.02)
     assert summary["sag_before_deg"] == pytest.approx(np.degrees(abs(Q0 - rest)).max(), rel=0.01)
-    assert (tmp_path / "run/before-and-after.png").stat().st_size > 20_000
+    bars = [bar.get_width() for bar in drawn["before-and-after.png"].axes[2].patches]
+    assert max(bars[:6]) == pytest.approx(summary["sag_before_deg"])
+    assert max(bars[6:]) == pytest.approx(summary["sag_after_deg"])
 
     again = taming.identify(ur5(), tmp_path / "run/experiment", payload=True)
     assert again.payload.mass == pytest.approx(summary["payload"]["mass"], rel=1e-4)

@@ -4,16 +4,18 @@ import numpy as np
 
 import taming
 from taming.adapters.simulators.base import own_copy
+from tests.robots import Oracle
 
 
 class FakeConnector:
-    """Keeps every torque that it was sent, in `torques`."""
+    """Steps Pinocchio's dynamics, and keeps every torque that it was sent, in `torques`."""
 
     name = "fake"
 
     def __init__(self, robot, dt):
         self.dt, self.closed, self._joints = dt, False, len(robot.joint_names)
-        self._forward = taming.WorkflowFacade(robot).compile().forward
+        self._oracle = Oracle(robot)
+        self._rotors = np.diag([joint.drive.rotor_inertia for joint in robot.tree.independent])
         self.reset(taming.JointState(*np.zeros((2, len(robot.joint_names)))))
 
     def reset(self, state):
@@ -25,7 +27,9 @@ class FakeConnector:
 
     def step(self, tau):
         self.torques.append(np.array(tau))
-        self._qd += self.dt * self._forward(self._q, self._qd, tau)
+        M = self._oracle.mass_matrix(self._q) + self._rotors
+        bias = self._oracle.inverse(self._q, self._qd, np.zeros(self._joints))
+        self._qd += self.dt * np.linalg.solve(M, tau - bias)
         self._q += self.dt * self._qd
 
     def measured_torque(self):

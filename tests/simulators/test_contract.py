@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from taming import InputError, JointState
+from taming import InputError, JointState, ModelError
 from taming.app.contract import DT, EXACT, INEXACT, LOADED_POSE, check_connector, contract_robot
 from taming.app.simulators import open_simulator
 from tests.coppeliasim.fixtures import REAL_ADDRESS
@@ -111,7 +111,9 @@ def test_closing_twice_is_harmless_to_others(connector):
 def test_a_step_under_a_known_torque_accelerates_as_pinocchio_says(name, case):
     robot = load_quietly(CASES / f"{case}.urdf")
     if name not in LOCAL and any(body.inertia().mass == 0 for body in robot.tree.bodies):
-        pytest.skip("CoppeliaSim has no massless bodies")
+        with pytest.raises(ModelError, match="weighs 0 kg"), opened(name, robot):
+            pass
+        return
     oracle, (q, qdd) = (
         Oracle(robot),
         np.random.default_rng(1).uniform(-1, 1, (2, len(robot.joint_names))),

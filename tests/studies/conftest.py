@@ -1,4 +1,3 @@
-import os
 from contextlib import closing
 
 import pytest
@@ -9,8 +8,7 @@ from tests.studies.servers import Cluster, Postgres, postgres_programs
 @pytest.fixture(scope="session")
 def postgres():
     if not postgres_programs():
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up("PostgreSQL's server programs (initdb, pg_ctl) are not installed")
+        pytest.skip("PostgreSQL's server programs (initdb, pg_ctl) are not installed")
     with closing(Postgres()) as server:
         yield server
 

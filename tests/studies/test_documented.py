@@ -31,13 +31,14 @@ def format_1(tmp_path):
     return str(path)
 
 
-def test_a_store_of_format_1_is_read_drawn_and_added_to(format_1, tmp_path):
+def test_a_store_of_format_1_is_read_drawn_and_added_to(format_1, tmp_path, drawn):
     store = open_store(format_1)
     section, hold = store.study(1), store.study("ur5-gravity-hold")
 
     section.draw(tmp_path)
 
-    assert (tmp_path / "section.png").stat().st_size > 10_000
+    x = drawn["section.png"].axes[0].collections[0].get_offsets()[:, 0]
+    assert sorted(x) == sorted(section.select("crossings").numpy()["theta2"])
     assert section.summary()["crossings"] == 41
     assert hold.select("samples", t=(0, 0.0105)).count() == 11
     with pytest.raises(InputError, match="is a control run"):

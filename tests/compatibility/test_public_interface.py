@@ -1,4 +1,7 @@
-"""Pins what users may rely on. `python -m tests.test_public_interface` adds what is new."""
+"""Pins what users may rely on.
+
+`python -m tests.compatibility.test_public_interface` adds what is new.
+"""
 
 import importlib
 import inspect
@@ -18,9 +21,11 @@ from taming.app.identification.keys import IdentificationScene
 from taming.app.studies import study
 from taming.cli.main import app
 from taming.model.dh_table import DHTable
+from tests.compatibility.results import returned
 
-PINNED = Path(__file__).with_name("public_interface.txt")
+PINNED = Path(__file__).parents[1] / "public_interface.txt"
 UNLISTED = re.compile(re.search(r'"!(.*)"', (PINNED.parents[1] / "mkdocs.yml").read_text())[1])
+INTERNAL = {"of", "through", "peaks", "holds", "angle_indices", "bars", "embedding", "evaluate"}
 
 
 def arguments(name, function):
@@ -51,6 +56,14 @@ def python_names():
                 yield from arguments(f"{name}.{key}", member) if plain else [f"{name}.{key}"]
 
 
+def result_fields():
+    """What is returned is pinned by the call that returns it, since its class is private."""
+    for call, result in returned().items():
+        inherited = {*dir(list), *dir(tuple)} if isinstance(result, list | tuple) else set()
+        own = (key for key in dir(result) if key not in inherited and not UNLISTED.match(key))
+        yield from (f"{call}.{key}" for key in own if key not in INTERNAL)
+
+
 def flags():
     for name, command in typer.main.get_command(app).commands.items():
         yield f"taming {name}"
@@ -79,7 +92,7 @@ def file_keys():
 
 
 def interface():
-    return {*python_names(), *flags(), *file_keys()}
+    return {*python_names(), *result_fields(), *flags(), *file_keys()}
 
 
 def test_the_public_interface_is_the_pinned_one():

@@ -1,0 +1,75 @@
+"""One of each object that a public function returns, under the name of the call that gives it."""
+
+import numpy as np
+
+import taming
+
+
+def returned():
+    return _of_robots() | _of_flows() | _of_maps()
+
+
+def _of_robots():
+    rows = [{"a": 0.5, "theta": "q", "mass": 2}, {"a": 0.4, "theta": "q", "mass": 1}]
+    workflow = taming.WorkflowFacade(taming.Robot.from_dh(rows, gravity=(0, -9.81, 0)))
+    dyn, q = workflow.compile(), np.array([0.3, 0.4])
+    motion = taming.joint_trajectory(dyn.robot, [q, 2 * q], 1.0)
+    states = np.random.default_rng(0).normal(size=(3, 200, 2))
+    tau = taming.WorkflowFacade(dyn.robot.with_payload("link_2", 1)).compile().inverse(*states)
+    fit = taming.identify(dyn, taming.Recording(None, states[0], tau, *states[1:]), payload=True)
+    run = workflow.run(taming.ZeroTorqueController(), "builtin", duration=0.01)
+    return {
+        "Dynamics.rollout()": dyn.rollout(q, q, [q], 0.01),
+        "Dynamics.inverse_derivatives()": dyn.inverse_derivatives(q, q, q),
+        "Dynamics.forward_derivatives()": dyn.forward_derivatives(q, q, q),
+        "inverse_kinematics()": taming.inverse_kinematics(dyn, "link_2", [0.6, 0.2, 0]),
+        "joint_trajectory()": motion,
+        "torque_profile()": taming.torque_profile(dyn, motion),
+        "base_parameters()": taming.base_parameters(dyn),
+        "excitation()": taming.excitation(dyn, harmonics=2),
+        "Identification.parameters[0]": fit.parameters[0],
+        "Identification.payload": fit.payload,
+        "Identification.held_out": fit.held_out,
+        "Run.figures": run.figures,
+    }
+
+
+def _of_flows():
+    flow, y0 = taming.pendulum(), [1.0, 0.0]
+    run = taming.integrate(flow, y0, [1.0])
+    slip = taming.Slip.dimensionless(stiffness=25, angle=1.19, energy=2.27)
+    return {
+        "pendulum()": flow,
+        "integrate()": run,
+        "integrate().report": run.report,
+        "poincare()": taming.poincare(flow, y0, 3),
+        "lyapunov()": taming.lyapunov(flow, y0, 1),
+        "time_to_flip()": taming.time_to_flip(flow, y0, 1),
+        "Slip.run()": slip.run(1.0, 1),
+    }
+
+
+def _of_maps():
+    henon = taming.from_recurrence(
+        {"x": "1 - a*x^2 + y", "y": "b*x"}, parameters={"a": 1, "b": 0.3}
+    )
+    box, axis = [(-2, 2), (-1, 1)], np.linspace(-1, 1, 5)
+    orbits = taming.fixed_points(henon, box, seeds=16)
+    branch = taming.continue_orbit(orbits[-1], "a", (0.1, 1.4))
+    (doubling,) = branch.doublings
+    basins = taming.basins(henon, {"x": axis, "y": axis}, 5)
+    return {
+        "iterate()": taming.iterate(henon, [0, 0]),
+        "linearize()": taming.linearize(henon, [0, 0]),
+        "bifurcation()": taming.bifurcation(henon, "a", [1], [0, 0], transient=1, keep=1),
+        "fixed_points()": orbits,
+        "fixed_points()[0]": orbits[0],
+        "continue_orbit()": branch,
+        "continue_orbit().ends[0]": branch.ends[0],
+        "continue_orbit().bifurcations[0]": doubling,
+        "doubling_cascade()": taming.doubling_cascade(doubling, (0.1, 1.4), 1),
+        "bifurcation_curve()": taming.bifurcation_curve(doubling, {"a": (0, 1), "b": (0.2, 0.4)}),
+        "basins()": basins,
+        "basins().entropy()": basins.entropy(),
+        "uncertainty_exponent()": taming.uncertainty_exponent(henon, box, 5, samples=100),
+    }
