@@ -16,7 +16,7 @@ from scipy.integrate import solve_ivp
 
 import taming
 from benchmarks.harness import duration, figure, publish, race, ratio, table
-from taming.adapters.formats.csv_writer import write_csv
+from taming.support.tables import write_csv
 
 SECONDS, RUNS, SAMPLE = 30.0, 2880, 24
 STARTS = np.zeros((RUNS, 4))

@@ -17,8 +17,8 @@ import pybullet as bullet
 
 import taming
 from benchmarks.harness import duration, publish, race, ratio, table
-from taming.app.simulators import open_simulator
-from taming.kinematics.ranges import Ranges
+from taming.app.runs import open_simulator
+from taming.model.joint_values import JointRanges
 
 STEPS, DT = 4000, 1e-3
 Q0, QD0 = np.array([0.3, -0.9, 0.7, 0.4, 0.5, -0.2]), np.full(6, 0.1)
@@ -91,7 +91,7 @@ def steps() -> str:
 def solved(source: str | Path, link: str) -> list[str]:
     with warnings.catch_warnings(action="ignore", category=taming.ModelWarning):
         dynamics = taming.WorkflowFacade(taming.load(source)).compile()
-    ranges = Ranges.of(dynamics.robot)
+    ranges = JointRanges.of(dynamics.robot)
     q = np.random.default_rng(0).uniform(ranges.lower, ranges.upper, (1000, len(ranges.lower)))
     targets = dynamics.pose(q, link)
     found = taming.inverse_kinematics(dynamics, link, targets)

@@ -12,12 +12,13 @@ import numpy as np
 import taming
 from benchmarks import rigid_peers as peers
 from benchmarks.harness import PAGE, duration, publish, race, table, verdict
-from taming.adapters.plots.style import COLORS, GREY, figure
-from taming.compiler.batch import batch_source
-from taming.compiler.code import Code
-from taming.compiler.jit import Library, host
-from taming.compiler.operations import operation_count
-from taming.dynamics.traces import Traces
+from taming.algebra.graph.function import operation_count
+from taming.compiler.llvm.code import Code
+from taming.compiler.llvm.jit import Library, host
+from taming.compiler.llvm.loops import batch_source
+from taming.dynamics.formulation import Formulation
+from taming.dynamics.quantities import EXPORTED
+from taming.plotting.style import COLORS, GREY, figure
 
 STATES = 10_000
 PINOCCHIO_TARGETS = {"UR5 inverse": 50, "UR5 forward": 30, "Talos inverse": 20, "Talos forward": 10}
@@ -50,7 +51,7 @@ def executed(function):
 def contest(robot, model, name):
     """Return each contender's time for one state and its time to compile, and our peak share."""
     states = list(np.random.default_rng(0).normal(size=(3, STATES, model.nv)))
-    function, out = getattr(Traces(robot), name)(), np.empty_like(states[0])
+    function, out = Formulation(robot).trace(EXPORTED[name]), np.empty_like(states[0])
     kernel = getattr(taming.WorkflowFacade(robot).compile(), name)
     makers = {"taming": lambda: partial(kernel, *states, out=out)}
     makers["Pinocchio"] = partial(peers.in_parallel, name, model, states)

@@ -9,8 +9,8 @@ from scipy.signal import butter, sosfiltfilt
 
 import taming
 from benchmarks.harness import duration, publish, race, ratio, table
-from taming.adapters.formats.csv_writer import write_csv
-from taming.adapters.formats.urdf_writer import urdf_text
+from taming.adapters.formats.urdf.writer import urdf_text
+from taming.support.tables import write_csv
 
 SAMPLES, DT, NOISE = 100_000, 1e-3, 0.5
 # Our ten parameters of a body are Pinocchio's, with xz and yy exchanged.

@@ -10,7 +10,7 @@ import numpy as np
 import pinocchio as pin
 
 import taming
-from taming.adapters.formats.urdf_writer import urdf_text
+from taming.adapters.formats.urdf.writer import urdf_text
 from taming.algebra.graph import Op, reachable
 from tests.robots import example_robot, load_quietly
 
@@ -62,7 +62,7 @@ def mujoco_model(robot, dt=0.002):
     """Return the model with all but the dynamics turned off, and where MuJoCo has each joint."""
     import mujoco
 
-    from taming.adapters.simulators.bodies import body_order
+    from taming.adapters.simulators.base import body_order
     from taming.adapters.simulators.mujoco import _compile
 
     model, off = _compile(robot, dt), mujoco.mjtDisableBit

@@ -14,8 +14,9 @@ import psutil
 import taming
 from benchmarks import rigid_peers as peers
 from benchmarks.harness import duration, publish, race, table, verdict
-from taming.compiler.operations import operation_count
-from taming.dynamics.traces import Traces
+from taming.algebra.graph.function import operation_count
+from taming.dynamics.formulation import Formulation
+from taming.dynamics.quantities import EXPORTED
 
 JOINTS = (6, 12, 25, 50, 100)
 STATES = 2_000
@@ -47,7 +48,7 @@ def growth(joints, name):
     seconds, memory = time.perf_counter() - start, peak_megabytes() - before
     peers.require_equal(out, expected, 1e-8)
     best = race(calls, seconds=1.5)
-    operations = operation_count(getattr(Traces(robot), name)()).total
+    operations = operation_count(Formulation(robot).trace(EXPORTED[name])).total
     times = [duration(best["taming"] / STATES), verdict(best["Pinocchio"] / best["taming"])[0]]
     return [name, joints, f"{operations:,}", *times, duration(seconds), f"{memory:.0f} MB"]
 

@@ -45,7 +45,7 @@ pydantic.create_model("Empty")
 """,
 }
 CLOSED_FORM = """
-import sys, time, sympy, taming, taming.dynamics.equations
+import sys, time, sympy, taming, taming.dynamics.closed_form.equations
 workflow = taming.WorkflowFacade(taming.load("ur5"), *sys.argv[1:])
 start = time.perf_counter()
 eq = workflow.equations()

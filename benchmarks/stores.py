@@ -17,10 +17,11 @@ import numpy as np
 import taming
 from benchmarks.harness import duration, figure, publish, race, ratio, table
 from taming.adapters.executors.threads import ThreadExecutor
-from taming.adapters.formats.text import read_toml
-from taming.app.bundled import bundled_scenes
-from taming.app.studies.chunks import missing
-from taming.app.studies.study import parse_study
+from taming.app.robots import bundled_scenes
+from taming.studies.chunks import missing
+from taming.studies.kinds.registry import parse_study
+from taming.support.files import read_toml
+from taming.support.validation import Context
 from tests.studies.servers import Cluster
 
 SCENE = "double-pendulum-poincare"
@@ -28,7 +29,7 @@ SCENE = "double-pendulum-poincare"
 
 def section(runs):
     keys = read_toml(bundled_scenes()[SCENE])
-    return parse_study(keys | {"starts": keys["starts"] | {"runs": runs}}, SCENE)
+    return parse_study(keys | {"starts": keys["starts"] | {"runs": runs}}, SCENE, Context())
 
 
 def in_a_new_store(study, folder, executor):

@@ -5,19 +5,23 @@ import taming
 HEADINGS = {
     "Workflow": ("app.workflow", "app.robots"),
     "Robots": ("model",),
-    "Equations, kernels and strategies": ("dynamics", "kinematics"),
-    "Identification": ("app.identification", "control.identification"),
-    "Control": ("app.control", "app.simulators", "control", "ports"),
+    "Equations, kernels and strategies": ("dynamics", "kinematics", "math"),
+    "Identification": ("app.identification", "identification"),
+    "Control": ("app.runs", "app.doctor", "control", "ports"),
     "Systems": ("systems",),
     "Analyses": ("analysis",),
-    "Studies and stores": ("app.studies", "adapters"),
+    "Studies and stores": ("app.studies", "studies", "adapters"),
     "Errors": ("errors",),
 }
 
 
 def on_page_markdown(markdown, **_):
     sections = {heading: [f"## {heading}"] for heading in HEADINGS}
-    for module, names in taming._NAMES.items():
-        heading = next(h for h, packages in HEADINGS.items() if module.startswith(packages))
-        sections[heading] += [f"::: taming.{name}" for name in names]
+    for name in sorted(taming.__all__, key=home):
+        heading = next(h for h, packages in HEADINGS.items() if home(name).startswith(packages))
+        sections[heading].append(f"::: taming.{name}")
     return markdown.replace("<!-- every name -->", "\n\n".join(map("\n\n".join, sections.values())))
+
+
+def home(name):
+    return getattr(getattr(taming, name), "__module__", name).removeprefix("taming.")

@@ -6,6 +6,13 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+pytest_plugins = [
+    "tests.fixtures.control",
+    "tests.fixtures.stores",
+    "tests.fixtures.studies",
+    "tests.adapters.simulators.coppeliasim.fixtures",
+]
+
 # A shell's background job starts with Ctrl-C ignored, and passes that on. Tests press it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

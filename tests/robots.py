@@ -9,7 +9,7 @@ import numpy as np
 import pinocchio as pin
 
 import taming
-from taming.adapters.formats.urdf_writer import urdf_text
+from taming.adapters.formats.urdf.writer import urdf_text
 
 CASES = Path(__file__).parent / "data" / "urdf-cases"
 EXPECTED = json.loads((CASES / "expected.json").read_text())

@@ -9,8 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.coppeliasim.fixtures import coppeliasim_address, stand_in  # noqa: F401
-
 pytestmark = [pytest.mark.manual, pytest.mark.usefixtures("coppeliasim_address")]
 
 ROOT = Path(__file__).parents[1]

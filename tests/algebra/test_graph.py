@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from taming.algebra import graph
-from taming.algebra.derivatives import directional, gradient, jacobian
-from taming.algebra.function import substitute, trace
 from taming.algebra.graph import Graph, cos, sin
+from taming.algebra.graph.derivatives import directional, gradient, jacobian
+from taming.algebra.graph.function import substitute_terms, trace
 from taming.errors import TooLargeError
 from tests.compiler.random_graphs import random_case
 
@@ -27,7 +26,7 @@ def test_both_modes_of_derivative_agree_with_finite_differences(seed):
     variables, point = [*function.inputs["a"], *function.inputs["b"]], np.append(a[0], b[0])
 
     def at(terms, x=point):
-        return np.array(substitute(terms, dict(zip(variables, x.tolist(), strict=True))))
+        return np.array(substitute_terms(terms, dict(zip(variables, x.tolist(), strict=True))))
 
     outputs, steps = function.outputs, 1e-6 * np.eye(len(point))
     slopes = np.transpose([at(outputs, point + h) - at(outputs, point - h) for h in steps]) / 2e-6
@@ -39,6 +38,6 @@ def test_both_modes_of_derivative_agree_with_finite_differences(seed):
 
 
 def test_a_trace_stops_at_the_limit(monkeypatch):
-    monkeypatch.setattr(graph, "MAX_NODES", 100)
+    monkeypatch.setattr("taming.algebra.graph.nodes.MAX_NODES", 100)
     with pytest.raises(TooLargeError, match="more than 100 operations"):
         trace("f", lambda x: sum(x[0] * k for k in range(100)), x=1)

@@ -3,7 +3,6 @@
 `python -m tests.compatibility.test_public_interface` adds what is new.
 """
 
-import importlib
 import inspect
 import re
 import subprocess
@@ -15,12 +14,11 @@ import typer
 from pydantic import BaseModel
 
 import taming
-from taming.app.control.scene_keys import ControlScene
-from taming.app.control.simulate import simulate
-from taming.app.identification.keys import IdentificationScene
-from taming.app.studies import study
+from taming.app.scenes.control import ControlScene
+from taming.app.scenes.identification import IdentificationScene
 from taming.cli.main import app
 from taming.model.dh_table import DHTable
+from taming.studies.kinds.registry import study_kinds
 from tests.compatibility.results import returned
 
 PINNED = Path(__file__).parents[1] / "public_interface.txt"
@@ -39,9 +37,11 @@ def arguments(name, function):
 
 
 def python_names():
-    yield from (line for line in arguments("WorkflowFacade.run", simulate) if "=" in line)
     for name in taming.__all__:
         thing = getattr(taming, name)
+        if inspect.ismodule(thing):
+            yield from (f"{name}.{function}" for function in thing.__all__)
+            continue
         if not inspect.isclass(thing):
             yield from arguments(name, thing)
             continue
@@ -85,9 +85,7 @@ def keys(prefix, annotation):
 
 def file_keys():
     models = {"dh": DHTable, "control": ControlScene, "identification": IdentificationScene}
-    for kind in study.kinds():
-        importlib.import_module(f"taming.app.studies.kinds.{kind.replace('-', '_')}")
-        models[kind] = study._DEFINED[kind]
+    models |= {kind: x for kind, x in study_kinds().items() if x.__module__.startswith("taming.")}
     return (key for kind, model in models.items() for key in keys(f"[{kind}]", model))
 
 

@@ -9,8 +9,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import taming
-from taming.app.bundled import bundled_scenes
-from taming.app.studies.study import define, parse_study
+from taming.app.robots import bundled_scenes
+from taming.studies.kinds.registry import parse_study
+from taming.studies.study import define
+from taming.support.validation import Context
 from tests.compatibility.studies import BEGUN
 
 RELEASE = Path(__file__).with_name("release-0.1")
@@ -20,7 +22,9 @@ KEYS = json.loads((RELEASE / "study-keys.json").read_text())
 @pytest.mark.parametrize("scene", KEYS)
 def test_a_bundled_study_keeps_its_key(scene):
     keys = tomllib.loads(bundled_scenes()[scene].read_text("utf-8"))
-    assert define(parse_study(keys, scene), scene).key == KEYS[scene]
+    assert (
+        define(parse_study(keys, scene, Context(load_robot=taming.load)), scene).key == KEYS[scene]
+    )
 
 
 @pytest.mark.parametrize("name", BEGUN)

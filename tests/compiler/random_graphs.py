@@ -6,7 +6,8 @@ import random
 import numpy as np
 
 from taming.algebra import graph
-from taming.algebra.function import trace
+from taming.algebra.graph import if_less
+from taming.algebra.graph.function import trace
 
 
 def _operations(sin, cos, sqrt, exp, log, floor, atan2, if_less):
@@ -31,7 +32,7 @@ def _operations(sin, cos, sqrt, exp, log, floor, atan2, if_less):
 
 
 _NAMES = ["sin", "cos", "sqrt", "exp", "log", "floor", "atan2"]
-_TRACED = _operations(*(getattr(graph, name) for name in _NAMES), graph.if_less)
+_TRACED = _operations(*(getattr(graph, name) for name in _NAMES), if_less)
 _NUMPY = _operations(
     *(getattr(np, name) for name in _NAMES), lambda a, b, c, d: np.where(a < b, c, d)
 )

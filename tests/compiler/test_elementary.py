@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from taming.algebra import graph
-from taming.algebra.function import trace
+from taming.algebra.graph import atan2, exp, log
+from taming.algebra.graph.function import trace
 from taming.compiler.kernel import compile_function
 
 RNG = np.random.default_rng(0)
@@ -43,15 +44,15 @@ def test_huge_angles_are_right_and_leave_their_neighbours_alone(name):
 def test_exp_from_underflow_to_overflow():
     x = np.concatenate([RNG.uniform(-750, 712, 20_000), of_any_size(-20, 4), SPECIAL])
     with np.errstate(over="ignore"):
-        assert_ulps(compiled(graph.exp, x), np.exp(x), 2)
+        assert_ulps(compiled(exp, x), np.exp(x), 2)
 
 
 def test_log_of_every_size_and_near_one():
     x = np.concatenate([of_any_size(-323, 308), 1 + of_any_size(-16, 0), SPECIAL])
     with np.errstate(all="ignore"):
-        assert_ulps(compiled(graph.log, x), np.log(x), 2)
+        assert_ulps(compiled(log, x), np.log(x), 2)
 
 
 def test_atan2_in_every_quadrant_and_on_the_axes():
     y, x = (np.append(of_any_size(-2, 2), grid) for grid in np.meshgrid(SPECIAL, SPECIAL))
-    assert_ulps(compiled(graph.atan2, y, x), np.arctan2(y, x), 2)
+    assert_ulps(compiled(atan2, y, x), np.arctan2(y, x), 2)

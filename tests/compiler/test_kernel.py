@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from taming.algebra.function import Function, trace
 from taming.algebra.graph import Graph, sin
-from taming.compiler import jit
+from taming.algebra.graph.function import Function, trace
 from taming.compiler.kernel import compile_function
+from taming.compiler.llvm import jit
 from taming.errors import InputError
 
 RNG = np.random.default_rng(1)

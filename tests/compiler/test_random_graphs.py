@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from taming.compiler import body
-from taming.compiler.batch import batch_source
-from taming.compiler.jit import Library, Target, host, object_code
 from taming.compiler.kernel import compile_function
+from taming.compiler.llvm import registers
+from taming.compiler.llvm.jit import Library, Processor, host, object_code
+from taming.compiler.llvm.loops import batch_source
 from tests.compiler.random_graphs import random_case
 
 
@@ -26,7 +26,7 @@ def test_a_long_trace_with_many_live_values_keeps_its_bits_across_parts(monkeypa
     function, arguments, expected = random_case(1, length=250)
     whole = compile_function(function)(*arguments)
     assert_allclose(whole, expected, rtol=1e-11, atol=1e-11)
-    monkeypatch.setattr(body, "_STEPS_IN_A_PART", 37)
+    monkeypatch.setattr(registers, "_STEPS_IN_A_PART", 37)
     assert_array_equal(compile_function(function, width=8)(*arguments), whole)
 
 
@@ -37,7 +37,7 @@ def test_older_processors_give_the_same_bits(cpu, features, seed):
     if features and not set(features.split(",")) <= set(host().features.split(",")):
         pytest.skip("this processor is older still")
     function, arguments, expected = random_case(seed)
-    target, out = Target(host().triple, cpu, features), np.empty_like(expected)
+    target, out = Processor(host().triple, cpu, features), np.empty_like(expected)
     library = Library(batch_source(function, target.width, target), target=target)
     table = np.array([(x.ctypes.data, x.strides[0]) for x in (*arguments, out)])
     run = library.function("batch", *[ctypes.c_int64] * 3, ctypes.c_void_p)
@@ -48,9 +48,9 @@ def test_older_processors_give_the_same_bits(cpu, features, seed):
 @pytest.mark.parametrize(
     ("target", "width"),
     [
-        (Target("aarch64-unknown-linux-gnu", "neoverse-n1", "+neon"), 2),
-        (Target("arm64-apple-darwin", "apple-m1"), 2),
-        (Target("x86_64-unknown-linux-gnu", "skylake-avx512", "+avx,+avx512f"), 8),
+        (Processor("aarch64-unknown-linux-gnu", "neoverse-n1", "+neon"), 2),
+        (Processor("arm64-apple-darwin", "apple-m1"), 2),
+        (Processor("x86_64-unknown-linux-gnu", "skylake-avx512", "+avx,+avx512f"), 8),
     ],
 )
 def test_code_is_made_for_other_processors(target, width):

@@ -9,11 +9,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from taming.algebra.function import Function, trace
 from taming.algebra.graph import Graph, sin
-from taming.compiler.c_source import c_source
-from taming.compiler.numpy_source import numpy_source
-from taming.compiler.operations import operation_count
+from taming.algebra.graph.function import Function, operation_count, trace
+from taming.compiler.source.c import c_source
+from taming.compiler.source.python import numpy_source
 from tests.compiler.random_graphs import random_case
 
 CASES = [random_case(seed) for seed in range(25)]

@@ -9,11 +9,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import taming
-from taming.adapters.formats import run_files
-from taming.app.control import simulate
-from taming.app.simulators import open_simulator
+from taming.adapters.formats import run_folder
+from taming.app.runs import open_simulator
+from tests.adapters.simulators.fake import FakeConnector
 from tests.robots import example_robot, load_quietly, pinocchio_oracle
-from tests.simulators.fake import FakeConnector
 
 
 @pytest.fixture
@@ -132,7 +131,7 @@ def test_figures_count_the_steps_between_samples(ur5, fake, dyn, ready):
 
 
 def test_a_longer_run_takes_no_more_memory(ur5, hold, monkeypatch):
-    monkeypatch.setattr(simulate, "_USUAL_VALUES", 6000)
+    monkeypatch.setattr("taming.control.loop.settings._USUAL_VALUES", 6000)
 
     def peak(duration):
         tracemalloc.start()
@@ -242,7 +241,7 @@ def test_ctrl_c_in_the_middle_of_writing_loses_no_row(ur5, hold, tmp_path, monke
             raise KeyboardInterrupt
         return str(number)
 
-    monkeypatch.setattr(run_files, "repr", interrupted_once, raising=False)
+    monkeypatch.setattr(run_folder, "repr", interrupted_once, raising=False)
     with pytest.raises(KeyboardInterrupt):
         ur5.run(hold, "builtin", duration=4, folder=tmp_path)
 

@@ -5,9 +5,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import taming
-from taming.compiler.operations import operation_count
-from taming.dynamics.terms import RecursiveTerms
-from taming.dynamics.traces import Traces
+from taming.algebra.graph.function import operation_count
+from taming.dynamics.formulation import Formulation
+from taming.dynamics.motion import EquationsOfMotion
+from taming.dynamics.quantities import EXPORTED, FORWARD, INVERSE
 from tests.robots import Oracle, example_robot, load_quietly, random_robot
 
 RNG = np.random.default_rng(2)
@@ -28,7 +29,7 @@ def assert_close(actual, expected, tolerance=1e-12):
 
 @pytest.fixture(params=["factored", "articulated"])
 def either_solver(request, monkeypatch):
-    monkeypatch.setattr(RecursiveTerms, "_is_shallow", lambda *_: request.param == "factored")
+    monkeypatch.setattr(EquationsOfMotion, "_is_shallow", lambda *_: request.param == "factored")
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -39,10 +40,11 @@ def test_every_function_agrees_with_lagrange_and_its_graph_transforms(seed):
         robot = robot.with_drives(rotor_inertia=0.1, viscous=0.2, coulomb=0.3, stiffness=4, rest=1)
         robot = robot.with_joint_order(RNG.permutation(robot.joint_names).tolist())
     kinematics = taming.DHKinematics() if seed % 3 == 0 else taming.PoEKinematics()
-    ours, theirs = Traces(robot, kinematics), Traces(robot, dynamics=taming.Lagrangian())
+    ours, theirs = Formulation(robot, kinematics), Formulation(robot, dynamics=taming.Lagrangian())
     x = RNG.normal(size=(3, len(robot.joint_names)))
     for name in FUNCTIONS:
-        assert_close(evaluate(getattr(ours, name)(), *x), evaluate(getattr(theirs, name)(), *x))
+        actual, expected = (evaluate(f.trace(EXPORTED[name]), *x) for f in (ours, theirs))
+        assert_close(actual, expected)
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -50,13 +52,18 @@ def test_any_arrangement_of_axes_agrees_with_pinocchio_at_large_angles(seed):
     robot = random_robot(100 + seed, joints=7, branches=seed % 2)
     q, qd, qdd = RNG.normal(size=(3, 7))
     q *= [1e9 if joint.turns else 1 for joint in robot.tree.independent]
-    assert_close(evaluate(Traces(robot).inverse(), q, qd, qdd), Oracle(robot).inverse(q, qd, qdd))
+    assert_close(
+        evaluate(Formulation(robot).trace(INVERSE), q, qd, qdd), Oracle(robot).inverse(q, qd, qdd)
+    )
 
 
 def test_forward_dynamics_of_a_chain_of_100_is_right_and_of_linear_size():
     short, long = (random_robot(3, joints=n, branches=False) for n in (25, 100))
-    forward, (q, qd, qdd) = Traces(long).forward(), RNG.normal(size=(3, 100)) * 0.3
-    assert operation_count(forward).total < 5 * operation_count(Traces(short).forward()).total
+    forward, (q, qd, qdd) = Formulation(long).trace(FORWARD), RNG.normal(size=(3, 100)) * 0.3
+    assert (
+        operation_count(forward).total
+        < 5 * operation_count(Formulation(short).trace(FORWARD)).total
+    )
     assert_close(evaluate(forward, q, qd, Oracle(long).inverse(q, qd, qdd)), qdd, 1e-8)
 
 
@@ -73,14 +80,14 @@ def test_symbols_anywhere_give_what_their_numbers_give():
     values += [name[:3] in ("Ixx", "Iyy", "Izz") for name in robot.parameters]
     bound, x = robot.bind(dict(zip(robot.parameters, values, strict=True))), RNG.normal(size=(3, 4))
     for name in FUNCTIONS:
-        symbolic = getattr(Traces(robot), name)()
+        symbolic = Formulation(robot).trace(EXPORTED[name])
         actual = symbolic(*x[: len(symbolic.inputs) - 1].tolist(), values.tolist())
-        assert_close(actual, evaluate(getattr(Traces(bound), name)(), *x).ravel())
+        assert_close(actual, evaluate(Formulation(bound).trace(EXPORTED[name]), *x).ravel())
 
 
 @pytest.mark.parametrize("kinematics", [taming.PoEKinematics(), taming.DHKinematics()])
 def test_the_torque_of_the_puma_takes_fewer_operations_than_in_sympybotics(kinematics):
-    torque = Traces(taming.load("puma560"), kinematics).inverse()
+    torque = Formulation(taming.load("puma560"), kinematics).trace(INVERSE)
     count = operation_count(torque)
     assert len(torque.inputs["parameters"]) == 60
     assert count.multiplications < 365
@@ -90,7 +97,7 @@ def test_the_torque_of_the_puma_takes_fewer_operations_than_in_sympybotics(kinem
 
 def test_the_torque_of_the_ur5_stays_short():
     robot = load_quietly(example_robot("ur_description/urdf/ur5_robot.urdf"))
-    assert operation_count(Traces(robot).inverse()).total < 280
+    assert operation_count(Formulation(robot).trace(INVERSE)).total < 280
 
 
 @pytest.mark.usefixtures("either_solver")

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 import taming
-from taming.app.control.simulate import simulate
-from taming.control.controllers import ComputedTorqueController
-from taming.control.identification.excitation import excitation
-from taming.control.identification.recording import Recording
+from taming.app.runs import simulate
+from taming.control.controllers.joint_space import ComputedTorqueController
+from taming.control.loop.settings import RunSettings
+from taming.identification.experiments import excitation
+from taming.identification.recording import Recording
 
 Q0 = np.radians([0, -70, 70, -60, -60, 0])
 MASS, COM = 2.0, np.array([0.04, -0.03, 0.08])
@@ -56,7 +57,9 @@ def motion(seed=0):
 def run_of(true, simulator="mujoco", seed=0):
     pytest.importorskip(simulator)
     dynamics = compiled(true)
-    return simulate(dynamics, ComputedTorqueController(dynamics), simulator, target=motion(seed))
+    return simulate(
+        dynamics, ComputedTorqueController(dynamics), simulator, RunSettings(target=motion(seed))
+    )
 
 
 def noisy(run, seed=0, torque=NOISE, position=0.0):

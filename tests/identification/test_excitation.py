@@ -3,9 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import taming
-from taming.control.identification.excitation import Excitation, excitation
-from taming.control.identification.poses import static_poses
 from taming.dynamics.base_parameters import base_parameters
+from taming.identification.experiments import Excitation, excitation, static_poses
 from tests.identification.arms import Q0, compiled, motion, ur5
 from tests.robots import CASES, Oracle, load_quietly
 
@@ -93,5 +92,5 @@ def test_an_impossible_request_names_its_cause(settings, message):
 
 @pytest.mark.parametrize("function", [excitation, static_poses, base_parameters])
 def test_a_robot_in_place_of_its_dynamics_is_explained(function):
-    with pytest.raises(taming.InputError, match=r"WorkflowFacade\(robot\)\.compile"):
+    with pytest.raises(taming.InputError, match=r"robot\.compile\(\)"):
         function(ur5())

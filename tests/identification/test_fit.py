@@ -9,11 +9,11 @@ from scipy.optimize import nnls
 from scipy.signal import lfilter
 
 import taming
-from taming.app.identification.identify import identify
-from taming.control.identification.consistent import Prior, fit_consistently
-from taming.control.identification.poses import static_poses
-from taming.control.identification.recording import Recording
+from taming.app.identification import identify
 from taming.dynamics.regressor import standard_parameters
+from taming.identification.consistent import Prior, fit_consistently
+from taming.identification.experiments import static_poses
+from taming.identification.recording import Recording
 from tests.identification.arms import (
     COM,
     DRIVES,

@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import taming
-from taming.control.identification.recording import Recording
-from taming.control.identification.smoothing import samples_of
+from taming.identification.recording import Recording
+from taming.identification.smoothing import samples_of
 
 JOINT = [taming.Joint(name="j", type="continuous", parent="a", child="b")]
 T = np.arange(0, 6, 0.002)

@@ -4,8 +4,8 @@ from typing import Literal
 
 import numpy as np
 
-from taming.app.studies.study import Study
-from taming.model.validation import Frozen
+from taming.studies.study import Study
+from taming.support.validation import Frozen
 
 
 class Picture(Frozen):

@@ -10,11 +10,9 @@ from contextlib import closing
 import duckdb
 import pytest
 
-from taming.app.studies.run import run_study
-from taming.app.studies.stored import open_store
+from taming.app.studies import open_store, run_study
 from taming.errors import InputError, TamingError, UnreachableError
-from taming.model.study import redact
-from taming.ports.store import StoreError
+from taming.ports.store import StoreError, redact
 from tests.studies.drops import Drops
 from tests.studies.servers import PASSWORD, sql
 

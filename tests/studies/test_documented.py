@@ -9,8 +9,7 @@ import nbformat
 import pyarrow.parquet
 import pytest
 
-from taming.app.studies.run import run_study
-from taming.app.studies.stored import open_store
+from taming.app.studies import open_store, run_study
 from taming.errors import InputError
 from tests.studies.drops import Drops
 from tests.studies.servers import ROOT, sql

@@ -9,11 +9,10 @@ import tomllib
 
 import pytest
 
-from taming.app.studies.kinds.poincare import Poincare
-from taming.app.studies.run import run_study
-from taming.app.studies.stored import open_store
+from taming.app.studies import open_store, run_study
 from taming.errors import UnreachableError
 from taming.ports.store import StoreError
+from taming.studies.kinds.chaos.poincare import PoincareStudy
 from tests.studies.servers import PASSWORD, sql
 
 RUNS = 96
@@ -32,10 +31,10 @@ DOOMED = """
 import itertools, os, sys
 from taming.adapters.stores.sql import SqlStore
 from taming.adapters.stores import duckdb, postgres
-from taming.app.studies.kinds.poincare import Poincare
+from taming.studies.kinds.chaos.poincare import PoincareStudy
 from taming.cli.main import main
 
-Poincare.chunk_size = lambda study: study.run_count() // 4
+PoincareStudy.chunk_size = lambda study: study.run_count() // 4
 number, loads = int(sys.argv.pop()), itertools.count(1)
 for store in SqlStore.__subclasses__():
     def load(*arguments, load=store._load):
@@ -46,13 +45,11 @@ for store in SqlStore.__subclasses__():
 main()
 """
 
-# What a worker runs first, to compile for another processor and with fewer lanes.
+# What a worker runs first, to compile for another processor.
 OTHER_CPU = """
 import platform
-from taming.compiler import jit
-from taming.systems import runner
+from taming.compiler.llvm import jit
 
-runner.lane_count = lambda: 2
 if platform.machine() == "x86_64":
     jit.llvm.get_host_cpu_name = lambda: "sandybridge"
     jit.llvm.get_host_cpu_features = lambda: jit.llvm.FeatureMap(avx=True, fma=True)
@@ -77,7 +74,7 @@ def undisturbed(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(Poincare, "chunk_size", lambda _: 4)
+    monkeypatch.setattr(PoincareStudy, "chunk_size", lambda _: 4)
 
 
 @pytest.fixture

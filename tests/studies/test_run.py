@@ -3,12 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from taming.app.studies.chunks import missing, storable
-from taming.app.studies.recorded import store_run
-from taming.app.studies.run import run_study
-from taming.app.studies.stored import open_store
-from taming.app.studies.study import define
+from taming.app.studies import open_store, run_study, store_run
 from taming.errors import InputError
+from taming.studies.chunks import missing, storable
+from taming.studies.study import define
 from tests.studies.drops import Drops
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from scipy.integrate import solve_ivp
 
-from taming.systems.slip import Slip
+from taming.systems.catalog.slip import Slip
 
 SLIP = json.loads(Path(__file__).with_name("slip.json").read_text())
 ANGLES, ENERGIES = (radians(5), radians(90)), (500.0, 5000.0)

@@ -1,4 +1,5 @@
 import json
+import math
 import pickle
 import signal
 import subprocess
@@ -13,12 +14,12 @@ from scipy.integrate import DOP853, solve_ivp
 
 from taming.algebra.graph import cos, floor, sin, sqrt
 from taming.errors import InputError, TooLargeError
-from taming.systems import integration, stepper, tableau
-from taming.systems.classics import henon, lorenz
-from taming.systems.events import Event
+from taming.systems import integration
+from taming.systems.catalog.classics import henon, lorenz
+from taming.systems.catalog.pendulums import double_pendulum, pendulum
+from taming.systems.engine import dop853, tableau
 from taming.systems.integration import integrate
-from taming.systems.pendulums import double_pendulum, pendulum
-from taming.systems.system import Flow
+from taming.systems.system import Event, Flow
 
 DOUBLE = double_pendulum()
 STARTS = np.random.default_rng(0).uniform(-3, 3, (61, 4))
@@ -73,7 +74,7 @@ def test_sines_of_any_argument_agree_with_scipy():
 
 def test_a_long_rate_that_is_called_and_not_inlined_gives_the_same_orbit(monkeypatch):
     expected = integrate(DOUBLE, STARTS, [1.0]).final
-    monkeypatch.setattr(stepper, "_INLINE", 0)
+    monkeypatch.setattr(dop853, "_INLINE", 0)
     monkeypatch.setattr(integration, "flow_machine", integration.flow_machine.__wrapped__)
 
     assert_allclose(integrate(DOUBLE, STARTS, [1.0]).final, expected, atol=1e-10)
@@ -97,7 +98,7 @@ def test_a_run_depends_on_neither_neighbours_nor_threads_nor_lanes(monkeypatch):
 
 def test_a_sweep_compiles_once(monkeypatch):
     integrate(OSCILLATOR, [1, 0], [1])
-    monkeypatch.setattr("taming.systems.lanes.Library", None)
+    monkeypatch.setattr("taming.compiler.lanes.Library", None)
     k = np.array([1.0, 4.0, 9.0])
 
     swept = integrate(pickle.loads(pickle.dumps(OSCILLATOR)), [1, 0], [1], parameters={"k": k})
@@ -204,7 +205,7 @@ def test_progress_rises_to_one_even_within_a_single_run():
 
 
 def test_a_terminal_gets_a_progress_bar_and_a_pipe_gets_none(monkeypatch, capsys):
-    monkeypatch.setattr("taming.systems.progress._PATIENCE", 0)
+    monkeypatch.setattr("taming.support.progress._DELAY", 0)
     monkeypatch.setenv("TERM", "xterm")
     integrate(OSCILLATOR, [1, 0], [1])
     assert not capsys.readouterr().err
@@ -261,8 +262,8 @@ def test_bad_arguments_are_named(arguments, message):
 @pytest.mark.parametrize(
     ("rate", "message"),
     [
-        (lambda t, y, p: [np.sin(y[0])], "taming.algebra.graph"),
-        (lambda t, y, p: [1 if y[0] > 0 else 2], "if_less"),
+        (lambda t, y, p: [math.sin(y[0])], "taming.math"),
+        (lambda t, y, p: [1 if y[0] > 0 else 2], "taming.math.where"),
         (lambda t, y, p: [1, 2], "must give 1 value"),
         (lambda t, y, p: [p["k"]], "No parameter is called 'k'"),
         (lambda t, y, p: None, "must give numbers"),

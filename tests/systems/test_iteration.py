@@ -3,12 +3,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from taming.errors import InputError
-from taming.systems.classics import henon, lorenz
-from taming.systems.events import Event
+from taming.systems.catalog.classics import henon, lorenz
+from taming.systems.catalog.pendulums import driven_pendulum
 from taming.systems.integration import integrate
 from taming.systems.iteration import iterate, linearize
-from taming.systems.pendulums import driven_pendulum
-from taming.systems.system import Jump, Map, Phase
+from taming.systems.system import Event, Jump, Map, Phase
 from taming.systems.tangent import tangent
 
 
@@ -135,7 +134,7 @@ def test_a_return_map_never_returns_the_crossing_that_it_starts_on():
         (lambda: Map(["x"], lambda t, y, p: y), "Jumps and Phases"),
         (lambda: Map(["x", "x"], Jump(lambda t, y, p: y)), "more than one"),
         (lambda: lorenz().stroboscopic(), "no period"),
-        (lambda: lorenz().stroboscopic(-1), "must be positive"),
+        (lambda: lorenz().stroboscopic(-1), "must be a positive number"),
     ],
 )
 def test_bad_maps_and_arguments_are_named(call, message):

@@ -5,8 +5,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from taming.errors import InputError, TooLargeError
+from taming.systems.catalog.pendulums import (
+    double_pendulum,
+    driven_pendulum,
+    n_link_pendulum,
+    pendulum,
+)
 from taming.systems.integration import integrate
-from taming.systems.pendulums import double_pendulum, driven_pendulum, n_link_pendulum, pendulum
 from tests.systems.reference import DOUBLE, MODELS, VALUES, at_rest
 
 

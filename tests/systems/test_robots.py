@@ -6,8 +6,8 @@ from scipy.integrate import solve_ivp
 
 import taming
 from taming.errors import TamingError
+from taming.systems.builders.robots import from_robot
 from taming.systems.integration import integrate
-from taming.systems.robots import from_robot
 
 SLIDER = taming.Robot.from_dh([{"d": "q", "mass": "m", "name": "x"}], gravity=(0, 0, 0))
 
@@ -51,8 +51,8 @@ def test_springs_friction_and_symbols_of_the_robot_count(form):
     [
         ({"parameters": {}}, "no value for m"),
         ({"parameters": {"m": 0}}, "Joint 'x' of 'robot' moves no mass"),
-        ({"torque": {"y": 1}}, "names no joint 'y'"),
-        ({"damping": [1, 2]}, "each of the 1 joints"),
+        ({"torque": {"y": 1}}, "there is no joint 'y'"),
+        ({"damping": [1, 2]}, "has 2 values, but 'robot' has 1 joints"),
     ],
 )
 def test_bad_arguments_are_named(arguments, message):

@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from taming.errors import InputError, TamingError
+from taming.systems.catalog.slip import Slip
 from taming.systems.iteration import iterate, linearize
-from taming.systems.slip import Slip
 from tests.systems.slip_reference import SLIP, runner, scipy_step
 
 

@@ -9,14 +9,14 @@ from sympy.physics.mechanics import dynamicsymbols
 
 import taming
 from taming.errors import TamingError
-from taming.systems.integration import integrate
-from taming.systems.iteration import iterate
-from taming.systems.symbolic import (
+from taming.systems.builders.symbolic import (
     from_equations,
     from_hamiltonian,
     from_lagrangian,
     from_recurrence,
 )
+from taming.systems.integration import integrate
+from taming.systems.iteration import iterate
 
 r, theta = dynamicsymbols("r theta")
 x, v, k, g, t = sp.symbols("x v k g t")

@@ -1,1 +1,1 @@
-"""The ports' implementations, file formats and pictures."""
+"""The implementations of the ports, and the readers and writers of outside formats."""

@@ -7,13 +7,14 @@ from typing import Any
 
 from scipy.spatial.transform import Rotation
 
-from taming.adapters.meshes import looks, size_of
-from taming.adapters.plots.control.replay import ground, link_poses, upright
-from taming.control.record import units
+from taming.control.report.replay import ground, link_poses, upright
 from taming.dynamics.compiled import Dynamics
 from taming.errors import import_extra
-from taming.kinematics.ranges import Ranges
+from taming.model.joint import units
+from taming.model.joint_values import JointRanges
 from taming.model.link import Link
+from taming.model.visuals import size_of
+from taming.plotting.meshes import robot_meshes
 
 HOST = "127.0.0.1"  # Viser has no password, so it is never offered to other machines.
 _MOST_FACES = 200_000
@@ -28,10 +29,10 @@ class Viewer:
 
     def __init__(self, dynamics: Dynamics, port: int) -> None:
         viser, robot = import_extra("viser", "viewer"), dynamics.robot
-        self._dynamics, self._robot, self._ranges = dynamics, robot, Ranges.of(robot)
+        self._dynamics, self._robot, self._ranges = dynamics, robot, JointRanges.of(robot)
         self._size, self._lock = size_of(robot), threading.Lock()
         self._poses = link_poses(robot, [link.name for link in robot.links])
-        parts, self.missing = looks(robot, _MOST_FACES)
+        parts, self.missing = robot_meshes(robot, _MOST_FACES)
         self._server: Any = viser.ViserServer(HOST, port, label=robot.name, verbose=False)
         self.url = f"http://{HOST}:{self._server.get_port()}"
         scene, gui = self._server.scene, self._server.gui

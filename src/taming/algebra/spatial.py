@@ -5,6 +5,7 @@ Frames use monogram names: X_AB is B's pose in A. Six-vectors put the angular pa
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -151,3 +152,42 @@ class Inertia:
             add(apply(self.rotational, V.angular), cross(h, V.linear)),
             sub(scale(self.mass, V.linear), cross(h, V.angular)),
         )
+
+
+Rows: TypeAlias = list[list[Scalar]]
+
+
+def inverted(X: Transform) -> Transform:
+    R = transpose(X.rotation)
+    return Transform(R, scale(-1, apply(R, X.translation)))
+
+
+def mirrored(matrix: Sequence[Sequence[Scalar]]) -> Rows:
+    """Return the symmetric matrix that has the upper triangle of `matrix`."""
+    size = range(len(matrix))
+    return [[matrix[min(i, j)][max(i, j)] for j in size] for i in size]
+
+
+def matrix_sum(A: Sequence[Sequence[Scalar]], B: Sequence[Sequence[Scalar]]) -> Rows:
+    """Return A + B."""
+    return [vector_sum(a, b) for a, b in zip(A, B, strict=True)]
+
+
+def vector_sum(*vectors: Sequence[Scalar]) -> list[Scalar]:
+    """Return the sum of vectors of any one length."""
+    return [sum(entries) for entries in zip(*vectors, strict=True)]
+
+
+def vector_difference(a: Sequence[Scalar], b: Sequence[Scalar]) -> list[Scalar]:
+    """Return a − b, for vectors of any one length."""
+    return [x - y for x, y in zip(a, b, strict=True)]
+
+
+def diagonal(entries: Sequence[Scalar]) -> Rows:
+    """Return the diagonal matrix of `entries`."""
+    return [[x if i == j else 0 for j in range(len(entries))] for i, x in enumerate(entries)]
+
+
+def times_vector(A: Sequence[Sequence[Scalar]], x: Sequence[Scalar]) -> list[Scalar]:
+    """Return A x, for any size."""
+    return [sum(a * b for a, b in zip(row, x, strict=True)) for row in A]

@@ -1,17 +1,128 @@
-"""Which simulators work on this machine."""
+"""The contract that every connector must meet, which the tests and `taming doctor` measure."""
 
+import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from taming.adapters.simulators.coppeliasim.client import ADDRESS_VARIABLE, Address
-from taming.app.contract import DT, Finding, check_connector, contract_robot
 from taming.app.robots import load
-from taming.app.simulators import SIMULATORS, open_simulator
+from taming.app.runs import SIMULATORS, open_simulator
+from taming.app.workflow import WorkflowFacade
+from taming.dynamics.compiled import Dynamics
 from taming.errors import MissingExtraError, ModelError, TamingError, UnreachableError
 from taming.model.robot import Robot
+from taming.ports.connector import Connector, JointState
+from taming.support.arguments import Array
+
+DT = 0.005  # [s] The step at which the tolerances were measured.
+LOADED_POSE = (0.3, 0.9, -0.7, 0.4, 0.5, -0.2)
 
 STOCK_ARM = "coppeliasim:/UR5"
+
+
+class Tolerance(NamedTuple):
+    drift: float  # [rad] in a hold of one second
+    acceleration: float  # [rad/s²] out of 10
+    torque: float  # [N m]
+    path: float  # as a fraction of the distance moved
+
+
+EXACT = Tolerance(drift=math.radians(1e-4), acceleration=1e-6, torque=1e-6, path=1e-6)
+# By CoppeliaSim's engine: a few times what the stock UR5 shows on a real 4.10, as it comes.
+INEXACT = {
+    "bullet": Tolerance(drift=1e-4, acceleration=0.3, torque=1e-3, path=0.05),
+    "ode": Tolerance(drift=5e-4, acceleration=2.5, torque=0.5, path=0.05),
+    "newton": Tolerance(drift=2e-2, acceleration=0.3, torque=1e-2, path=0.15),
+    "mujoco": Tolerance(drift=1e-4, acceleration=0.05, torque=1e-3, path=0.05),
+}
+UNMEASURED = Tolerance(*map(max, *INEXACT.values()))
+
+
+class Finding(NamedTuple):
+    check: str
+    error: float
+    limit: float
+    unit: str
+
+    @property
+    def passed(self) -> bool:
+        return self.error <= self.limit
+
+
+def contract_robot() -> Robot:
+    """Return the bundled UR5 with a tool off its last axis, so that gravity loads its wrist."""
+    arm = load("ur5")
+    flange = arm.tree.bodies[-1].joint.child
+    return arm.with_payload(flange, 1.0, com=(0.03, 0, 0.05), inertia=(0.01, 0, 0, 0.01, 0, 0.01))
+
+
+def check_connector(connector: Connector, robot: Robot) -> Iterator[Finding]:
+    """Measure a connector to an arm of six turning joints against the arm's model."""
+    physics = getattr(connector, "physics", None)
+    allowed = INEXACT.get(physics, UNMEASURED) if physics else EXACT
+    trial = _ContractTrials(connector, WorkflowFacade(robot).compile())
+    yield Finding("holds under G(q)", trial.hold(), allowed.drift, "rad")
+    # A motor that was left on passes a hold.
+    yield Finding("falls at zero torque", trial.fall(), allowed.path, "of the path")
+    # A wrong inertia passes a hold too.
+    yield Finding("accelerates as M says", trial.push(), allowed.acceleration, "rad/s²")
+    if (measured := connector.measured_torque()) is not None:
+        yield Finding(
+            "measures the torque", _largest(measured - trial.torque), allowed.torque, "N m"
+        )
+    yield Finding("turns past 180°", trial.turn(), allowed.path, "of the path")
+    if physics != "mujoco":  # That one refuses.
+        yield Finding("starts in motion", trial.coast(), allowed.path, "of the path")
+
+
+def _largest(values: Array) -> float:
+    return float(abs(values).max())
+
+
+class _ContractTrials:
+    def __init__(self, connector: Connector, dynamics: Dynamics) -> None:
+        self._connector, self._dynamics = connector, dynamics
+        self._start = JointState(np.array(LOADED_POSE), np.zeros(6))
+        self.torque = dynamics.inverse(*self._start, [10, -10, 10, -10, 10, -10])
+
+    def hold(self) -> float:
+        self._connector.reset(self._start)
+        for _ in range(round(1 / self._connector.dt)):
+            self._connector.step(self._dynamics.gravity(self._connector.read().q))
+        return _largest(self._connector.read().q - self._start.q)
+
+    def fall(self) -> float:
+        return self._path_error(self._start, lambda state: np.zeros(6))
+
+    def push(self) -> float:
+        """Measure the third step: some engines' first is off, and Newton reports a step late."""
+        self._connector.reset(self._start)
+        for _ in range(3):
+            before = self._connector.read()
+            self._connector.step(self.torque)
+        qdd = (self._connector.read().qd - before.qd) / self._connector.dt
+        return _largest(qdd - self._dynamics.forward(*before, self.torque))
+
+    def turn(self) -> float:
+        start = self._start._replace(q=np.array([math.pi - 0.05, *LOADED_POSE[1:]]))
+        return self._path_error(start, lambda s: self._dynamics.inverse(*s, [10, 0, 0, 0, 0, 0]))
+
+    def coast(self) -> float:
+        start = self._start._replace(qd=np.array(LOADED_POSE[::-1]))
+        return self._path_error(start, lambda state: self._dynamics.gravity(state.q))
+
+    def _path_error(self, start: JointState, control: Callable[[JointState], Array]) -> float:
+        """Give the connector and the model the same torques for 0.2 s, and compare their ends."""
+        (q, qd), dt = start, self._connector.dt
+        self._connector.reset(start)
+        for _ in range(round(0.2 / dt)):
+            self._connector.step(tau := control(JointState(q, qd)))
+            qd = qd + dt * self._dynamics.forward(q, qd, tau)
+            q = q + dt * qd
+        return _largest(self._connector.read().q - q) / _largest(q - start.q)
 
 
 class Diagnosis(NamedTuple):

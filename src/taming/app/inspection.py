@@ -1,44 +1,46 @@
-"""What a robot's description holds: its tree, its masses, its DH tables, and what is doubtful."""
+"""Describes a robot for `taming inspect` and `taming view`."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from taming.algebra.expression import to_text
-from taming.algebra.parser import Value
-from taming.app.scenes import Outcome, Table
-from taming.kinematics.dh_tables import dh_geometry
-from taming.model.checks import Reading
+from taming.algebra.expressions import Value, to_text
+from taming.app.workflow import WorkflowFacade
+from taming.kinematics.dh.tables import dh_geometry
 from taming.model.dh_table import Convention, DHTable
 from taming.model.joint import Joint, JointType
 from taming.model.link import Inertial, Link
 from taming.model.pose import Pose
-from taming.model.robot import Robot
+from taming.model.robot import LoadedRobot, Robot
+from taming.support.outcome import Outcome, TextTable
 
 _MOTIONS = {
     Convention.STANDARD: "Rz(theta) Tz(d) Tx(a) Rx(alpha) Ry(beta)",
     Convention.MODIFIED: "Tx(a) Rx(alpha) Ry(beta) Rz(theta) Tz(d)",
 }
+if TYPE_CHECKING:
+    from taming.adapters.viewer import Viewer
 
 
-def inspect(reading: Reading) -> Outcome:
-    robot, doubts = reading
+def inspect(reading: LoadedRobot) -> Outcome:
+    robot, diagnostics = reading
     tables = [dh_geometry(robot, convention) for convention in Convention if robot.tree.bodies]
     masses = [link.inertial.mass for link in robot.links]
     total = sum(mass for mass in masses if isinstance(mass, float))
     symbolic = [mass for mass in masses if isinstance(mass, str)]
+    parts = [_text(total), *symbolic] if total or not symbolic else symbolic
     lines = [
         f"{robot.name}: {len(robot.joint_names)} independent joints, "
-        f"{' + '.join([_text(total)] * bool(total or not symbolic) + symbolic)} kg, "
+        f"{' + '.join(parts)} kg, "
         f"gravity ({_texts(robot.gravity)}).",
         *([f"Symbols: {', '.join(robot.parameters)}."] if robot.parameters else []),
-        *(f"Doubtful{f', line {d.line}' if d.line else ''}: {d.message}" for d in doubts),
-        *([] if doubts else ["Nothing is doubtful."]),
+        *(f"Doubtful{f', line {d.line}' if d.line else ''}: {d.message}" for d in diagnostics),
+        *([] if diagnostics else ["Nothing is doubtful."]),
     ]
     summary: dict[str, Any] = {"name": robot.name, "joint_names": robot.joint_names}
     summary |= {"mass": None if symbolic else total, "parameters": robot.parameters}
-    summary |= {"doubts": [{"line": d.line, "message": d.message} for d in doubts]}
+    summary |= {"doubts": [{"line": d.line, "message": d.message} for d in diagnostics]}
     header = ("link", "joint", "type", "axis", "range", "mass [kg]", "centre of mass [m]")
-    tree = Table("Tree", header, list(_tree_rows(robot)))
+    tree = TextTable("Tree", header, list(_tree_rows(robot)))
     return Outcome(summary, [tree, *(_dh(table, robot) for table in tables)], lines)
 
 
@@ -74,7 +76,7 @@ def _joint_cells(joint: Joint | None) -> list[str]:
     return [joint.name, kind, _texts(joint.axis), " to ".join(bounds) if any(bounds) else ""]
 
 
-def _dh(table: DHTable, robot: Robot) -> Table:
+def _dh(table: DHTable, robot: Robot) -> TextTable:
     title = f"{table.convention.capitalize()} DH table: {_MOTIONS[table.convention]}"
     if table.base != Pose():
         title += f", from xyz ({_texts(table.base.xyz)}), rpy ({_texts(table.base.rpy)})"
@@ -86,4 +88,11 @@ def _dh(table: DHTable, robot: Robot) -> Table:
             q = f"q{robot.joint_names.index(name) + 1}" if name in robot.joint_names else "q"
             cells[key] = q if cells[key] == "0" else f"{q} + {cells[key]}".replace("+ -", "- ")
         rows.append([name, parent, *cells.values()])
-    return Table(title, ("row", "after", "alpha", "a", "d", "theta", "beta"), rows)
+    return TextTable(title, ("row", "after", "alpha", "a", "d", "theta", "beta"), rows)
+
+
+def open_viewer(robot: Robot, port: int) -> "Viewer":
+    """Serve the robot on a local `port`, with a slider for each joint. Close it after use."""
+    from taming.adapters.viewer import Viewer
+
+    return Viewer(WorkflowFacade(robot).compile(), port)

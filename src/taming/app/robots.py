@@ -1,15 +1,18 @@
-"""From a name or a path to a robot."""
+"""Finds and reads a robot by its name or its path."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from taming.adapters.formats.text import read_text
-from taming.adapters.formats.urdf_reader import read_urdf
-from taming.app.bundled import bundled_robots
-from taming.errors import ModelError, suggestion
-from taming.model.checks import Reading
-from taming.model.robot import Robot
+from taming.adapters.formats.urdf.reader import read_urdf
+from taming.errors import InputError, ModelError, suggestion
+from taming.model.checks import diagnose_model
+from taming.model.robot import LoadedRobot, Robot
+from taming.support.files import read_text
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel holds them inside the package; a checkout, at its top.
+_ROOT = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parents[1]
 
 
 def load(
@@ -37,8 +40,8 @@ def read_robot(
     *,
     address: str | None = None,
     xacro_args: Mapping[str, str] | None = None,
-) -> Reading:
-    """Like `load`, but return the doubts with the robot."""
+) -> LoadedRobot:
+    """Read a robot as `load` does, but return its diagnostics in place of warning of them."""
     if isinstance(source, str) and source.startswith("coppeliasim:"):
         from taming.adapters.simulators.coppeliasim.reader import read_from_scene
 
@@ -49,7 +52,7 @@ def read_robot(
 
         return read_dh(path)
     if ".xacro" in (suffix.lower() for suffix in path.suffixes):
-        from taming.adapters.formats.xacro import read_xacro
+        from taming.adapters.formats.urdf.xacro import read_xacro
 
         return read_xacro(path, xacro_args or {})
     return read_urdf(read_text(path, ModelError), str(path))
@@ -65,3 +68,55 @@ def locate_robot(source: str | os.PathLike[str]) -> Path:
             + suggestion(name, bundled)
         )
     return path
+
+
+def bundled_robots() -> dict[str, Path]:
+    return _by_stem(_ROOT / "urdf")
+
+
+def bundled_scenes() -> dict[str, Path]:
+    return _by_stem(_ROOT / "scenes")
+
+
+def _by_stem(folder: Path) -> dict[str, Path]:
+    return {p.stem: p for p in sorted(folder.iterdir()) if p.suffix in (".urdf", ".toml")}
+
+
+def pairs(flag: str, texts: Sequence[str] | None, default: str | None = None) -> dict[str, str]:
+    """Split each NAME=VALUE."""
+    found = {}
+    for text in texts or ():
+        name, equals, value = text.partition("=")
+        if not equals and default is None:
+            raise InputError(f"{flag} {text} has no value. Write it as {flag} NAME=VALUE.")
+        found[name.strip()] = value if equals else str(default)
+    return found
+
+
+def read_edited(
+    source: str,
+    address: str | None,
+    arguments: Sequence[str] | None,
+    payloads: Sequence[str] | None,
+    symbols: Sequence[str] | None,
+    locks: Sequence[str] | None,
+    bindings: Sequence[str] | None,
+) -> LoadedRobot:
+    robot, found = read_robot(source, address=address, xacro_args=pairs("--arg", arguments))
+    for i, (link, text) in enumerate(pairs("--payload", payloads).items(), 1):
+        mass, *com = text.split(",")
+        if len(com) not in (0, 3):
+            raise InputError(
+                f"--payload {link}={text}: give MASS or MASS,X,Y,Z, with decimal points."
+            )
+        robot = robot.with_payload(link, mass, com or (0, 0, 0), name=f"payload_{i}")
+    if symbols:
+        robot = robot.with_symbols(pairs("--symbol", symbols))
+    if locks:
+        robot = robot.with_locked(pairs("--lock", locks, default="0"))
+    if bindings:
+        robot = robot.bind(pairs("--bind", bindings))
+    known = {diagnostic.message for diagnostic in found}
+    return LoadedRobot(
+        robot, (*found, *(d for d in diagnose_model(robot.tree) if d.message not in known))
+    )

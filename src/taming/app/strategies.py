@@ -1,37 +1,35 @@
-"""The strategies by name, and the cache around those that are ours.
-
-Each is imported when it is chosen, which keeps the way to a first torque short.
-"""
+"""Chooses the strategies by name, and caches the results of the bundled ones."""
 
 from __future__ import annotations
 
-import pkgutil
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from taming.dynamics.strategy import DynamicsStrategy
-from taming.dynamics.traces import Traces
-from taming.errors import InputError, suggestion
-from taming.kinematics.strategy import KinematicsStrategy
+from taming.dynamics.formulation import Formulation
+from taming.dynamics.strategies import DynamicsStrategy, Lagrangian, NewtonEuler
+from taming.errors import InputError
+from taming.kinematics.mechanism import KinematicsStrategy
+from taming.kinematics.poe import PoEKinematics
 from taming.model.robot import Robot
 from taming.ports.cache import Cache
+from taming.support.arguments import one_of
 
 if TYPE_CHECKING:
-    from taming.dynamics.equations import Equations
-    from taming.kinematics.dh import Calculator
+    from taming.dynamics.closed_form.equations import Equations
+    from taming.kinematics.dh.strategy import Calculator
     from taming.model.dh_table import DHTable
 
-REVISION = 1  # Part of every cache key. Raise it when a cached result would come out otherwise.
 
-_KINEMATICS = {"poe": "kinematics.poe:PoEKinematics", "dh": "kinematics.dh:DHKinematics"}
-_DYNAMICS = {
-    "newton_euler": "dynamics.newton_euler:NewtonEuler",
-    "lagrangian": "dynamics.lagrangian:Lagrangian",
-}
+REVISION = 1  # Part of every cache key. Raise it when a cached result would come out otherwise.
+_DYNAMICS: dict[str, DynamicsStrategy] = {"newton_euler": NewtonEuler(), "lagrangian": Lagrangian()}
+_KINEMATICS = ("poe", "dh")
 
 
 @dataclass(frozen=True)
 class CachedCalculator:
+    """A calculator of DH tables whose results are kept in a cache."""
+
     calculator: Calculator
     cache: Cache
 
@@ -45,43 +43,46 @@ class CachedCalculator:
         return DHTable.model_validate(self.cache.fetch(key, derive))
 
 
-def equations(traces: Traces, cache: Cache, max_terms: int | None) -> Equations:
-    """Return the closed form. A user's own strategy may change at any time, so it is not cached."""
-    from taming.dynamics.coordinates import Coordinates
-    from taming.dynamics.derivation import MAX_TERMS, Derivation
-    from taming.dynamics.equations import Equations
+def equations(formulation: Formulation, cache: Cache, max_terms: int | None) -> Equations:
+    """Return the closed form. It is not cached if any part is a user's code, which may change."""
+    from taming.dynamics.closed_form.coordinates import Coordinates
+    from taming.dynamics.closed_form.derivation import MAX_TERMS, Derivation
+    from taming.dynamics.closed_form.equations import Equations
 
-    robot, pair = traces.robot, (traces.kinematics, traces.dynamics)
-    ours = [*(choose_kinematics(x, cache) for x in _KINEMATICS), *map(choose_dynamics, _DYNAMICS)]
-    prefix = f"{REVISION} {[type(strategy).__name__ for strategy in pair]} {robot.fingerprint}"
-    derivation = Derivation(robot, *pair, Coordinates.of_joints(robot), max_terms or MAX_TERMS)
-    if not all(strategy in ours for strategy in pair):
+    robot, pair = formulation.robot, (formulation.kinematics, formulation.dynamics)
+    derivation = Derivation(formulation, Coordinates.of_joints(robot), max_terms or MAX_TERMS)
+    bundled = [*(choose_kinematics(name, cache) for name in _KINEMATICS), *_DYNAMICS.values()]
+    if formulation.forces or not all(strategy in bundled for strategy in pair):
         return Equations(derivation, lambda key, derive: derive())
+    prefix = f"{REVISION} {[type(strategy).__name__ for strategy in pair]} {robot.fingerprint}"
     return Equations(derivation, lambda key, derive: cache.fetch(f"{prefix} {key}", derive))
 
 
 def choose_kinematics(choice: str | KinematicsStrategy, cache: Cache) -> KinematicsStrategy:
-    chosen: Any = _choose("kinematics", choice, _KINEMATICS, KinematicsStrategy)
-    strategy: KinematicsStrategy = (
-        type(chosen)(CachedCalculator(chosen.calculator, cache)) if choice == "dh" else chosen
-    )
-    return strategy
+    """Return the kinematics strategy of this name, or a user's own after checking its methods."""
+    if not isinstance(choice, str):
+        _require_methods(choice, "kinematics", KinematicsStrategy, _KINEMATICS)
+        return choice
+    if one_of(choice, _KINEMATICS, "kinematics strategy") == "poe":
+        return PoEKinematics()
+    from taming.kinematics.dh.calculator import DHCalculator
+    from taming.kinematics.dh.strategy import DHKinematics
+
+    return DHKinematics(CachedCalculator(DHCalculator(), cache))
 
 
 def choose_dynamics(choice: str | DynamicsStrategy) -> DynamicsStrategy:
-    chosen: DynamicsStrategy = _choose("dynamics", choice, _DYNAMICS, DynamicsStrategy)
-    return chosen
-
-
-def _choose(role: str, choice: object, named: dict[str, str], protocol: type) -> Any:
+    """Return the dynamics strategy of this name, or a user's own after checking its methods."""
     if isinstance(choice, str):
-        if choice not in named:
-            raise InputError(f"There is no {role} strategy {choice!r}. {suggestion(choice, named)}")
-        return pkgutil.resolve_name(f"taming.{named[choice]}")()
+        return _DYNAMICS[one_of(choice, _DYNAMICS, "dynamics strategy")]
+    _require_methods(choice, "dynamics", DynamicsStrategy, _DYNAMICS)
+    return choice
+
+
+def _require_methods(choice: object, role: str, protocol: type, names: Iterable[str]) -> None:
     methods = [name for name in vars(protocol) if not name.startswith("_")]
     if isinstance(choice, type) or not all(hasattr(choice, name) for name in methods):
         raise InputError(
-            f"{choice!r} is no {role} strategy. Give one of {', '.join(named)}, or an instance "
+            f"{choice!r} is no {role} strategy. Give one of {', '.join(names)}, or an instance "
             f"with the methods {', '.join(methods)}."
         )
-    return choice

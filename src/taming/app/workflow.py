@@ -3,25 +3,30 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from taming.adapters.cache import PickleCache
 from taming.app.strategies import choose_dynamics, choose_kinematics, equations
 from taming.dynamics.compiled import Dynamics
-from taming.dynamics.strategy import DynamicsStrategy
-from taming.dynamics.traces import Traces
+from taming.dynamics.forces import ForceElement
+from taming.dynamics.formulation import Formulation
+from taming.dynamics.strategies import DynamicsStrategy
 from taming.errors import InputError
-from taming.kinematics.strategy import KinematicsStrategy
+from taming.kinematics.mechanism import KinematicsStrategy
 from taming.model.robot import Robot
 from taming.ports.cache import Cache
 
 if TYPE_CHECKING:
-    from taming.app.control.run import Run
-    from taming.control.controllers import Controller, Law
-    from taming.dynamics.equations import Equations
+    from taming.control.controllers.joint_space import Controller, Law
+    from taming.control.loop.disturbances import Noise, Push
+    from taming.control.run import Run
+    from taming.control.trajectories.trajectory import Trajectory
+    from taming.dynamics.closed_form.equations import Equations
+    from taming.model.joint_values import PerJoint
     from taming.ports.connector import Connector
+    from taming.support.files import PathLike
 
 
 class WorkflowFacade:
@@ -30,7 +35,9 @@ class WorkflowFacade:
     Args:
         kinematics: "poe", "dh", or your own `KinematicsStrategy`.
         dynamics: "newton_euler", "lagrangian", or your own `DynamicsStrategy`.
-        cache: By default files in `TAMING_CACHE_DIR`, or else in the user's cache folder.
+        cache: Where closed forms are kept. By default it is a folder: `TAMING_CACHE_DIR`, or else
+            the user's cache folder.
+        forces: Force elements that are part of the model, such as a counterweight or air drag.
     """
 
     def __init__(
@@ -40,13 +47,22 @@ class WorkflowFacade:
         dynamics: str | DynamicsStrategy = "newton_euler",
         *,
         cache: Cache | None = None,
+        forces: Sequence[ForceElement] = (),
     ) -> None:
         if not isinstance(robot, Robot):
             raise InputError(f"{robot!r} is not a Robot. Read one with taming.load first.")
         self.robot, self._cache = robot, cache or PickleCache()
-        self._traces = Traces(
-            robot, choose_kinematics(kinematics, self._cache), choose_dynamics(dynamics)
+        self._formulation = Formulation(
+            robot,
+            choose_kinematics(kinematics, self._cache),
+            choose_dynamics(dynamics),
+            tuple(forces) if isinstance(forces, Iterable) else (forces,),
         )
+
+    def __repr__(self) -> str:
+        parts = self._formulation.kinematics, self._formulation.dynamics, *self._formulation.forces
+        names = ", ".join(type(part).__name__ for part in parts)
+        return f"<WorkflowFacade of {self.robot.name!r} with {names}>"
 
     def equations(self, max_terms: int | None = None) -> Equations:
         """Return M, C and G in closed form.
@@ -54,7 +70,7 @@ class WorkflowFacade:
         Raises:
             TooLargeError: Early, if one of them would pass `max_terms` (250,000) expanded terms.
         """
-        return equations(self._traces, self._cache, max_terms)
+        return equations(self._formulation, self._cache, max_terms)
 
     def compile(self) -> Dynamics:
         """Return the dynamics as native kernels."""
@@ -64,15 +80,80 @@ class WorkflowFacade:
         self,
         controller: Controller | Law,
         simulator: str | Connector | None = None,
-        **settings: Any,
+        *,
+        duration: float | None = None,
+        q0: PerJoint | None = None,
+        qd0: PerJoint | None = None,
+        target: Trajectory | PerJoint | None = None,
+        dt: float = 1e-3,
+        control_dt: float | None = None,
+        sample_dt: float | None = None,
+        torque_limits: PerJoint | None = None,
+        stop_speed: float | None = None,
+        pushes: Sequence[Push] = (),
+        noise: Noise | None = None,
+        simulated: Robot | None = None,
+        tool: str | None = None,
+        address: str | None = None,
+        gui: bool = False,
+        folder: PathLike | None = None,
+        label: str | None = None,
     ) -> Run:
-        """Run a controller in "pybullet", "mujoco", "coppeliasim", "builtin" or an open connector.
+        """Run a controller in a simulator, and return the samples and figures of the run.
 
-        The settings, such as `duration`, `q0` and `target`, are those of `simulate`.
+        A value for the joints is one number, a sequence of n, or a mapping from joint names.
+
+        Args:
+            controller: An object with `torque(state, goal)`, or a function of the same arguments.
+            simulator: "pybullet", "mujoco", "coppeliasim", "builtin", or an open connector, which
+                stays open and keeps its own `dt`. The default is PyBullet if it is installed.
+            duration: The simulated time [s]. The default is the target's duration.
+            q0: The joints' start [rad or m]. The default is the target's start, or else home.
+            qd0: The velocities at the start. The default is the target's, or else zero.
+            target: A trajectory, or one pose. Without one, the goal is the start.
+            dt: The simulator's step [s].
+            control_dt: The controller's period [s], a multiple of `dt`. Its torque is held between.
+            sample_dt: The time between kept samples [s], a multiple of `dt`. By default every step
+                is kept, up to 1.2 million samples times joints. The figures count every step.
+            torque_limits: The largest torques [N m or N]. The default is the robot's own limits,
+                and `math.inf` removes a limit.
+            stop_speed: The run ends early once a joint is this fast [rad/s or m/s].
+            pushes: External loads, of which the controller is not told.
+            noise: Sensor noise on the state that the controller sees, and on the measured torque.
+            simulated: The robot in the simulator, where it differs from the controller's model.
+            tool: A link whose distance from its goal is recorded.
+            address: CoppeliaSim's HOST:PORT.
+            gui: Open the simulator's own window, and run in real time.
+            folder: Where to write the samples as they come, for `load_run`.
+            label: The controller's name in the output.
+
+        Raises:
+            DivergedError: If a joint runs away. It names the joint and the time. Any error in
+                mid-run, Ctrl-C included, has the samples so far as its attribute `run`.
         """
-        from taming.app.control.simulate import simulate
+        from taming.app.runs import simulate
+        from taming.control.loop.settings import RunSettings
 
-        return simulate(self.compile(), controller, simulator, **settings)
+        settings = RunSettings(
+            duration=duration,
+            q0=q0,
+            qd0=qd0,
+            target=target,
+            dt=dt,
+            control_dt=control_dt,
+            sample_dt=sample_dt,
+            torque_limits=torque_limits,
+            stop_speed=stop_speed,
+            pushes=pushes,
+            noise=noise,
+            simulated=simulated,
+            tool=tool,
+            address=address,
+            gui=gui,
+            folder=folder,
+            label=label,
+        )
+        return simulate(self.compile(), controller, simulator, settings)
 
     def export(
         self,
@@ -89,13 +170,13 @@ class WorkflowFacade:
             format: "c", "numpy", "urdf" or "dh". By default it follows the path's ending.
             functions: Methods of `Dynamics`. By default gravity, the two matrices, and inverse and
                 forward dynamics. A robot's symbols become one more argument, `parameters`.
-            link: Whose pose or Jacobian is meant.
-            convention: A DH table's: "standard" or "modified".
+            link: The link whose pose or Jacobian is exported.
+            convention: The convention of a DH table: "standard" or "modified".
         """
         from taming.app.exports import export
 
-        return export(self._traces, path, format, functions, link, convention)
+        return export(self._formulation, path, format, functions, link, convention)
 
     @cached_property
     def _dynamics(self) -> Dynamics:
-        return Dynamics(self._traces)
+        return Dynamics(self._formulation)

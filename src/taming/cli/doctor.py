@@ -14,10 +14,11 @@ if TYPE_CHECKING:
 
 def doctor(
     simulator: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Check only this one; or several.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Check only this simulator. The flag may be repeated."),
     ] = None,
     address: Annotated[
-        str | None, typer.Option(metavar="HOST:PORT", help="Where CoppeliaSim is.")
+        str | None, typer.Option(metavar="HOST:PORT", help="The address of CoppeliaSim.")
     ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print one JSON object only.")] = False,
 ) -> None:

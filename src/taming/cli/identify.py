@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from taming.cli.output import print_outcome
-from taming.cli.robot import Address, Arg, Bind, Lock, Many, RobotName
+from taming.cli.robot import AddressOption, BindOption, LockOption, Many, RobotName, XacroOption
 
 
 def identify(
@@ -21,7 +21,8 @@ def identify(
     ] = False,
     rotors: Annotated[bool, typer.Option("--rotors", help="Also fit rotor inertia.")] = False,
     method: Annotated[
-        Literal["consistent", "least-squares"], typer.Option(help="How to fit.")
+        Literal["consistent", "least-squares"],
+        typer.Option(help="Fit physically consistent bodies, or use plain least squares."),
     ] = "consistent",
     out: Annotated[
         Path | None,
@@ -29,30 +30,38 @@ def identify(
     ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print one JSON object only.")] = False,
     angles: Annotated[
-        Literal["rad", "deg"] | None, typer.Option(help="For columns that state no unit.")
+        Literal["rad", "deg"] | None,
+        typer.Option(help="The unit of angles, for columns that state none."),
     ] = None,
     time_unit: Annotated[
-        Literal["s", "ms", "us", "ns"] | None, typer.Option(help="If the column states none.")
+        Literal["s", "ms", "us", "ns"] | None,
+        typer.Option(help="The unit of time, if its column states none."),
     ] = None,
     rate: Annotated[
-        float | None, typer.Option(metavar="HZ", help="Rows a second, in place of times.")
+        float | None,
+        typer.Option(
+            metavar="HZ", help="The sample rate in Hz, for a log without a column of times."
+        ),
     ] = None,
     static: Annotated[bool, typer.Option("--static", help="Each row is a pose at rest.")] = False,
     rename: Annotated[
         Many, typer.Option(metavar="OLD=NEW", help="Replace text in the header.")
     ] = None,
     cutoff: Annotated[
-        float | None, typer.Option(metavar="HZ", help="Of the filter; by default from the noise.")
+        float | None,
+        typer.Option(
+            metavar="HZ", help="Low-pass cutoff frequency; estimated from the noise by default."
+        ),
     ] = None,
-    address: Address = None,
-    arg: Arg = None,
-    lock: Lock = None,
-    bind: Bind = None,
+    address: AddressOption = None,
+    arg: XacroOption = None,
+    lock: LockOption = None,
+    bind: BindOption = None,
 ) -> None:
     """Fit a robot's masses, or its payload, to recorded torques."""
-    from taming.app.identification import identify as fitting
-    from taming.app.identification.report import conclude, urdf_path
-    from taming.app.robot_flags import pairs, read_edited
+    from taming.app import identification as fitting
+    from taming.app.identification import urdf_path, write_fit
+    from taming.app.robots import pairs, read_edited
 
     model = read_edited(robot, address, arg, None, None, lock, bind).warned()
     drives = ["viscous", "coulomb"] * friction + ["rotor_inertia"] * rotors
@@ -69,4 +78,4 @@ def identify(
     fit = fitting.identify(
         model, recording, payload=link or payload, drives=drives, method=method, cutoff=cutoff
     )
-    print_outcome(conclude(fit, urdf_path(out), pairs("--arg", arg)), json)
+    print_outcome(write_fit(fit, urdf_path(out), pairs("--arg", arg)), json)

@@ -9,9 +9,8 @@ import typer
 from taming.cli.doctor import doctor
 from taming.cli.identify import identify
 from taming.cli.query import query
-from taming.cli.robot import equations, export, inspect
+from taming.cli.robot import equations, export, inspect, view
 from taming.cli.run import list_bundled, run
-from taming.cli.view import view
 from taming.errors import TamingError
 
 app = typer.Typer(

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from taming.cli.output import print_json
+from taming.cli.output import AllowCodeOption, print_json
 from taming.errors import InputError, suggestion
+from taming.support.user_code import importing_from
 
 if TYPE_CHECKING:
-    from taming.app.studies.selection import Selection
-    from taming.app.studies.stored import StoredStudy
-    from taming.model.study import StudyRecord
+    from taming.ports.store import StudyRecord
+    from taming.studies.stored import Selection, StoredStudy
+
 
 _PREVIEW = 20
 _WHERE = "NAME=LOW..HIGH (either end may be left out), or NAME=A,B,C"
@@ -44,17 +45,21 @@ def query(
         Path | None, typer.Option(metavar="DIR", help="Draw the study's pictures again.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    allow_code: AllowCodeOption = False,
 ) -> None:
     """List the studies in a store, or describe, slice, export or redraw one."""
-    from taming.app.studies.stored import open_store
+    from taming.app.studies import open_store
 
     slicing = any(option is not None for option in (table, columns, out)) or bool(where)
+    if allow_code and not draw:
+        raise InputError("--allow-code is for --draw. Nothing else runs a study's code.")
     if draw and slicing:
         raise InputError("--draw draws the whole study. Slice or export it in another command.")
     filters = _filters(where or [])
     reader = open_store(store)
     if draw:
-        reader.study(study).draw(draw)
+        with importing_from(*([Path.cwd()] if allow_code else [])):
+            reader.study(study).draw(draw, allow_code=allow_code)
         print(json.dumps({"folder": str(draw)}) if as_json else f"Drew into {draw}")
     elif slicing:
         names = [name.strip() for name in columns.split(",")] if columns else []
@@ -110,7 +115,7 @@ def _entry(record: "StudyRecord") -> dict[str, Any]:
 
 
 def _describe(study: "StoredStudy", as_json: bool) -> None:
-    from taming.app.studies.scene import describe
+    from taming.app.scenes.study import describe
 
     facts = _entry(study.record) | study.summary()
     tables = {name: list(columns) for name, columns in study.tables.items()}
@@ -123,7 +128,7 @@ def _describe(study: "StoredStudy", as_json: bool) -> None:
 
 
 def _rows(selection: "Selection", out: Path | None, as_json: bool) -> None:
-    from taming.adapters.formats.json_writer import json_array
+    from taming.support.tables import json_array
 
     if out:
         selection.export(out)
@@ -137,16 +142,15 @@ def _rows(selection: "Selection", out: Path | None, as_json: bool) -> None:
     else:
         count, first = selection.count(), selection.numpy(_PREVIEW)
         _print(list(first), zip(*first.values(), strict=True))
-        more = f"; these are the first {_PREVIEW}, and --out FILE writes all" * (count > _PREVIEW)
-        print(f"{count:,} rows{more}.")
+        more = f"; these are the first {_PREVIEW}, and --out FILE writes all"
+        print(f"{count:,} rows{more if count > _PREVIEW else ''}.")
 
 
 def _print(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
-    """Print aligned columns. A wide table is not cut to fit, so that it can be piped."""
-    lines = [list(map(_text, row)) for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        print("  ".join(cell.rjust(width) for cell, width in zip(line, widths, strict=True)))
+    from taming.support.outcome import TextTable
+
+    cells = [[*map(_text, row)] for row in rows]
+    print(TextTable("", [*map(_text, header)], cells, text_columns=0).render())
 
 
 def _text(value: Any) -> str:

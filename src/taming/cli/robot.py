@@ -1,5 +1,7 @@
 """`taming inspect`, `equations` and `export`: the commands that take a robot and no scene."""
 
+import contextlib
+import time
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,29 +13,45 @@ Many = list[str] | None
 RobotName = Annotated[
     str, typer.Argument(help="A bundled name, a .urdf, .xacro or .toml, or coppeliasim:/PATH.")
 ]
-Address = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Where CoppeliaSim is.")]
-Arg = Annotated[Many, typer.Option(metavar="NAME=VALUE", help="Set a xacro argument.")]
-Payload = Annotated[Many, typer.Option(metavar="LINK=MASS[,X,Y,Z]", help="Add a point mass.")]
-Symbol = Annotated[Many, typer.Option(metavar="PLACE=NAME", help="Such as forearm.mass=m.")]
-Lock = Annotated[Many, typer.Option(metavar="JOINT[=POSITION]", help="Fix a joint.")]
-Bind = Annotated[Many, typer.Option(metavar="NAME=VALUE", help="Give a symbol a value.")]
-Kinematics = Annotated[str, typer.Option(metavar="NAME", help="poe or dh.")]
-Dynamics = Annotated[str, typer.Option(metavar="NAME", help="newton_euler or lagrangian.")]
+AddressOption = Annotated[
+    str | None, typer.Option(metavar="HOST:PORT", help="The address of CoppeliaSim.")
+]
+XacroOption = Annotated[Many, typer.Option(metavar="NAME=VALUE", help="Set a xacro argument.")]
+PayloadOption = Annotated[
+    Many, typer.Option(metavar="LINK=MASS[,X,Y,Z]", help="Add a point mass to a link.")
+]
+SymbolOption = Annotated[
+    Many,
+    typer.Option(metavar="PLACE=NAME", help="Replace a number by a symbol, as in forearm.mass=m."),
+]
+LockOption = Annotated[
+    Many,
+    typer.Option(
+        metavar="JOINT[=POSITION]", help="Lock a joint, at zero or at the given position."
+    ),
+]
+BindOption = Annotated[Many, typer.Option(metavar="NAME=VALUE", help="Give a symbol a value.")]
+KinematicsOption = Annotated[
+    str, typer.Option(metavar="NAME", help="The kinematics strategy: poe or dh.")
+]
+DynamicsOption = Annotated[
+    str, typer.Option(metavar="NAME", help="The dynamics strategy: newton_euler or lagrangian.")
+]
 
 
 def inspect(
     robot: RobotName,
     json: Annotated[bool, typer.Option("--json", help="Print one JSON object only.")] = False,
-    address: Address = None,
-    arg: Arg = None,
-    payload: Payload = None,
-    symbol: Symbol = None,
-    lock: Lock = None,
-    bind: Bind = None,
+    address: AddressOption = None,
+    arg: XacroOption = None,
+    payload: PayloadOption = None,
+    symbol: SymbolOption = None,
+    lock: LockOption = None,
+    bind: BindOption = None,
 ) -> None:
     """Show a robot's tree, masses and DH tables, and what is doubtful."""
     from taming.app import inspection
-    from taming.app.robot_flags import read_edited
+    from taming.app.robots import read_edited
 
     reading = read_edited(robot, address, arg, payload, symbol, lock, bind)
     print_outcome(inspection.inspect(reading), json)
@@ -41,26 +59,39 @@ def inspect(
 
 def equations(
     robot: RobotName,
-    format: Annotated[Literal["text", "latex"], typer.Option(help="How to print.")] = "text",
-    steps: Annotated[Path | None, typer.Option(metavar="DIR", help="Write every stage.")] = None,
-    coordinate: Annotated[
-        Many, typer.Option(metavar="NAME=SUM", help="Such as theta2=q1+q2; one for each joint.")
+    format: Annotated[
+        Literal["text", "latex"], typer.Option(help="The format of the printed equations.")
+    ] = "text",
+    steps: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Write each stage of the derivation to this folder."),
     ] = None,
-    digits: Annotated[int, typer.Option(min=1, max=17, help="Significant digits.")] = 6,
-    max_terms: Annotated[int | None, typer.Option(min=1, help="Raise the size limit.")] = None,
-    kinematics: Kinematics = "poe",
-    dynamics: Dynamics = "newton_euler",
-    address: Address = None,
-    arg: Arg = None,
-    payload: Payload = None,
-    symbol: Symbol = None,
-    lock: Lock = None,
-    bind: Bind = None,
+    coordinate: Annotated[
+        Many,
+        typer.Option(
+            metavar="NAME=SUM",
+            help="A new coordinate, as in theta2=q1+q2. Give one for each joint.",
+        ),
+    ] = None,
+    digits: Annotated[
+        int, typer.Option(min=1, max=17, help="The number of significant digits.")
+    ] = 6,
+    max_terms: Annotated[
+        int | None, typer.Option(min=1, help="The largest number of expanded terms to allow.")
+    ] = None,
+    kinematics: KinematicsOption = "poe",
+    dynamics: DynamicsOption = "newton_euler",
+    address: AddressOption = None,
+    arg: XacroOption = None,
+    payload: PayloadOption = None,
+    symbol: SymbolOption = None,
+    lock: LockOption = None,
+    bind: BindOption = None,
 ) -> None:
     """Print M, C and G in closed form."""
-    from taming.app.derivation_steps import write_steps
-    from taming.app.robot_flags import pairs, read_edited
+    from taming.app.robots import pairs, read_edited
     from taming.app.workflow import WorkflowFacade
+    from taming.dynamics.closed_form.stages import write_steps
 
     model = read_edited(robot, address, arg, payload, symbol, lock, bind).warned()
     eq = WorkflowFacade(model, kinematics, dynamics).equations(max_terms)
@@ -74,27 +105,42 @@ def equations(
 def export(
     robot: RobotName,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A .c, .py, .urdf or .toml; else printed.")
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="The .c, .py, .urdf or .toml file to write. Without it, the text is printed.",
+        ),
     ] = None,
     format: Annotated[
-        str | None, typer.Option(metavar="NAME", help="c, numpy, urdf or dh; else by the ending.")
+        str | None,
+        typer.Option(
+            metavar="NAME", help="c, numpy, urdf or dh. By default it follows the file's ending."
+        ),
     ] = None,
     function: Annotated[
-        Many, typer.Option(metavar="NAME", help="Such as gravity; else the five main ones.")
+        Many,
+        typer.Option(
+            metavar="NAME",
+            help="A function to export. By default: G, M, C, and inverse and forward dynamics.",
+        ),
     ] = None,
-    link: Annotated[str | None, typer.Option(help="Whose pose or Jacobian.")] = None,
-    convention: Annotated[str, typer.Option(help="DH: standard or modified.")] = "standard",
-    kinematics: Kinematics = "poe",
-    dynamics: Dynamics = "newton_euler",
-    address: Address = None,
-    arg: Arg = None,
-    payload: Payload = None,
-    symbol: Symbol = None,
-    lock: Lock = None,
-    bind: Bind = None,
+    link: Annotated[
+        str | None, typer.Option(help="The link whose pose or Jacobian is exported.")
+    ] = None,
+    convention: Annotated[
+        str, typer.Option(help="The DH convention: standard or modified.")
+    ] = "standard",
+    kinematics: KinematicsOption = "poe",
+    dynamics: DynamicsOption = "newton_euler",
+    address: AddressOption = None,
+    arg: XacroOption = None,
+    payload: PayloadOption = None,
+    symbol: SymbolOption = None,
+    lock: LockOption = None,
+    bind: BindOption = None,
 ) -> None:
     """Write a robot's dynamics as C or NumPy, or the robot as URDF or DH."""
-    from taming.app.robot_flags import read_edited
+    from taming.app.robots import read_edited
     from taming.app.workflow import WorkflowFacade
 
     model = read_edited(robot, address, arg, payload, symbol, lock, bind).warned()
@@ -102,3 +148,31 @@ def export(
         out, format=format, functions=function or (), link=link, convention=convention
     )
     print(f"Wrote {out}\n" if out else text, end="")
+
+
+def view(
+    robot: RobotName,
+    port: Annotated[
+        int,
+        typer.Option(min=0, max=64000, help="The port to serve on. Only this machine can connect."),
+    ] = 8080,
+    address: AddressOption = None,
+    arg: XacroOption = None,
+    payload: PayloadOption = None,
+    lock: LockOption = None,
+    bind: BindOption = None,
+) -> None:
+    """Show a robot in the browser, with joint sliders and its gravity torque."""
+    from taming.app.inspection import open_viewer
+    from taming.app.robots import read_edited
+
+    model = read_edited(robot, address, arg, payload, None, lock, bind).warned()
+    with contextlib.closing(open_viewer(model, port)) as viewer:
+        for name in viewer.missing:
+            print(
+                f"The mesh {name} was not found or cannot be read: a simpler shape stands for it."
+            )
+        with contextlib.suppress(KeyboardInterrupt):
+            print(f"Open {viewer.url} to see {model.name}. Ctrl-C stops.", flush=True)
+            while True:
+                time.sleep(60)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from taming.cli.output import print_outcome, print_table
+from taming.cli.output import AllowCodeOption, print_outcome
 
 
 def run(
@@ -20,27 +20,38 @@ def run(
     ] = None,
     simulator: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="pybullet, mujoco, coppeliasim or builtin; or several."),
+        typer.Option(
+            metavar="NAME", help="pybullet, mujoco, coppeliasim or builtin. May be repeated."
+        ),
     ] = None,
     address: Annotated[
-        str | None, typer.Option(metavar="HOST:PORT", help="Where CoppeliaSim is.")
+        str | None, typer.Option(metavar="HOST:PORT", help="The address of CoppeliaSim.")
     ] = None,
     robot: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Use this robot instead.")
+        str | None, typer.Option(metavar="FILE", help="Use this robot in place of the scene's.")
     ] = None,
     gui: Annotated[bool, typer.Option("--gui", help="Open the simulator's window.")] = False,
     store: Annotated[
-        str | None, typer.Option(metavar="FILE_OR_URL", help="A DuckDB file or postgresql://...")
+        str | None,
+        typer.Option(
+            metavar="FILE_OR_URL", help="Store the results in this DuckDB file or PostgreSQL URL."
+        ),
     ] = None,
     executor: Annotated[
         str | None,
-        typer.Option(metavar="NAME_OR_ADDRESS", help="threads, dask or tcp://HOST:PORT."),
+        typer.Option(
+            metavar="NAME_OR_ADDRESS", help="Where a study runs: threads, dask or tcp://HOST:PORT."
+        ),
     ] = None,
+    allow_code: AllowCodeOption = False,
 ) -> None:
     """Run a control scene or a study."""
-    from taming.app.scenes import RunOptions, run_scene
+    from taming.app.scenes.runner import run_scene
+    from taming.app.scenes.scene import RunOptions
 
-    options = RunOptions(out, json, simulator or (), address, robot, gui, store, executor)
+    options = RunOptions(
+        out, json, simulator or (), address, robot, gui, store, executor, allow_code
+    )
     outcome, folder = run_scene(scene, settings or (), options)
     summary = outcome.summary | {"passed": outcome.passed, "folder": str(folder)}
     lines = [*outcome.lines, f"Results are in {folder}"]
@@ -50,10 +61,11 @@ def run(
 
 def list_bundled() -> None:
     """List the bundled scenes and robots."""
-    from taming.adapters.formats.text import read_toml
-    from taming.app.bundled import bundled_robots, bundled_scenes
+    from taming.app.robots import bundled_robots, bundled_scenes
+    from taming.support.files import read_toml
+    from taming.support.outcome import TextTable
 
     scenes = bundled_scenes().items()
     rows = [(name, read_toml(path).get("description", "")) for name, path in scenes]
-    print_table("Scenes", ("name", "what it shows"), rows)
+    print(TextTable("Scenes", ("name", "what it shows"), rows).render(), end="\n\n")
     print("Robots:", ", ".join(bundled_robots()))

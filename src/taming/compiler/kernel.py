@@ -3,18 +3,18 @@
 import ctypes
 import threading
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from taming.algebra.function import Function
-from taming.compiler import entry
-from taming.compiler.arguments import Array, batch_size, real_array, result_array, states
-from taming.compiler.batch import batch_source
-from taming.compiler.jit import Library, host
-from taming.compiler.operations import operation_count
+from taming.algebra.graph.function import Function, operation_count
+from taming.compiler.llvm import entry
+from taming.compiler.llvm.jit import Library, host
+from taming.compiler.llvm.loops import batch_source, scan_source
 from taming.compiler.threads import rows_for_one_thread, run_rows
 from taming.errors import InputError
+from taming.support.arguments import Array, batch_size, real_array, result_array, states
 
 OnFailure: TypeAlias = Callable[[int | None, int], object]
 
@@ -35,7 +35,8 @@ def compile_function(
         function: What to compute.
         on_failure: Raises the error for a guard that is zero or negative, given the first such row
             (None for a single state) and the guard's index.
-        width: The lanes of a batch, a power of two. By default, the host's. It changes no bit.
+        width: The lanes of a batch, a power of two. By default it is the host's. The result does
+            not depend on it.
     """
     kernel = _Kernel(function, on_failure, width or _width_for(function))
     on_arrays = entry.entry_point(kernel.plan, kernel)
@@ -48,7 +49,7 @@ def compile_function(
     return entry.entry_point(kernel.plan, on_anything)  # type: ignore[no-any-return]
 
 
-class Loop:
+class NativeLoop:
     """The compiled `batch(start, stop, table)` of some source, run on arrays."""
 
     def __init__(self, source: str, width: int, quick: bool = False) -> None:
@@ -80,13 +81,13 @@ def _width_for(function: Function) -> int:
 
 
 class _Kernel:
-    """Takes every call that the entry point does not."""
+    """The Python side of a kernel. It handles every call that the native entry point declines."""
 
     def __init__(self, function: Function, on_failure: OnFailure | None, width: int) -> None:
         self._function, self._on_failure, self._width = function, on_failure, width
         self._sizes = {name: len(variables) for name, variables in function.inputs.items()}
         self._cost = cost_of(function)
-        self._loops: dict[int, Loop] = {}
+        self._loops: dict[int, NativeLoop] = {}
         self._lock = threading.Lock()
         longest = rows_for_one_thread(self._cost)
         self.plan = entry.make_plan(list(self._sizes.values()), function.shape, longest)
@@ -115,11 +116,34 @@ class _Kernel:
             raise InputError(f"{self._function.name} is not defined in row {row}.")
         return result
 
-    def _loop(self, single: bool) -> Loop:
+    def _loop(self, single: bool) -> NativeLoop:
         width, place = (1, entry.SINGLE_LOOP) if single else (self._width, entry.BATCH_LOOP)
         with self._lock:
             if width not in self._loops:
                 source = batch_source(self._function, width, host())
-                self._loops[width] = Loop(source, width, quick=single and self._cost < _SHORT)
+                self._loops[width] = NativeLoop(source, width, quick=single and self._cost < _SHORT)
             self.plan[place] = self._loops[width].address
             return self._loops[width]
+
+
+class Scan:
+    """x[k + 1] = step(x[k], u[k], constants). Guards are checked in the first step only."""
+
+    def __init__(self, step: Function, on_failure: OnFailure) -> None:
+        self._step, self._on_failure, self._cost = step, on_failure, cost_of(step)
+
+    def __call__(self, start: Array, inputs: Array, constants: Array, out: Array) -> None:
+        """Fill `out` (N, T, x) from `start` (N, x), `inputs` (N, T, u) and `constants` (N, c).
+
+        The caller answers for these shapes, and for rows that are aligned, contiguous float64.
+        Rows may be any distance apart, as in a broadcast.
+        """
+        rows, steps, _ = inputs.shape
+        slots = [(x, x.strides[0]) for x in (start, inputs, constants, out)]
+        status = self._loop(rows, self._cost * (steps + 1), [*slots, (out, steps)])
+        if status >= 0:
+            self._on_failure(*divmod(status, len(self._step.guards)))
+
+    @cached_property
+    def _loop(self) -> NativeLoop:
+        return NativeLoop(scan_source(self._step, host().width, host()), host().width)

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from taming.dynamics.compiled import Dynamics
+from taming.dynamics.compiled import Dynamics, require_compiled
 from taming.dynamics.regressor import drive_terms, parameter_names
-from taming.errors import InputError, TooLargeError
-from taming.model.pose import Array
+from taming.errors import TooLargeError
+from taming.support.arguments import Array
 
 MAX_BODIES = 60
 _DEPENDENT = 1e-9  # What is left of a column, against the longest, once the others are taken out.
@@ -33,7 +33,7 @@ class BaseParameters:
 
     @classmethod
     def of(cls, Y: Array, names: Sequence[str]) -> BaseParameters:
-        """Find them from the regressor at some states that are in no way special."""
+        """Find the base parameters from the regressor at random states."""
         rows = np.asarray(np.linalg.qr(Y.reshape(-1, len(names)), mode="r"))
         columns = _independent(rows, names)
         matrix = np.linalg.lstsq(rows[:, columns], rows, rcond=None)[0]
@@ -50,7 +50,7 @@ class BaseParameters:
 
     @property
     def without_effect(self) -> tuple[str, ...]:
-        """The standard parameters that no motion makes felt at any joint."""
+        """The standard parameters that affect no joint's torque in any motion."""
         return tuple(x for k, x in enumerate(self.standard) if not self.matrix[:, k].any())
 
     def terms(self, i: int) -> dict[str, float]:
@@ -82,8 +82,7 @@ class BaseParameters:
 
 def base_parameters(dynamics: Dynamics, drives: Iterable[str] = ()) -> BaseParameters:
     """Return the base parameters of the rigid bodies, with any of the regressor's `drives`."""
-    if not isinstance(dynamics, Dynamics):
-        raise InputError(f"{dynamics!r:.60} is not compiled. Give WorkflowFacade(robot).compile().")
+    require_compiled(dynamics, "base_parameters")
     drives = drive_terms(drives)
     names = parameter_names(dynamics.robot, drives)
     return BaseParameters.of(generic_regressor(dynamics, drives), names)

@@ -5,15 +5,14 @@ is fixed to that link: the mass m, the first moment (mx, my, mz) = m c, and the 
 yy, yz, zz) about the frame's origin. Each chosen drive term follows, for every joint in turn.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from taming.algebra.scalars import FLOATS, Constants
-from taming.algebra.spatial import Inertia, Scalar, Spatial, scale, symmetric
-from taming.dynamics.strategy import Rows
-from taming.errors import InputError, suggestion
+from taming.algebra.spatial import Inertia, Rows, Scalar, Spatial, diagonal, scale, symmetric
 from taming.kinematics.mechanism import Mechanism
 from taming.model.robot import Robot
 from taming.model.tree import BASE
+from taming.support.arguments import one_of
 
 INERTIAL = ("m", "mx", "my", "mz", "xx", "xy", "xz", "yy", "yz", "zz")
 DRIVES = {"rotor_inertia": "ia", "viscous": "fv", "coulomb": "fc"}
@@ -21,10 +20,8 @@ DRIVES = {"rotor_inertia": "ia", "viscous": "fv", "coulomb": "fc"}
 
 def drive_terms(drives: Iterable[str]) -> tuple[str, ...]:
     """Return the chosen drive terms, in the order of their columns."""
-    chosen = [drives] if isinstance(drives, str) else list(drives)
-    for term in chosen:
-        if term not in DRIVES:
-            raise InputError(f"There is no drive term {term!r}. {suggestion(str(term), DRIVES)}")
+    given = [drives] if isinstance(drives, str) else drives
+    chosen = [one_of(term, DRIVES, "drive term") for term in given]
     return tuple(term for term in DRIVES if term in chosen)
 
 
@@ -42,12 +39,12 @@ def standard_parameters(
     if constants is FLOATS:
         robot.require_numbers("evaluate the parameters of")
     bodies, terms = robot.tree.bodies, drive_terms(drives)
-    values = [value for body in bodies for value in entries(body.inertia(constants))]
+    values = [value for body in bodies for value in inertial_parameters(body.inertia(constants))]
     values += [constants.scalar(getattr(b.joint.drive, term)) for term in terms for b in bodies]
     return dict(zip(parameter_names(robot, terms), values, strict=True))
 
 
-def entries(body: Inertia) -> tuple[Scalar, ...]:
+def inertial_parameters(body: Inertia) -> tuple[Scalar, ...]:
     """Return a body's ten parameters."""
     I = body.rotational
     return body.mass, *body.first_moment, *I[0], *I[1][1:], I[2][2]
@@ -60,17 +57,9 @@ def inertia_of(ten: Sequence[Scalar]) -> Inertia:
 UNIT_INERTIAS = [inertia_of([int(i == k) for i in range(10)]) for k in range(10)]
 
 
-def regressor(
-    mechanism: Mechanism, drives: Iterable[str], sign: Callable[[Scalar], Scalar]
-) -> Rows:
-    """Return Y at the algebra's q, q̇ and q̈. Springs are no part of it."""
-    columns = [*_rigid_columns(mechanism), *_drive_columns(mechanism, drives, sign)]
-    return [list(row) for row in zip(*map(mechanism.generalized, columns), strict=True)]
-
-
-def _rigid_columns(mechanism: Mechanism) -> Iterable[list[Scalar]]:
-    """Yield each joint's share, S · (I A + V ×* I V), of the wrench on each unit inertia I."""
-    algebra = mechanism.algebra
+def rigid_columns(mechanism: Mechanism) -> Rows:
+    """Return the columns of Y for the inertial parameters: S · (I A + V ×* I V) for each unit I."""
+    algebra, columns = mechanism.algebra, []
     speeds, rates = mechanism.joint_rates(algebra.qd), mechanism.joint_rates(algebra.qdd)
     accelerations = {BASE: Spatial(linear=scale(-1, mechanism.gravity))}
     screws: dict[int, dict[int, Spatial]] = {BASE: {}}  # Of the joints that move a body, in it.
@@ -83,15 +72,14 @@ def _rigid_columns(mechanism: Mechanism) -> Iterable[list[Scalar]]:
         S_L = {j: in_link(S) for j, S in screws[i].items()}
         for I in UNIT_INERTIAS:
             F_L = I @ A_L + V_L.cross_wrench(I @ V_L)
-            yield [S_L[j].dot(F_L) if j in S_L else 0 for j in range(len(speeds))]
+            columns.append([S_L[j].dot(F_L) if j in S_L else 0 for j in range(len(speeds))])
+    return [mechanism.generalized(column) for column in columns]
 
 
-def _drive_columns(
-    mechanism: Mechanism, drives: Iterable[str], sign: Callable[[Scalar], Scalar]
-) -> Iterable[list[Scalar]]:
-    algebra = mechanism.algebra
+def drive_columns(mechanism: Mechanism, drives: Iterable[str]) -> Rows:
+    """Return the columns of Y for the chosen drive terms: q̈, q̇ or sign(q̇) at each joint."""
+    algebra, columns = mechanism.algebra, []
     for term in drive_terms(drives):
         rates = mechanism.joint_rates(algebra.qdd if term == "rotor_inertia" else algebra.qd)
-        for i, rate in enumerate(rates):
-            effort = sign(rate) if term == "coulomb" else rate
-            yield [effort if j == i else 0 for j in range(len(rates))]
+        columns += diagonal([*map(algebra.sign, rates)] if term == "coulomb" else rates)
+    return [mechanism.generalized(column) for column in columns]

@@ -1,1 +1,1 @@
-"""Where each body is: the DH and product-of-exponentials strategies, and what they give."""
+"""Forward kinematics by DH or product of exponentials, Jacobians, and inverse kinematics."""

@@ -7,11 +7,11 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from taming.compiler.arguments import real_array, states
+from taming.algebra.lie import pose_error
 from taming.errors import InputError
-from taming.kinematics.ranges import Ranges
-from taming.model.pose import Array
+from taming.model.joint_values import JointRanges
 from taming.model.robot import Robot
+from taming.support.arguments import Array, positive, real_array, states
 
 _SEEDS = (4, 12, 32, 64)  # For each target that is still unsolved, round by round.
 _ITERATIONS = 80
@@ -19,8 +19,8 @@ _TARGETS_AT_ONCE = 256
 _LEVER = 0.3  # [m]. An angle weighs as much as the arc that it cuts at this radius.
 
 
-class Kinematics(Protocol):
-    """What the solver needs of a compiled `Dynamics`."""
+class CompiledKinematics(Protocol):
+    """The members of a compiled `Dynamics` that the solver uses."""
 
     @property
     def robot(self) -> Robot: ...
@@ -47,7 +47,7 @@ class Solution:
 
     @property
     def gap(self) -> str:
-        """The largest errors, as people read them."""
+        """The largest position and orientation errors, as text."""
         angle = math.degrees(np.max(self.orientation_error))
         return f"{1000 * np.max(self.position_error):.4g} mm{f' and {angle:.3g}°' if angle else ''}"
 
@@ -61,7 +61,7 @@ class Solution:
 
 
 def inverse_kinematics(
-    dynamics: Kinematics,
+    dynamics: CompiledKinematics,
     link: str,
     target: ArrayLike,
     q0: ArrayLike | None = None,
@@ -82,14 +82,13 @@ def inverse_kinematics(
         restart: Where the search from `q0` fails, try again from poses all over the joints' ranges.
     """
     if not hasattr(dynamics, "jacobian"):
-        raise InputError(f"{dynamics!r:.60} is not compiled. Give WorkflowFacade(robot).compile().")
+        raise InputError(f"{dynamics!r:.60} is not compiled. Give robot.compile().")
     X, oriented, single = _targets(target)
     solver = _Solver(dynamics, dynamics.robot.link(link).name, oriented, tol)
     guess = states(solver.ranges.home() if q0 is None else q0, "q0", len(solver.turns))
     if not np.isfinite(guess).all() or guess.shape[:-1] not in ((), (len(X),)):
         raise InputError("q0 must be finite: one pose, or one for each target.")
-    if not 0 < tol < math.inf:
-        raise InputError(f"tol must be a positive number, but is {tol!r}.")
+    positive(tol, "tol")
     q = np.array(np.broadcast_to(guess, (len(X), guess.shape[-1])))
     for first in range(0, len(X), _TARGETS_AT_ONCE):
         part = slice(first, first + _TARGETS_AT_ONCE)
@@ -97,21 +96,6 @@ def inverse_kinematics(
     angle, distance = solver.misses(solver.errors(q, X))
     parts = (q, np.maximum(angle, distance) <= tol, distance, angle)
     return Solution(q[0], *(x.item() for x in parts[1:])) if single else Solution(*parts)
-
-
-def pose_error(X: Array, X_goal: Array) -> Array:
-    """Return the rotation vector and the translation from X to X_goal, along the world's axes."""
-    R = X_goal[..., :3, :3] @ X[..., :3, :3].mT
-    twice_sine = (R - R.mT)[..., (2, 0, 1), (1, 2, 0)]
-    length = np.sqrt((twice_sine**2).sum(axis=-1, keepdims=True))
-    angle = np.arctan2(length, R.trace(axis1=-2, axis2=-1)[..., None] - 1)
-    axis = twice_sine / np.maximum(length, 1e-300)
-    if (half_turn := angle > math.pi - 1e-6).any():  # There R + 1 = 2 a aᵀ still shows the axis a.
-        square = R + np.eye(3)
-        best = square.diagonal(axis1=-2, axis2=-1).argmax(axis=-1)[..., None, None]
-        row = np.take_along_axis(square, best, axis=-2)[..., 0, :]
-        axis = np.where(half_turn, row / np.linalg.norm(row, axis=-1, keepdims=True), axis)
-    return np.concatenate([angle * axis, X_goal[..., :3, 3] - X[..., :3, 3]], axis=-1)
 
 
 def _targets(target: ArrayLike) -> tuple[Array, bool, bool]:
@@ -137,10 +121,10 @@ def _targets(target: ArrayLike) -> tuple[Array, bool, bool]:
 
 
 class _Solver:
-    def __init__(self, dynamics: Kinematics, link: str, oriented: bool, tol: float) -> None:
+    def __init__(self, dynamics: CompiledKinematics, link: str, oriented: bool, tol: float) -> None:
         self._dynamics, self._link, self._tol = dynamics, link, tol
         self._weights = np.repeat([_LEVER if oriented else 0.0, 1.0], 3)
-        self.ranges, bodies = Ranges.of(dynamics.robot), dynamics.robot.tree.bodies
+        self.ranges, bodies = JointRanges.of(dynamics.robot), dynamics.robot.tree.bodies
         followed = {i for body in bodies if body.joint.mimic for i, _ in body.coupling}
         # Only a joint that no other follows is surely the same after a whole turn.
         self.turns = np.array([x and i not in followed for i, x in enumerate(self.ranges.turns)])
@@ -153,12 +137,12 @@ class _Solver:
         return angle / _LEVER, distance
 
     def search(self, X: Array, guess: Array, rounds: tuple[int, ...]) -> Array:
-        random, (low, high) = np.random.default_rng(0), self.ranges.window()
+        random = np.random.default_rng(0)
         q, cost = self._descend(self._confine(guess, guess), X)
         for count in rounds:
             if not len(open_ := np.flatnonzero(cost)):
                 break
-            seeds = random.uniform(low, high, (count, len(low)))
+            seeds = self.ranges.sample(random, count)
             moves = self._dynamics.jacobian(seeds, self._link).any(axis=(0, 1))
             near = np.repeat(q[open_], count, axis=0)
             near[:, moves] = np.repeat(guess[open_], count, axis=0)[:, moves]

@@ -1,16 +1,49 @@
-"""A robot placed by a kinematics strategy: what the dynamics strategies work on."""
+"""The protocol of a kinematics strategy, and the `Mechanism` that dynamics is computed on."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
-from taming.algebra.parser import Value
-from taming.algebra.scalars import Algebra, Displacement, LinearForm, linear
-from taming.algebra.spatial import Inertia, Scalar, Spatial, Transform, Vec
-from taming.kinematics.strategy import KinematicsStrategy
+from taming.algebra.expressions import Value
+from taming.algebra.scalars import Algebra, Constants, Displacement, LinearForm, linear
+from taming.algebra.spatial import (
+    Inertia,
+    Rows,
+    Scalar,
+    Spatial,
+    Transform,
+    Vec,
+    add,
+    apply,
+    dot,
+    scale,
+)
 from taming.model.robot import Robot
-from taming.model.tree import BASE
+from taming.model.tree import BASE, ancestry
+
+
+class BodyFrame(NamedTuple):
+    """The frame B that a strategy chooses for a body.
+
+    Attributes:
+        X_PB: B's pose in the parent body's frame, or in the world.
+        screw: B's twist relative to its parent at unit joint speed, in B.
+        X_BL: The pose in B of the joint's child link.
+    """
+
+    X_PB: Transform
+    screw: Spatial
+    X_BL: Transform
+
+
+class KinematicsStrategy(Protocol):
+    """Places the bodies. It may use only sums and products, so that it runs on every scalar."""
+
+    def frames(
+        self, robot: Robot, constants: Constants, moved: Sequence[Displacement]
+    ) -> Sequence[BodyFrame]:
+        """Return a frame for each of `robot.tree.bodies`, whose joints are at `moved`."""
 
 
 class Coupling(NamedTuple):
@@ -35,44 +68,60 @@ class PlacedBody:
 
 @dataclass(frozen=True, eq=False)
 class Mechanism:
-    """The bodies at the configuration `algebra.q`, each after its parent."""
+    """A robot's rigid bodies at the state `q`, `qd`, in the scalars of `algebra`.
+
+    Attributes:
+        bodies: One for each moving joint, each after its parent.
+        gravity: The acceleration of free fall, along the world's axes [m/s²].
+        has_own_inertias: Whether the bodies' inertias are those of `robot`'s links.
+        derived: Results that algorithms keep, so that they compute them once for this mechanism.
+    """
 
     robot: Robot
     algebra: Algebra
     bodies: Sequence[PlacedBody]
     gravity: Vec
+    has_own_inertias: bool = True
+    derived: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def q(self) -> Sequence[Scalar]:
+        """The symbols of the coordinates [rad or m]."""
+        return self.algebra.q
+
+    @property
+    def qd(self) -> Sequence[Scalar]:
+        """The symbols of the coordinates' velocities."""
+        return self.algebra.qd
+
+    def with_inertias(self, inertias: Sequence[Inertia]) -> "Mechanism":
+        """Return the same bodies with other inertias, each given in its first link's frame."""
+        bodies = [
+            replace(body, inertia=body.X_BL.inertia_in_parent(inertia))
+            for body, inertia in zip(self.bodies, inertias, strict=True)
+        ]
+        return replace(self, bodies=bodies, has_own_inertias=False)
 
     def joint_rates(self, rates: Sequence[Scalar]) -> list[Scalar]:
         """Return each body's joint rate, given the rates of the coordinates."""
         return [linear(self.algebra, body.form, rates) for body in self.bodies]
 
     def generalized(self, efforts: Sequence[Scalar]) -> list[Scalar]:
-        """Return the effort on each coordinate that does the same work as each joint's effort."""
-        total: list[Scalar] = [0] * len(self.algebra.q)
+        """Return the generalized forces that do the same work as an effort at each body's joint."""
+        total: list[Scalar] = [0] * len(self.q)
         for body, effort in zip(self.bodies, efforts, strict=True):
             for i, factor in body.form:
                 total[i] += self.algebra.scalar(factor) * effort
         return total
 
-    def generalized_matrix(self, H: Sequence[Sequence[Scalar]]) -> list[list[Scalar]]:
-        """Return the matrix over coordinates that stands for a symmetric one over the joints."""
-        half_way = [self.generalized(row) for row in H]
-        M = [self.generalized(column) for column in zip(*half_way, strict=True)]
-        return [[M[min(i, j)][max(i, j)] for j in range(len(M))] for i in range(len(M))]
+    def generalized_matrix(self, H: Sequence[Sequence[Scalar]]) -> Rows:
+        """Return Aᵀ H A, for a matrix H over the bodies' joints, whose rates are A q̇."""
+        columns = [self.generalized(column) for column in zip(*H, strict=True)]
+        return [self.generalized(row) for row in zip(*columns, strict=True)]
 
     def twists(self, qd: Sequence[Scalar]) -> list[Spatial]:
         """Return each body's twist in its own frame."""
-        twists: list[Spatial] = []
-        for body, rate in zip(self.bodies, self.joint_rates(qd), strict=True):
-            carried = Spatial() if body.parent == BASE else twists[body.parent]
-            twists.append(body.X_PB.twist_in_child(carried) + body.screw * rate)
-        return twists
-
-    def ancestry(self, i: int) -> Iterator[int]:
-        """Yield body i, its parent, and so on down to the base, which is left out."""
-        while i != BASE:
-            yield i
-            i = self.bodies[i].parent
+        return body_twists(self.bodies, self.joint_rates(qd))
 
     def X_WB(self, i: int) -> Transform:
         """Return the pose of body i in the world."""
@@ -81,9 +130,54 @@ class Mechanism:
             known[k] = known[self.bodies[k].parent] @ self.bodies[k].X_PB
         return known[i]
 
+    def ancestry(self, i: int) -> Iterator[int]:
+        """Yield body i, its parent, and so on down to the base, which is left out."""
+        return ancestry(self.bodies, i)
+
+    def locate(self, link: str) -> tuple[int, Transform]:
+        """Return the index of the body that holds `link`, and the link's pose in its frame."""
+        tree, wanted = self.robot.tree, self.robot.link(link)
+        for i, body in enumerate(tree.bodies):
+            if wanted in body.links:
+                return i, self.bodies[i].X_BL @ body.frames(self.algebra)[link]
+        return BASE, tree.base.frames(self.algebra)[link]
+
+    def pose(self, link: str) -> Rows:
+        """Return the pose of `link` in the world, as the rows of a 4 × 4 matrix."""
+        i, X_BL = self.locate(link)
+        X = self.X_WB(i) @ X_BL
+        rows = [[*row, p] for row, p in zip(X.rotation, X.translation, strict=True)]
+        return [*rows, [0, 0, 0, 1]]
+
+    def kinetic_energy(self) -> Scalar:
+        """Return T = ½ Σ Vᵀ I V over the rigid bodies [J]."""
+        pairs = zip(self.bodies, self.twists(self.qd), strict=True)
+        return self.algebra.scalar(0.5) * sum(V.dot(body.inertia @ V) for body, V in pairs)
+
+    def potential_energy(self) -> Scalar:
+        """Return U = −g · Σ m c over the moving bodies [J]. It is zero at the world's origin."""
+        mass = {i: body.inertia.mass for i, body in enumerate(self.bodies)} | {BASE: 0}
+        moment = {i: body.inertia.first_moment for i, body in enumerate(self.bodies)}
+        moment[BASE] = (0, 0, 0)
+        for i, body in reversed(list(enumerate(self.bodies))):
+            X = body.X_PB
+            carried = add(apply(X.rotation, moment[i]), scale(mass[i], X.translation))
+            moment[body.parent] = add(moment[body.parent], carried)
+            mass[body.parent] += mass[i]
+        return -dot(self.gravity, moment[BASE])
+
     @cached_property
     def _world_poses(self) -> dict[int, Transform]:
         return {BASE: Transform()}
+
+
+def body_twists(bodies: Sequence[Any], rates: Sequence[Scalar]) -> list[Spatial]:
+    """Return the twist of each body, which has a `parent`, a pose `X_PB` and a joint's `screw`."""
+    twists: list[Spatial] = []
+    for body, rate in zip(bodies, rates, strict=True):
+        carried = Spatial() if body.parent == BASE else twists[body.parent]
+        twists.append(body.X_PB.twist_in_child(carried) + body.screw * rate)
+    return twists
 
 
 def couplings_of(robot: Robot) -> tuple[Coupling, ...]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from taming.algebra.scalars import Constants, Displacement
 from taming.algebra.spatial import ZERO, Spatial, Transform, rotation, scale
-from taming.kinematics.strategy import BodyFrame
+from taming.kinematics.mechanism import BodyFrame
 from taming.model.pose import compose
 from taming.model.robot import Robot
 

@@ -1,1 +1,1 @@
-"""Frozen descriptions of robots, and the records that ports carry."""
+"""Immutable descriptions of robots: links, joints, the kinematic tree, and edits of them."""

@@ -1,38 +1,23 @@
-"""Physical sense: what is refused, and what is only doubtful."""
+"""Physical checks of a robot: impossible values are errors, and doubtful ones are diagnostics."""
 
-import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from taming.errors import ModelError, ModelWarning
+from taming.errors import ModelError
 from taming.model.link import Link
-from taming.model.pose import Array
-from taming.model.tree import Tree
+from taming.model.tree import KinematicTree
+from taming.support.arguments import Array
 
 if TYPE_CHECKING:
-    from taming.model.robot import Robot
+    pass
 
 
-class Doubt(NamedTuple):
+class Diagnostic(NamedTuple):
     """Something in a description that is usable, but may not be what its author meant."""
 
     message: str
     part: tuple[str, str] | None = None  # ("link" or "joint", its name)
     line: int | None = None
-
-
-class Reading(NamedTuple):
-    """A robot, and what is doubtful in the description that it came from."""
-
-    robot: "Robot"
-    doubts: tuple[Doubt, ...]
-
-    def warned(self) -> "Robot":
-        """Return the robot, after a `ModelWarning` for each doubt."""
-        for doubt in self.doubts:
-            place = f"{self.robot.source}{f', line {doubt.line}' if doubt.line else ''}"
-            warnings.warn(f"{place}: {doubt.message}", ModelWarning, stacklevel=3)
-        return self.robot
 
 
 def _moments(link: Link) -> Array | None:
@@ -42,7 +27,7 @@ def _moments(link: Link) -> Array | None:
     return link.inertial.principal()[0]
 
 
-def refuse_impossible(tree: Tree) -> None:
+def refuse_impossible(tree: KinematicTree) -> None:
     for group in (tree.base, *tree.bodies):
         for link in group.links:
             _refuse_link(link, moving=group is not tree.base)
@@ -71,20 +56,20 @@ def _refuse_link(link: Link, moving: bool) -> None:
         )
 
 
-def doubts(tree: Tree) -> Iterator[Doubt]:
+def diagnose_model(tree: KinematicTree) -> Iterator[Diagnostic]:
     loaded = tree.loaded()
     for i, body in enumerate(tree.bodies):
         joint, limits = body.joint, body.joint.limits
         if i not in loaded and not joint.mimic and not joint.drive.rotor_inertia:
             message = f"joint {joint.name!r} moves no mass, so it has no forward dynamics."
-            yield Doubt(message, ("joint", joint.name))
+            yield Diagnostic(message, ("joint", joint.name))
         if limits.lower is not None and limits.upper is not None and limits.lower > limits.upper:
             message = f"joint {joint.name!r} has a lower limit above its upper limit."
-            yield Doubt(message, ("joint", joint.name))
+            yield Diagnostic(message, ("joint", joint.name))
         for link in body.links:
             moments = _moments(link)
             if moments is not None and moments[0] + moments[1] < moments[2] * (1 - 1e-6):
-                yield Doubt(
+                yield Diagnostic(
                     f"link {link.name!r} has an inertia that no rigid body has: its principal "
                     f"moments {', '.join(f'{x:.3g}' for x in moments)} break the triangle "
                     "inequality. It is used as written.",

@@ -9,15 +9,14 @@ from typing import Any, Literal
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from taming.algebra.expression import combine, slope, substitute, symbols
-from taming.algebra.parser import Value, tree_of, value_of
+from taming.algebra.expressions import Value, combine, slope, substitute, symbols, tree_of, value_of
 from taming.errors import ModelError, ModelWarning, suggestion
 from taming.model.edits import unused
 from taming.model.joint import Drive, Joint, JointType, Limits, Mimic
 from taming.model.link import INERTIA_ENTRIES, Inertial, Link
-from taming.model.pose import Pose, Quantity, Triple, to_value
+from taming.model.pose import ModelValue, Pose, Triple, to_value
 from taming.model.tree import MAX_JOINTS
-from taming.model.validation import Frozen
+from taming.support.validation import Frozen
 
 BASE_FRAME = "base"
 
@@ -41,18 +40,20 @@ class Row(Frozen):
 
     other_keys = ("alpha_deg", "theta_deg", "beta_deg")
 
-    alpha: Quantity = 0.0
-    a: Quantity = 0.0
-    d: Quantity = 0.0
-    theta: Quantity = 0.0
-    beta: Quantity = 0.0
+    alpha: ModelValue = 0.0
+    a: ModelValue = 0.0
+    d: ModelValue = 0.0
+    theta: ModelValue = 0.0
+    beta: ModelValue = 0.0
     type: JointType = JointType.REVOLUTE
     name: str | None = None
     link: str | None = None
     parent: str | None = None
-    mass: Quantity | None = None
+    mass: ModelValue | None = None
     com: Triple | None = None
-    inertia: tuple[Quantity, Quantity, Quantity, Quantity, Quantity, Quantity] | None = None
+    inertia: (
+        tuple[ModelValue, ModelValue, ModelValue, ModelValue, ModelValue, ModelValue] | None
+    ) = None
     limits: Limits = Limits()
     mimic: Mimic | None = None
     drive: Drive = Drive()
@@ -94,7 +95,7 @@ def _variables(value: Any) -> list[str]:
 
 
 def _check_variables(rows: Sequence[Any]) -> None:
-    """Catch notation that reads as one thing, and would be taken as another."""
+    """Refuse notation for a joint's variable that would be misread."""
     numbers = []
     for i, raw in enumerate(rows, 1):
         if isinstance(raw, list | tuple):

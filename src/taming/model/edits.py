@@ -1,21 +1,22 @@
-"""The work behind a robot's edits. Each function returns the fields that change."""
+"""Implements a robot's `with_...` edits. Each function returns the fields that change."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from taming.algebra.expression import combine
-from taming.algebra.parser import Value, tree_of, value_of
+from taming.algebra.expressions import Value, combine, tree_of, value_of
+from taming.algebra.lie import z_along
 from taming.errors import ModelError, suggestion
-from taming.model.joint import Joint, JointType
-from taming.model.link import INERTIA_ENTRIES, Link
-from taming.model.pose import Pose, to_value, z_along
-from taming.model.tree import Tree
+from taming.model.joint import Drive, Joint, JointType
+from taming.model.link import INERTIA_ENTRIES, Inertial, Link
+from taming.model.pose import Pose, to_value
+from taming.model.tree import KinematicTree
+from taming.support.validation import Frozen
 
-PerJoint: TypeAlias = Value | Sequence[Value] | Mapping[str, Value] | None
-Changes: TypeAlias = dict[str, Any]
-Part = TypeVar("Part", Link, Joint)
+DriveValues: TypeAlias = Value | Sequence[Value] | Mapping[str, Value] | None
+ChangedFields: TypeAlias = dict[str, Any]
+LinkOrJoint = TypeVar("LinkOrJoint", Link, Joint)
 
 _MOUNT = "taming_mount"
 _PLACES: dict[str, dict[str, tuple[str, ...]]] = {
@@ -23,8 +24,10 @@ _PLACES: dict[str, dict[str, tuple[str, ...]]] = {
     "joint": {"xyz": ("x", "y", "z"), "rpy": ("roll", "pitch", "yaw")},
 }
 
+_HOLDERS = (Pose, Inertial, Drive)  # Each string in these is an expression; elsewhere, a name.
 
-def find(kind: str, name: str, parts: Sequence[Part]) -> Part:
+
+def find(kind: str, name: str, parts: Sequence[LinkOrJoint]) -> LinkOrJoint:
     for part in parts:
         if part.name == name:
             return part
@@ -44,7 +47,7 @@ def with_symbols(
     joints: Sequence[Joint],
     gravity: Sequence[Value],
     symbols: Mapping[str, str],
-) -> Changes:
+) -> ChangedFields:
     waiting = dict(symbols)
     known: list[str] = []
 
@@ -52,11 +55,11 @@ def with_symbols(
         known.extend(f"{owner}.{key}" for key in keys)
         return [waiting.pop(f"{owner}.{k}", v) for k, v in zip(keys, values, strict=True)]
 
-    def record(kind: str, owner: str, old: Any) -> Changes:
+    def record(kind: str, owner: str, old: Any) -> ChangedFields:
         places = _PLACES[kind].items()
         return dict(old) | {key: put(owner, keys, getattr(old, key)) for key, keys in places}
 
-    def link(old: Link) -> Changes:
+    def link(old: Link) -> ChangedFields:
         (mass,) = put(old.name, ["mass"], [old.inertial.mass])
         return dict(old) | {"inertial": record("link", old.name, old.inertial) | {"mass": mass}}
 
@@ -65,25 +68,31 @@ def with_symbols(
         "joints": [dict(j) | {"origin": record("joint", j.name, j.origin)} for j in joints],
         "gravity": put("gravity", "xyz", gravity),
     }
-    for place in waiting:
+    if waiting:
+        place = next(iter(waiting))
         raise ModelError(f"There is no parameter {place!r}. {suggestion(place, known)}")
     return changes
 
 
 def pruned(
     links: Sequence[Link], joints: Sequence[Joint], order: Sequence[str], name: str
-) -> Changes:
+) -> ChangedFields:
     gone = {find("link", name, links).name}
     while more := {j.child for j in joints if j.parent in gone} - gone:
         gone |= more
     kept = {joint.name: joint for joint in joints if joint.child not in gone}
-    changes: Changes = {"links": [x for x in links if x.name not in gone], "joints": kept.values()}
+    changes: ChangedFields = {
+        "links": [x for x in links if x.name not in gone],
+        "joints": kept.values(),
+    }
     if not kept.keys() >= set(order):
         changes["joint_order"] = [joint for joint in order if joint in kept]
     return changes
 
 
-def mounted(links: Sequence[Link], joints: Sequence[Joint], root: Link, pose: Pose) -> Changes:
+def mounted(
+    links: Sequence[Link], joints: Sequence[Joint], root: Link, pose: Pose
+) -> ChangedFields:
     """Put a world link above the root, or move the mount that an earlier call made."""
     for i, joint in enumerate(joints):
         if (joint.name, joint.parent, joint.moves) == (_MOUNT, root.name, False):
@@ -97,9 +106,9 @@ def mounted(links: Sequence[Link], joints: Sequence[Joint], root: Link, pose: Po
 def locked(
     links: Sequence[Link],
     joints: Sequence[Joint],
-    tree: Tree,
+    tree: KinematicTree,
     positions: Mapping[str, Value] | Sequence[str],
-) -> Changes:
+) -> ChangedFields:
     if not isinstance(positions, Mapping):
         positions = dict.fromkeys([positions] if isinstance(positions, str) else positions, 0.0)
     at = {find("independent joint", k, tree.independent).name: v for k, v in positions.items()}
@@ -133,8 +142,8 @@ def _welds(joint: Joint, position: Value) -> list[Joint]:
 
 
 def driven(
-    joints: Sequence[Joint], order: Sequence[str], given: Mapping[str, PerJoint]
-) -> list[Changes]:
+    joints: Sequence[Joint], order: Sequence[str], given: Mapping[str, DriveValues]
+) -> list[ChangedFields]:
     drives = {joint.name: dict(joint.drive) for joint in joints}
     moving = [joint for joint in joints if joint.moves]
     for key, values in given.items():
@@ -151,3 +160,31 @@ def _by_joint(key: str, values: Any, order: Sequence[str]) -> Mapping[str, Value
     if len(values) != len(order):
         raise ModelError(f"{key} has {len(values)} values. Give one for each of {list(order)}.")
     return dict(zip(order, values, strict=True))
+
+
+Described = TypeVar("Described")
+
+
+def expressions(part: Any, inside: bool = False) -> Iterator[str]:
+    """Yield the expressions in a record, or in a tuple of records."""
+    if isinstance(part, str) and inside:
+        yield part
+    elif isinstance(part, tuple):
+        for item in part:
+            yield from expressions(item, inside)
+    elif isinstance(part, Frozen):
+        for _, item in part:
+            yield from expressions(item, isinstance(part, _HOLDERS))
+
+
+def rewritten(part: Described, change: Callable[[str], Value], inside: bool = False) -> Described:
+    """Return `part` with `change` applied to each of its expressions."""
+    result: Any = part
+    if isinstance(part, str) and inside:
+        result = change(part)
+    elif isinstance(part, tuple):
+        result = tuple(rewritten(item, change, inside) for item in part)
+    elif isinstance(part, Frozen) and any(expressions(part)):
+        inside = isinstance(part, _HOLDERS)
+        result = part.replace(**{name: rewritten(item, change, inside) for name, item in part})
+    return result  # type: ignore[no-any-return]

@@ -2,12 +2,12 @@
 
 import enum
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from taming.model.pose import Pose, Quantity, to_value
-from taming.model.validation import Frozen
+from taming.model.pose import ModelValue, Pose, to_value
+from taming.support.validation import Frozen
 
 
 class JointType(enum.StrEnum):
@@ -41,17 +41,17 @@ class Mimic(Frozen):
 
 
 class Drive(Frozen):
-    """What a joint adds to the rigid-body torque.
+    """A joint's rotor inertia, friction and spring.
 
-    That is rotor_inertia q̈ + viscous q̇ + coulomb sign(q̇) + stiffness (q − rest), all on the
+    They add rotor_inertia q̈ + viscous q̇ + coulomb sign(q̇) + stiffness (q − rest), all on the
     joint's side of any gearbox.
     """
 
-    rotor_inertia: Quantity = 0.0
-    viscous: Quantity = 0.0
-    coulomb: Quantity = 0.0
-    stiffness: Quantity = 0.0
-    rest: Quantity = 0.0
+    rotor_inertia: ModelValue = 0.0
+    viscous: ModelValue = 0.0
+    coulomb: ModelValue = 0.0
+    stiffness: ModelValue = 0.0
+    rest: ModelValue = 0.0
 
 
 class Joint(Frozen):
@@ -89,3 +89,22 @@ class Joint(Frozen):
     @property
     def turns(self) -> bool:
         return self.type in (JointType.REVOLUTE, JointType.CONTINUOUS)
+
+
+class Units(NamedTuple):
+    """The units in which a joint is displayed. Its position is multiplied by `scale`."""
+
+    scale: float
+    position: str
+    effort: str
+
+
+def units(joint: Joint) -> Units:
+    return Units(180 / math.pi, "°", "N m") if joint.turns else Units(1000.0, "mm", "N")
+
+
+def format_position(joint: Joint, value: float, style: str | None = None) -> str:
+    """Return a joint's position or distance for display, such as 12.34° or 4.5 mm."""
+    unit = units(joint)
+    style = style or (".0f" if 1e3 < abs(value * unit.scale) < 1e9 else ".4g")
+    return f"{value * unit.scale:{style}}{'' if joint.turns else ' '}{unit.position}"

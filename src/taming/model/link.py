@@ -1,4 +1,4 @@
-"""Links: what they weigh, and what they look like."""
+"""Links: their inertial properties, and their visual and collision shapes."""
 
 import enum
 from typing import Self
@@ -7,8 +7,9 @@ import numpy as np
 
 from taming.algebra.scalars import Constants
 from taming.algebra.spatial import ZERO, Inertia, symmetric
-from taming.model.pose import Array, Pose, Quantity, Triple
-from taming.model.validation import Frozen
+from taming.model.pose import ModelValue, Pose, Triple
+from taming.support.arguments import Array
+from taming.support.validation import Frozen
 
 INERTIA_ENTRIES = ("ixx", "ixy", "ixz", "iyy", "iyz", "izz")
 
@@ -20,9 +21,11 @@ class Inertial(Frozen):
     by `rpy`.
     """
 
-    mass: Quantity = 0.0
+    mass: ModelValue = 0.0
     com: Triple = (0.0, 0.0, 0.0)
-    inertia: tuple[Quantity, Quantity, Quantity, Quantity, Quantity, Quantity] = (0.0,) * 6
+    inertia: tuple[ModelValue, ModelValue, ModelValue, ModelValue, ModelValue, ModelValue] = (
+        0.0,
+    ) * 6
     rpy: Triple = (0.0, 0.0, 0.0)
 
     @classmethod
@@ -55,7 +58,7 @@ class ShapeType(enum.StrEnum):
 
 
 class Shape(Frozen):
-    """Something to draw. Dynamics never needs it.
+    """A visual or collision shape. The dynamics do not use it.
 
     Attributes:
         size: A box's three sides; the radius and the length along z of a cylinder or a capsule;

@@ -6,16 +6,15 @@ from collections.abc import Iterable
 from typing import Annotated, Any, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import PlainValidator, model_validator
 
-from taming.algebra.parser import Value, tree_of, value_of
+from taming.algebra.expressions import Value, tree_of, value_of
+from taming.algebra.lie import homogeneous
 from taming.algebra.scalars import FLOATS, Constants
 from taming.algebra.spatial import EYE, Transform, product, rotation
 from taming.errors import InputError
-from taming.model.validation import Frozen
-
-Array: TypeAlias = NDArray[np.float64]
+from taming.support.arguments import Array
+from taming.support.validation import Frozen
 
 _ARRAYS = (list, tuple, np.ndarray)
 LARGEST = 1e30  # Products of several such values still fit in a float.
@@ -39,8 +38,8 @@ def _in_range(x: Any) -> bool:
     return bool(-LARGEST <= x <= LARGEST)
 
 
-Quantity: TypeAlias = Annotated[Value, PlainValidator(to_value)]
-Triple: TypeAlias = tuple[Quantity, Quantity, Quantity]
+ModelValue: TypeAlias = Annotated[Value, PlainValidator(to_value)]
+Triple: TypeAlias = tuple[ModelValue, ModelValue, ModelValue]
 
 
 def snap_angle(angle: Value, tolerance: float = 1e-9) -> Value:
@@ -109,20 +108,4 @@ def compose(poses: Iterable[Pose], constants: Constants) -> Transform:
     X = Transform()
     for pose in poses:
         X = X @ pose.transform(constants)
-    return X
-
-
-def homogeneous(X: Transform) -> Array:
-    rows = [[*row, p] for row, p in zip(X.rotation, X.translation, strict=True)]
-    return np.array([*rows, [0, 0, 0, 1]], dtype=np.float64)
-
-
-def z_along(axis: Iterable[float]) -> Array:
-    """Return the 4 × 4 rotation that has `axis` as z, and an x as near the old one as can be."""
-    z = np.array(list(axis), dtype=np.float64)
-    x = np.eye(3)[0 if abs(z[0]) < 0.9 else 1]
-    x -= (x @ z) * z
-    x /= np.linalg.norm(x)
-    X = np.eye(4)
-    X[:3, :3] = np.column_stack([x, np.cross(z, x), z])
     return X

@@ -3,31 +3,34 @@
 from __future__ import annotations
 
 import hashlib
+import math
 import re
+import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from taming.algebra.expression import natural_order, substitute, symbols
-from taming.algebra.parser import Value, tree_of, value_of
-from taming.errors import InputError, ModelError, suggestion
+from taming.algebra.expressions import Value, natural_order, substitute, symbols, tree_of, value_of
+from taming.errors import InputError, ModelError, ModelWarning, suggestion
 from taming.model import edits
-from taming.model.checks import refuse_impossible
+from taming.model.checks import Diagnostic, refuse_impossible
+from taming.model.edits import expressions, rewritten
 from taming.model.joint import Joint
 from taming.model.link import Inertial, Link
 from taming.model.pose import Pose, Triple, to_value
-from taming.model.tree import Tree, grow_tree
-from taming.model.validation import Frozen, validate
-from taming.model.values import expressions, rewritten
+from taming.model.tree import BASE, KinematicTree, grow_tree
+from taming.support.validation import Frozen, validate
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from taming.model.edits import PerJoint
+    from taming import Dynamics, Equations
+    from taming.model.edits import DriveValues
 
     PoseLike = Pose | Mapping[str, Any] | ArrayLike
+
 
 EARTH = (0.0, 0.0, -9.81)
 
@@ -124,7 +127,7 @@ class Robot(Frozen):
         return cls(name=name, **validate(ScrewTable, table, "screw axes", ModelError).parts())
 
     @cached_property
-    def tree(self) -> Tree:
+    def tree(self) -> KinematicTree:
         """The rigid bodies, with fixed joints welded and mimic joints tied to their leaders."""
         return grow_tree(self.links, self.joints, self.joint_order)
 
@@ -151,6 +154,18 @@ class Robot(Frozen):
     def joint(self, name: str) -> Joint:
         return edits.find("joint", name, self.joints)
 
+    def compile(self) -> Dynamics:
+        """Return the dynamics as native kernels. Short for `WorkflowFacade(robot).compile()`."""
+        from taming.app.workflow import WorkflowFacade
+
+        return WorkflowFacade(self).compile()
+
+    def equations(self, max_terms: int | None = None) -> Equations:
+        """Return M, C and G in closed form. Short for `WorkflowFacade(robot).equations()`."""
+        from taming.app.workflow import WorkflowFacade
+
+        return WorkflowFacade(self).equations(max_terms)
+
     def require_numbers(self, purpose: str) -> None:
         """Raise a `ModelError` if there are symbols, which rule out `purpose`."""
         if self.parameters:
@@ -166,7 +181,8 @@ class Robot(Frozen):
     def bind(self, values: Mapping[Any, Any] | None = None, /, **named: Any) -> Self:
         """Replace symbols, by numbers or by other expressions. Those not named stay."""
         given = {str(name): value for name, value in {**(values or {}), **named}.items()}
-        for name in given.keys() - set(self.parameters):
+        if unknown := given.keys() - set(self.parameters):
+            name = min(unknown)
             cure = suggestion(name, self.parameters)
             raise ModelError(f"{self.name!r} has no symbol {name!r}. {cure}")
 
@@ -226,11 +242,11 @@ class Robot(Frozen):
     def with_drives(
         self,
         *,
-        rotor_inertia: PerJoint = None,
-        viscous: PerJoint = None,
-        coulomb: PerJoint = None,
-        stiffness: PerJoint = None,
-        rest: PerJoint = None,
+        rotor_inertia: DriveValues = None,
+        viscous: DriveValues = None,
+        coulomb: DriveValues = None,
+        stiffness: DriveValues = None,
+        rest: DriveValues = None,
     ) -> Self:
         """Add rotor inertia, friction or springs: see `Drive`.
 
@@ -241,7 +257,7 @@ class Robot(Frozen):
         return self._edited({"joints": edits.driven(self.joints, self.joint_names, given)})
 
     def with_stated_friction(self) -> Self:
-        """Make the damping and the friction that the robot's file states count."""
+        """Return the robot with the damping and friction of its file included in its dynamics."""
         stated = {joint.name: joint.stated_drive for joint in self.joints if joint.moves}
         return self.with_drives(
             viscous={name: drive.viscous for name, drive in stated.items() if drive.viscous},
@@ -250,3 +266,31 @@ class Robot(Frozen):
 
     def _edited(self, changes: Mapping[str, Any]) -> Self:
         return validate(type(self), dict(self) | dict(changes), self.name, ModelError)
+
+
+def default_tool(robot: Robot) -> str:
+    """Return the outermost link of the longest chain, or of the hand where that ends in fingers."""
+    bodies, depths = robot.tree.bodies, {BASE: 0}
+    for i, body in enumerate(bodies):
+        depths[i] = depths[body.parent] + 1
+    tip = ancestor = max(range(len(bodies)), key=depths.__getitem__)
+    half = depths[tip] / 2
+    while depths[ancestor := bodies[ancestor].parent] > half:
+        if sum(body.parent == ancestor for body in bodies) > 1:
+            tip = ancestor
+    frames = bodies[tip].frames()
+    return max(reversed(frames), key=lambda name: round(math.hypot(*frames[name].translation), 9))
+
+
+class LoadedRobot(NamedTuple):
+    """A robot, and the diagnostics of the description that it came from."""
+
+    robot: Robot
+    diagnostics: tuple[Diagnostic, ...]
+
+    def warned(self) -> Robot:
+        """Return the robot, after issuing a `ModelWarning` for each diagnostic."""
+        for diagnostic in self.diagnostics:
+            place = f"{self.robot.source}{f', line {diagnostic.line}' if diagnostic.line else ''}"
+            warnings.warn(f"{place}: {diagnostic.message}", ModelWarning, stacklevel=3)
+        return self.robot

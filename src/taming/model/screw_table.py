@@ -7,20 +7,27 @@ from typing import Any
 
 from pydantic import Field
 
-from taming.algebra.expression import Tree, combine, substitute, symbols
-from taming.algebra.parser import Value, tree_of, value_of
+from taming.algebra.expressions import (
+    ExpressionTree,
+    Value,
+    combine,
+    substitute,
+    symbols,
+    tree_of,
+    value_of,
+)
 from taming.errors import ModelError
 from taming.model.dh_table import symbolic_inertial
 from taming.model.joint import Joint, JointType
 from taming.model.link import Inertial, Link
-from taming.model.pose import Pose, Quantity, Triple
-from taming.model.validation import Frozen
+from taming.model.pose import ModelValue, Pose, Triple
+from taming.support.validation import Frozen
 
 
 class ScrewTable(Frozen):
     """Space-frame screws (ω, v), and each link's pose and mass at q = 0."""
 
-    screws: tuple[tuple[float, float, float, Quantity, Quantity, Quantity], ...] = Field(
+    screws: tuple[tuple[float, float, float, ModelValue, ModelValue, ModelValue], ...] = Field(
         min_length=1
     )
     homes: tuple[Pose, ...]
@@ -70,7 +77,7 @@ def _unit(i: int, axis: Sequence[Any]) -> Sequence[float]:
 def _foot(i: int, w: Sequence[Any], v: Sequence[Value]) -> list[Value]:
     """Return ω × v, the point of the axis that is nearest the origin."""
 
-    def times(j: int, k: int) -> Tree:
+    def times(j: int, k: int) -> ExpressionTree:
         return combine("*", w[j % 3], tree_of(v[k % 3]))
 
     pitch = functools.reduce(functools.partial(combine, "+"), (times(j, j) for j in range(3)))

@@ -1,17 +1,20 @@
-"""From links and joints to a tree of rigid bodies, refusing whatever is not one."""
+"""Builds the kinematic tree of rigid bodies from links and joints, and refuses any other graph."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+from taming.algebra.lie import homogeneous
 from taming.algebra.scalars import FLOATS, Constants, LinearForm
 from taming.algebra.spatial import Inertia, Transform
 from taming.errors import ModelError, suggestion
 from taming.model.joint import Joint
 from taming.model.link import Inertial, Link
-from taming.model.pose import Array, Pose, compose, homogeneous
+from taming.model.pose import Pose, compose
+from taming.support.arguments import Array
 
 MAX_JOINTS = 2000
 MAX_MOVING_JOINTS = 500
@@ -42,7 +45,7 @@ class Welded:
 
 @dataclass(frozen=True)
 class Body(Welded):
-    """What one moving joint carries. That joint's position is coupling(q) + offset."""
+    """The rigid body that one moving joint carries. The joint is at coupling(q) + offset."""
 
     joint: Joint
     parent: int
@@ -56,7 +59,7 @@ class Body(Welded):
 
 
 @dataclass(frozen=True)
-class Tree:
+class KinematicTree:
     """The base, the bodies with each after its parent, and the joints that are coordinates."""
 
     base: Welded
@@ -72,7 +75,16 @@ class Tree:
         return found - {BASE}
 
 
-def grow_tree(links: Sequence[Link], joints: Sequence[Joint], order: Sequence[str] | None) -> Tree:
+def ancestry(bodies: Sequence[Any], i: int) -> Iterator[int]:
+    """Yield index i, that of its `parent`, and so on down to the base, which is left out."""
+    while i != BASE:
+        yield i
+        i = bodies[i].parent
+
+
+def grow_tree(
+    links: Sequence[Link], joints: Sequence[Joint], order: Sequence[str] | None
+) -> KinematicTree:
     _check_size(links, joints)
     by_name = {link.name: link for link in links}
     root = _root(by_name, joints)
@@ -100,7 +112,7 @@ def grow_tree(links: Sequence[Link], joints: Sequence[Joint], order: Sequence[st
         return Body(*welded(i, joint.child), joint, body_of[joint.parent], path, coupling, offset)
 
     bodies = tuple(body(i, joint) for i, joint in enumerate(moving.values()))
-    return Tree(Welded(*welded(BASE, root)), bodies, independent)
+    return KinematicTree(Welded(*welded(BASE, root)), bodies, independent)
 
 
 def _check_size(links: Sequence[Link], joints: Sequence[Joint]) -> None:

@@ -1,1 +1,1 @@
-"""What the core asks of the outside world, as protocols."""
+"""The protocols that adapters implement, and the records that pass through them."""

@@ -1,9 +1,18 @@
-"""The port to a simulator."""
+"""The port to a simulator, and the joint state that it carries."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
-from taming.model.pose import Array
-from taming.model.state import JointState
+from taming.support.arguments import Array
+
+
+class JointState(NamedTuple):
+    """Positions [rad or m] and speeds, in the order of `robot.joint_names`.
+
+    One is made at every control step, so it is a plain tuple and validates nothing.
+    """
+
+    q: Array
+    qd: Array
 
 
 class Connector(Protocol):
@@ -30,7 +39,7 @@ class Connector(Protocol):
         """Hold `tau` [N m or N] for one step."""
 
     def measured_torque(self) -> Array | None:
-        """Return what the joints' sensors felt in the last step, or None without sensors."""
+        """Return the torque at the joints' sensors in the last step, or None without sensors."""
 
     def close(self) -> None:
         """Release the simulator. Closing twice is harmless."""

@@ -1,4 +1,4 @@
-"""Where the chunks of a study are computed."""
+"""The port to a pool of workers, which compute the chunks of a study."""
 
 from collections.abc import Callable, Generator, Iterable
 from typing import Protocol, TypeVar

@@ -1,19 +1,21 @@
 """Many runs of one system: their starts and parameters, and the options that they share."""
 
+import enum
 import numbers
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields, replace
 from typing import Any, TypedDict
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from taming.compiler.arguments import Array, batch_size, real_array, states
 from taming.compiler.threads import thread_count
 from taming.errors import InputError
+from taming.support.arguments import Array, batch_size, real_array, states, whole_number
+from taming.support.memory import require_memory
+from taming.support.progress import Progress
+from taming.support.tables import Tabular
 from taming.systems.formula import by_name
-from taming.systems.limits import require_memory
-from taming.systems.progress import Progress
 from taming.systems.system import System
 
 
@@ -25,7 +27,7 @@ class Options(TypedDict, total=False):
         tol: Bounds the local error of a step, both absolute and relative. By default 1e-12.
         max_steps: A run ends with "step limit" after trying this many steps; in a map, this many
             in one phase. By default ten million.
-        threads: By default TAMING_THREADS, or else one for each core. It changes no bit.
+        threads: By default TAMING_THREADS, or else one for each core. Results do not depend on it.
         progress: Is called now and then with the fraction done, and may raise to end the work. By
             default a bar shows on a terminal, after the first second.
     """
@@ -57,7 +59,8 @@ class Ensemble:
 
     @classmethod
     def of(cls, system: System, y0: ArrayLike, options: Options) -> "Ensemble":
-        for name in options.keys() - Options.__annotations__.keys():
+        if unknown := options.keys() - Options.__annotations__.keys():
+            name = min(unknown)
             raise TypeError(f"Unexpected keyword {name!r}. Parameters go in parameters={{...}}.")
         starts = states(y0, "y0", len(system.states))
         values = parameter_values(system, options.get("parameters"))
@@ -80,8 +83,8 @@ class Ensemble:
             table,
             runs is None,
             _tolerance(options.get("tol", 1e-12)),
-            whole(options.get("max_steps", 10_000_000), "max_steps", 1),
-            thread_count() if threads is None else whole(threads, "threads", 1),
+            whole_number(options.get("max_steps", 10_000_000), "max_steps", 1),
+            thread_count() if threads is None else whole_number(threads, "threads", 1),
             progress,
         )
 
@@ -89,7 +92,7 @@ class Ensemble:
         return len(self.starts)
 
     def shaped(self, result: Any) -> Any:
-        """Return `result` without its axis of runs, if a single start was given."""
+        """Return `result` without its first axis, if a single start was given."""
         return result[0] if self.single else result
 
 
@@ -104,21 +107,80 @@ def parameter_values(system: System, given: Mapping[str, ArrayLike] | None) -> d
     return values
 
 
-def whole(value: Any, name: str, least: int = 0) -> int:
-    """Return a count, which may be written as 1e6."""
-    if not (isinstance(value, numbers.Real) and least <= float(value) < 2**53 and value % 1 == 0):
-        raise InputError(f"{name} must be a whole number, at least {least}, not {value!r}.")
-    return int(float(value))
-
-
-def span(value: Any, name: str) -> float:
-    """Return a length of time."""
-    if not (isinstance(value, numbers.Real) and 0 <= float(value) < np.inf):
-        raise InputError(f"{name} must be a finite number, zero or more, not {value!r}.")
-    return float(value)
-
-
 def _tolerance(tol: Any) -> float:
     if not (isinstance(tol, numbers.Real) and 1e-16 <= float(tol) <= 1):
         raise InputError(f"tol must lie between 1e-16 and 1, not {tol!r}.")
     return float(tol)
+
+
+class Termination(enum.IntEnum):
+    """How a run ended. Each code from STOPPED on stands for one of the system's own reasons."""
+
+    COMPLETED = 0
+    INVALID_START = 1
+    DIVERGED = 2
+    STEP_LIMIT = 3
+    STOPPED = 4
+
+    @property
+    def text(self) -> str:
+        return self.name.lower().replace("_", " ")
+
+
+def reasons(named: Iterable[str]) -> tuple[str, ...]:
+    """Return the text of each code, for a system that has the `named` reasons to stop."""
+    common = [status.text for status in Termination if status is not Termination.STOPPED]
+    return tuple(dict.fromkeys([*common, *named]))
+
+
+@dataclass(frozen=True)
+class Report(Tabular):
+    """One entry for each run; or scalars, if a single start was given.
+
+    Attributes:
+        reasons: The text of each code.
+        code: Why the run ended, as an index into `reasons`.
+        t: The time at which it ended; for a map, the steps that it survived.
+        steps: The integrator's accepted steps.
+        rejected: The integrator's rejected steps.
+        evaluations: How often it evaluated the rate for this run.
+        energy: The energy at the start. NaN for a system that has none.
+        energy_error: |E(end) - E(start) - the work of damping and forcing|.
+    """
+
+    reasons: tuple[str, ...]
+    code: NDArray[np.int64]
+    t: NDArray[np.float64]
+    steps: NDArray[np.int64]
+    rejected: NDArray[np.int64]
+    evaluations: NDArray[np.int64]
+    energy: NDArray[np.float64]
+    energy_error: NDArray[np.float64]
+
+    @property
+    def ok(self) -> NDArray[np.bool_]:
+        """Whether the run completed."""
+        return np.equal(self.code, Termination.COMPLETED)
+
+    @property
+    def status(self) -> NDArray[np.str_]:
+        """One of "completed", "invalid start", "diverged", "step limit" and "stopped"."""
+        return np.array([status.text for status in Termination])[
+            np.minimum(self.code, Termination.STOPPED)
+        ]
+
+    @property
+    def reason(self) -> NDArray[np.str_]:
+        """The status, or for a stopped run the name of the event or condition that stopped it."""
+        return np.array(self.reasons)[self.code]
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """Return the cost and termination report as a table."""
+        costs = ("steps", "rejected", "evaluations", "energy", "energy_error")
+        table = {"status": self.status, "reason": self.reason, "stop_time": self.t}
+        table |= {name: getattr(self, name) for name in costs}
+        return {name: np.atleast_1d(column) for name, column in table.items()}
+
+    def __getitem__(self, runs: Any) -> "Report":
+        arrays = (field.name for field in fields(self) if field.name != "reasons")
+        return replace(self, **{name: getattr(self, name)[runs] for name in arrays})

@@ -1,83 +1,74 @@
-"""A function of time, state and parameters, traced once and kept as plain data."""
+"""Traced functions of time, state and parameters, and their evaluation on arrays."""
 
-import hashlib
-import json
+import copy
+import functools
 import numbers
+import threading
+from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from taming.algebra.graph import APPLY, Graph, Node, Op, Term, reachable
+from taming.algebra.graph import Graph, Node, Term, is_constant, reachable
+from taming.algebra.graph.function import Function, run_traced
+from taming.compiler.kernel import compile_function
 from taming.errors import InputError, suggestion
+from taming.support.arguments import Array
 
 T = TypeVar("T")
 
 Parameters: TypeAlias = Mapping[str, Term]
-Body: TypeAlias = Callable[[Term, Sequence[Any], Parameters], Any]
-"""`body(t, y, p)`: a term, or nested sequences of terms, from time, state and parameters."""
+StateFunction: TypeAlias = Callable[[Term, Sequence[Any], Parameters], Any]
+"""A function f(t, y, p) of time, state and parameters, which returns one or more terms."""
+
+P = ParamSpec("P")
+
+_KEPT = 32
 
 
 class Formula:
-    """What a `Body` computes. It pickles, and its repr is the same for the same arithmetic.
+    """A traced `StateFunction`. It is itself one, and its repr is a hash of its arithmetic.
 
     Attributes:
-        size: How many states it takes.
+        function: The trace. Its arguments are t, y, and the values of `names`.
+        size: The number of states that it takes.
         names: The parameters that it uses.
         timed: Whether it uses t.
-        shape: The shape of its result, which a call returns flat.
+        shape: The shape of its result. A call returns the result flat.
     """
 
-    def __init__(self, body: Body, size: int, names: Sequence[str]) -> None:
-        t, *variables = Graph().inputs(1 + size + len(names))
+    def __init__(self, body: StateFunction, size: int, names: Sequence[str]) -> None:
+        t, *variables = Graph(strict=True).inputs(1 + size + len(names))
         y, p = variables[:size], _Named(dict(zip(names, variables[size:], strict=True)))
-        result = np.array(_run(body, t, y, p), dtype=object)
+        result = np.array(run_traced(body, t, y, p), dtype=object)
         outputs = [x if isinstance(x, Node) else _number(x) for x in result.flat]
-        nodes = reachable(outputs)
-        used = set(nodes)
+        used = set(reachable(outputs))
         self.size, self.shape, self.timed = size, result.shape, t in used
         self.names = tuple(name for name in names if p[name] in used)
-        steps = [node for node in nodes if node.op is not Op.INPUT]
-        order = [t, *y, *(p[name] for name in self.names), *steps]
-        place: dict[Term, int] = {node: i for i, node in enumerate(order)}
-        # An int is the place of an earlier value, and a float is itself.
-        self._steps = [(node.op, [place.get(x, x) for x in node.args]) for node in steps]
-        self._outputs = [place.get(x, x) for x in outputs]
-        text = repr((size, self.names, self.shape, self._steps, self._outputs))
-        self._digest = hashlib.sha256(text.encode()).hexdigest()
+        inputs = {"t": [t], "y": variables[:size], "p": [p[name] for name in self.names]}
+        # The copy lies on a graph of its own, without the nodes that the result does not need.
+        self.function = copy.copy(Function("formula", inputs, outputs, self.shape))
 
     def __call__(self, t: Term, y: Sequence[Term], p: Parameters) -> list[Term]:
         """Return the flat result for floats, or inline the formula into the arguments' graph."""
-        values = [t, *y[: self.size], *(p[name] for name in self.names)]
-        for op, args in self._steps:
-            values.append(APPLY[op](*(values[x] if type(x) is int else x for x in args)))
-        return [values[x] if type(x) is int else x for x in self._outputs]
-
-    def text(self, operations: Mapping[Op, str]) -> tuple[list[str], list[str]]:
-        """Return each step and each output as source text, in which v[i] is the value at place i.
-
-        The places begin with t, y and `names`. `operations` holds a format string for each step.
-        """
-
-        def operand(x: Any) -> str:
-            return f"v[{x}]" if type(x) is int else f"({json.dumps(x)})"
-
-        steps = [operations[op].format(*map(operand, args)) for op, args in self._steps]
-        return steps, [*map(operand, self._outputs)]
+        return self.function([t], y[: self.size], [p[name] for name in self.names])
 
     @property
     def vanishes(self) -> bool:
-        return all(type(x) is float and x == 0 for x in self._outputs)
+        """Whether every entry of the result is the constant zero."""
+        return all(is_constant(x, 0) for x in self.function.outputs)
 
     def __len__(self) -> int:
-        return len(self._outputs)
+        return len(self.function.outputs)
 
     def __repr__(self) -> str:
-        return f"<Formula {self._digest}>"
+        return f"<Formula of {self.names} {self.function.digest}>"
 
 
 def traced(
-    body: Body, size: int, names: Sequence[str], what: str, count: int | None = None
+    body: StateFunction, size: int, names: Sequence[str], what: str, count: int | None = None
 ) -> Formula:
     """Return `body` as a formula of `size` states, and check that it gives `count` values."""
     ready = isinstance(body, Formula) and body.size == size and set(body.names) <= set(names)
@@ -129,20 +120,50 @@ class _Named(Mapping[str, Node]):
         return len(self._variables)
 
 
-def _run(body: Body, t: Node, y: Sequence[Node], p: Parameters) -> Any:
-    try:
-        return body(t, y, p)
-    except (TypeError, AttributeError) as error:
-        if "Node" not in str(error):
-            raise
-        raise InputError(
-            f"A system's function is traced, so it gets symbols and not floats ({error}). Use "
-            "sin, sqrt, if_less and the like from taming.algebra.graph, in place of math, NumPy "
-            "and `if`."
-        ) from error
-
-
-def _number(x: object) -> float:
-    if not isinstance(x, numbers.Real):
+def _number(x: Any) -> float:
+    if not isinstance(x, numbers.Real | np.bool_):
         raise InputError(f"A system's function must give numbers, and gives {x!r}.")
     return float(x)
+
+
+def by_structure(build: Callable[P, T]) -> Callable[P, T]:
+    """Remember the latest results under the arguments' repr, which for a formula is its digest.
+
+    So a system that was pickled, or built again, finds its code; and threads share one build.
+    """
+    known: OrderedDict[str, T] = OrderedDict()
+    lock = threading.RLock()
+
+    @functools.wraps(build)
+    def remembered(*args: P.args, **kwargs: P.kwargs) -> T:
+        key = repr((args, kwargs))
+        with lock:
+            if key not in known:
+                known[key] = build(*args, **kwargs)
+                if len(known) > _KEPT:
+                    known.popitem(last=False)
+            known.move_to_end(key)
+            return known[key]
+
+    return remembered
+
+
+def observe(
+    formula: Formula, names: Sequence[str], t: ArrayLike, y: Array, parameters: Array
+) -> Array:
+    """Return `formula` at states y (..., n). Both t (...) and parameters (..., m) broadcast."""
+    rows = y.shape[:-1]
+    used = parameters[..., [names.index(name) for name in formula.names]]
+    arguments = [np.asarray(t, dtype=float)[..., None], y, used]
+    flat = [
+        x.ravel()
+        if x is not y and x.size == x.shape[-1]
+        else np.broadcast_to(x, (*rows, x.shape[-1])).reshape(int(np.prod(rows)), x.shape[-1])
+        for x in arguments
+    ]
+    return _kernel(formula)(*flat).reshape((*rows, *formula.shape))
+
+
+@by_structure
+def _kernel(formula: Formula) -> Callable[..., Array]:
+    return compile_function(formula.function)

@@ -1,22 +1,106 @@
-"""Trajectories of a flow."""
+"""Integrates a flow, and returns its states and observables over time."""
 
+import json
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Unpack
+from dataclasses import dataclass, field, replace
+from typing import Any, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from taming.compiler.arguments import Array, real_array
-from taming.compiler.jit import host_width
+from taming.compiler.llvm.jit import host_width
 from taming.errors import InputError
-from taming.systems.ensemble import Ensemble, Options, span
-from taming.systems.events import Event
-from taming.systems.flow_machine import Plan, flow_machine
-from taming.systems.limits import require_memory
-from taming.systems.runner import Outcome, Task, execute
-from taming.systems.system import Flow, require_system
-from taming.systems.trajectory import Trajectory
+from taming.support.arguments import Array, non_negative, real_array
+from taming.support.memory import require_memory
+from taming.support.tables import Tabular, json_values
+from taming.systems.engine.flow_machine import FlowPlan, flow_machine
+from taming.systems.engine.workers import EnsembleResult, Task, execute
+from taming.systems.ensemble import Ensemble, Options, Report
+from taming.systems.formula import observe
+from taming.systems.system import Event, Flow, require_system
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class TimeSeries(Tabular):
+    """The samples of one run, or of many, with the runs on a first axis.
+
+    `trajectory[name]` gives a state, an observable, or any column of `columns`.
+
+    Attributes:
+        t: (times,) [s].
+        states: (times, n). Angles are not wrapped.
+        final: The state at which the run ended, at the time `report.t`.
+    """
+
+    system: Flow
+    t: Array
+    states: Array
+    final: Array
+    report: Report
+    _parameters: Array = field(repr=False)
+
+    def __getitem__(self, name: str) -> Array:
+        system = self.system
+        if name in system.states:
+            return self.states[..., system.index(name)]
+        return observe(
+            system.quantity(name), list(system.parameters), self.t, self.states, self._rows
+        )
+
+    @property
+    def q(self) -> Array:
+        """A mechanism's angles and displacements, (times, coordinates) [rad or m]."""
+        return self["q"]
+
+    @property
+    def qd(self) -> Array:
+        """A mechanism's velocities, (times, coordinates) [rad/s or m/s]."""
+        return self["qd"]
+
+    @property
+    def momenta(self) -> Array:
+        """The momenta conjugate to q."""
+        return self["momenta"]
+
+    @property
+    def positions(self) -> Array:
+        """Where the mechanism's points are, (times, points, 2 or 3) [m]."""
+        return self["positions"]
+
+    @property
+    def energy(self) -> Array:
+        """The total energy, (times,) [J]."""
+        return self["energy"]
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """Return everything as a table, with a row for each run and time."""
+        many = self.states.ndim == 3
+        run = {"run": np.repeat(np.arange(len(self.states)), len(self.t))} if many else {}
+        return run | columns(self.system, self.t, self.states, self._rows)
+
+    @property
+    def _rows(self) -> Array:
+        return self._parameters[:, None] if self.states.ndim == 3 else self._parameters
+
+    def json(self) -> str:
+        """Return `columns`, the parameters and the report as JSON, with null for NaN."""
+        swept = dict(zip(self.system.parameters, self._parameters.T, strict=True))
+        parts = {"parameters": swept, "report": self.report.columns(), "samples": self.columns()}
+        return json.dumps({"format": FORMAT, **json_values(parts)})
+
+
+def columns(system: Flow, t: Array, states: Array, parameters: Array) -> dict[str, NDArray[Any]]:
+    """Return t, the states and every observable as flat columns. The arguments are `observe`'s."""
+    rows = states.shape[:-1]
+    table = {"t": np.broadcast_to(t, rows)}
+    table |= {name: states[..., i] for i, name in enumerate(system.states)}
+    for name, formula in system.observables.items():
+        values = observe(formula, list(system.parameters), t, states, parameters)
+        for i, label in enumerate(system.labels(name)):
+            table.setdefault(label, values.reshape(*rows, len(formula))[..., i])
+    return {name: column.ravel() for name, column in table.items()}
 
 
 def integrate(
@@ -27,8 +111,8 @@ def integrate(
     t0: float = 0.0,
     stop: Mapping[str, Event] | None = None,
     **options: Unpack[Options],
-) -> Trajectory:
-    """Follow a flow from one start or from many, and return its states at `times`.
+) -> TimeSeries:
+    """Integrate y' = rate(t, y, p) from one start or from many, and return y at `times`.
 
     The method is DOP853 with a step size for each run. The samples come from its interpolant, so
     they change no step. A run that fails is a row of the report, and its later samples are NaN.
@@ -36,20 +120,22 @@ def integrate(
     Args:
         system: The flow.
         y0: The state at `t0`: (n,), or (runs, n).
-        times: In rising order, from `t0` on [s].
+        times: The sample times [s], in rising order and not before `t0`.
         t0: The time of the start [s].
         stop: Events that end a run early. Each one's key is the reason.
         **options: `parameters`, `tol`, `max_steps`, `threads` and `progress`.
     """
     require_system(system, Flow, "integrate")
     ensemble, t = Ensemble.of(system, y0, options), _times(times, t0)
-    plan = replace(Plan.of(system, stop), sample=system.formula(lambda t, y, p: y, "The state"))
+    plan = replace(FlowPlan.of(system, stop), sample=system.formula(lambda t, y, p: y, "The state"))
     samples, outcome = sample(plan, ensemble, float(t0), t)
     states, final, report = map(ensemble.shaped, (samples, outcome.final, outcome.report))
-    return Trajectory(system, t, states, final, report, ensemble.parameters)
+    return TimeSeries(system, t, states, final, report, ensemble.parameters)
 
 
-def sample(plan: Plan, ensemble: Ensemble, t0: float, times: Array) -> tuple[Array, Outcome]:
+def sample(
+    plan: FlowPlan, ensemble: Ensemble, t0: float, times: Array
+) -> tuple[Array, EnsembleResult]:
     """Return what the plan samples, as (runs, times, values), and how the runs ended."""
     assert plan.sample is not None
     shape = (len(ensemble), len(times), len(plan.sample))
@@ -62,9 +148,9 @@ def sample(plan: Plan, ensemble: Ensemble, t0: float, times: Array) -> tuple[Arr
     return samples, execute(task, ensemble)
 
 
-def follow(plan: Plan, ensemble: Ensemble, duration: float, **section: float) -> Outcome:
+def follow(plan: FlowPlan, ensemble: Ensemble, duration: float, **section: float) -> EnsembleResult:
     """Run from t = 0 without samples. `section` may set a `transient`, and enough `crossings`."""
-    settings = {"t1": span(duration, "duration"), **section}
+    settings = {"t1": non_negative(duration, "duration"), **section}
     record = 0 if plan.section is None else 2 + len(plan.rate)
     machine = flow_machine(plan, host_width())
     return execute(Task(machine, plan.reasons, duration, settings, {}, record), ensemble)

@@ -7,22 +7,21 @@ from typing import Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from taming.compiler.arguments import Array, states
-from taming.compiler.jit import host_width
+from taming.compiler.llvm.jit import host_width
 from taming.errors import InputError
-from taming.systems.ensemble import Ensemble, Options, whole
+from taming.support.arguments import Array, states, whole_number
+from taming.support.memory import require_memory
+from taming.systems.engine.map_machine import map_machine, map_reasons
+from taming.systems.engine.workers import Task, execute
+from taming.systems.ensemble import Ensemble, Options, Report
 from taming.systems.formula import names_of
-from taming.systems.limits import require_memory
-from taming.systems.map_machine import map_machine, map_reasons
-from taming.systems.report import Report
-from taming.systems.runner import Task, execute
 from taming.systems.system import Map, require_system
 from taming.systems.tangent import tangent
 
 
 @dataclass(frozen=True)
 class Iterates:
-    """Where a map took one start, or many, with the runs on a first axis.
+    """The iterates of one start, or of many with the runs on a first axis.
 
     Attributes:
         final: (n,), NaN after a failure.
@@ -37,7 +36,7 @@ class Iterates:
 
 @dataclass(frozen=True)
 class Linearization:
-    """Where a map took one start, or many, and how that depends on the start and the parameters.
+    """The final state of a map, and its derivatives by the start and by some parameters.
 
     Attributes:
         final: (n,), NaN after a failure, like the derivatives.
@@ -65,7 +64,11 @@ def iterate(
     `keep` iterates are returned, `every` steps apart and ending with the last.
     """
     require_system(system, Map, "iterate")
-    steps, keep, every = whole(steps, "steps"), whole(keep, "keep"), whole(every, "every", 1)
+    steps, keep, every = (
+        whole_number(steps, "steps"),
+        whole_number(keep, "keep"),
+        whole_number(every, "every", 1),
+    )
     if (keep - 1) * every >= steps:
         raise InputError(f"Cannot keep {keep} iterates, {every} apart, of {steps} steps.")
     ensemble = Ensemble.of(system, y0, options)

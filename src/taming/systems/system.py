@@ -1,4 +1,4 @@
-"""Flows and maps: what every integrator and analysis takes.
+"""Flows and maps, the two kinds of dynamical system that the analyses take.
 
 A hybrid system is a map whose step passes through phases of flow, with jumps between them.
 """
@@ -6,16 +6,38 @@ A hybrid system is a map whose step passes through phases of flow, with jumps be
 import copy
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from taming.compiler.arguments import Array, real_array
 from taming.errors import InputError, suggestion
-from taming.systems.events import Event, traced_events
-from taming.systems.formula import Body, Formula, name_of, traced
+from taming.support.arguments import Array, finite_number, positive, real_array
+from taming.systems.formula import Formula, StateFunction, name_of, traced
+
+
+@dataclass(frozen=True)
+class Event:
+    """The moment at which `function(t, y, p)` passes through zero. A start there does not count.
+
+    Attributes:
+        direction: 1 for upward crossings only, -1 for downward ones, 0 for both.
+        period: If given, every multiple of it counts as zero: 2π for an angle.
+    """
+
+    function: StateFunction
+    direction: int = 0
+    period: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.direction not in (-1, 0, 1):
+            raise InputError(f"An event's direction is 1, -1 or 0, not {self.direction!r}.")
+        if self.period is not None and not self.period > 0:
+            raise InputError(f"An event's period must be positive, not {self.period!r}.")
+
+    def traced(self, size: int, names: Sequence[str]) -> "Event":
+        return replace(self, function=traced(self.function, size, names, "An event's function", 1))
 
 
 class System:
@@ -25,7 +47,7 @@ class System:
         states: The states' names, in the order of every vector.
         parameters: Each parameter's value, for the runs that are given no other.
         angles: The states that mean the same after a whole turn.
-        positive: The parameters that mean nothing unless they are above zero.
+        positive: The parameters that must be above zero.
     """
 
     positive: tuple[str, ...] = ()
@@ -34,7 +56,7 @@ class System:
         self, states: Iterable[str], parameters: Mapping[str, float] | None, angles: Iterable[str]
     ) -> None:
         self.states, self.angles = tuple(states), tuple(angles)
-        self.parameters = {name: one_number(name, x) for name, x in (parameters or {}).items()}
+        self.parameters = {name: finite_number(x, name) for name, x in (parameters or {}).items()}
         names = [*self.states, *self.parameters]
         if not self.states:
             raise InputError("A system needs at least one state.")
@@ -55,7 +77,7 @@ class System:
         self.check_parameters(values)
         other = copy.copy(self)
         other.parameters = self.parameters | {
-            name: one_number(name, x) for name, x in values.items()
+            name: finite_number(x, name) for name, x in values.items()
         }
         other.check_values(other.parameters)
         return other
@@ -78,7 +100,7 @@ class System:
             wrapped[..., i] -= math.tau * np.round(wrapped[..., i] / math.tau)
         return wrapped
 
-    def formula(self, body: Body, what: str, count: int | None = None) -> Formula:
+    def formula(self, body: StateFunction, what: str, count: int | None = None) -> Formula:
         """Trace a function of this system's time, state and parameters."""
         return traced(body, len(self.states), list(self.parameters), what, count)
 
@@ -94,20 +116,20 @@ class Flow(System):
         energy: A function like `rate`, with one value. Each run then reports its energy error.
         conservative: Whether `energy` is constant. If not, the work done is integrated too.
         observables: More such functions, by name, which trajectories can evaluate.
-        period: That of the drive, if there is one: a number, or a function of p.
+        period: The period of the forcing, if there is one: a number, or a function of p.
     """
 
     def __init__(
         self,
         states: Iterable[str],
-        rate: Body,
+        rate: StateFunction,
         *,
         parameters: Mapping[str, float] | None = None,
         angles: Iterable[str] = (),
-        energy: Body | None = None,
+        energy: StateFunction | None = None,
         conservative: bool = True,
-        observables: Mapping[str, Body] | None = None,
-        period: float | Body | None = None,
+        observables: Mapping[str, StateFunction] | None = None,
+        period: float | StateFunction | None = None,
     ) -> None:
         super().__init__(states, parameters, angles)
         self.rate = self.formula(rate, "The rate", len(self.states))
@@ -126,7 +148,7 @@ class Flow(System):
         """Return the formula of t, a state, an observable, or one value of an observable."""
         if (name := name_of(name)) in self.observables and name not in self.states:
             return self.observables[name]
-        sources: dict[str, tuple[Body, int]] = {"t": (lambda t, y, p: [t], 0)}
+        sources: dict[str, tuple[StateFunction, int]] = {"t": (lambda t, y, p: [t], 0)}
         for observable, formula in self.observables.items():
             sources |= {label: (formula, i) for i, label in enumerate(self.labels(observable))}
         sources |= {state: (lambda t, y, p: y, i) for i, state in enumerate(self.states)}
@@ -139,11 +161,11 @@ class Flow(System):
     def crossing(self, name: str, value: float = 0.0, direction: int = 1) -> Event:
         """Return the event at which a quantity passes `value`; for an angle, in any turn."""
         name = name_of(name)
-        quantity, level = self.quantity(name), one_number(name, value)
+        quantity, level = self.quantity(name), finite_number(value, name)
         function = self.formula(lambda t, y, p: [x - level for x in quantity(t, y, p)], name, 1)
         return Event(function, direction, math.tau if name in self.angles else None)
 
-    def stroboscopic(self, period: float | Body | None = None) -> "Map":
+    def stroboscopic(self, period: float | StateFunction | None = None) -> "Map":
         """Return the map over one period: by default the drive's. Each step starts at t = 0."""
         period = self.period if period is None else period
         if period is None:
@@ -173,8 +195,8 @@ class Jump:
             stops the run, and its key is the reason.
     """
 
-    function: Body
-    requires: Mapping[str, Body] = field(default_factory=dict)
+    function: StateFunction
+    requires: Mapping[str, StateFunction] = field(default_factory=dict)
 
     def traced(self, size: int, names: Sequence[str]) -> "Jump":
         requires = {key: traced(f, size, names, repr(key), 1) for key, f in self.requires.items()}
@@ -192,8 +214,8 @@ class Phase:
         fails: Events that stop the run. Each one's key is the reason.
     """
 
-    rate: Body
-    duration: float | Body
+    rate: StateFunction
+    duration: float | StateFunction
     until: Event | None = None
     fails: Mapping[str, Event] = field(default_factory=dict)
 
@@ -233,7 +255,7 @@ class Map(System):
 
 
 def require_system(system: object, kind: type[System], caller: str) -> None:
-    """Refuse what is not of this `kind`, and say what to do with it."""
+    """Refuse a system that is not of this `kind`, and say how to convert it."""
     if isinstance(system, kind):
         return
     cure = "A robot becomes a flow through from_robot."
@@ -253,14 +275,13 @@ def size_after(stage: Jump | Phase) -> int:
     return len(formula)
 
 
-def _duration(span: float | Body, names: Sequence[str]) -> Formula:
-    if not callable(span) and not one_number("A duration or period", span) > 0:
-        raise InputError(f"A duration or period must be positive, not {span}.")
+def _duration(span: float | StateFunction, names: Sequence[str]) -> Formula:
+    if not callable(span):
+        positive(span, "A duration or period")
     return traced(span if callable(span) else lambda t, y, p: span, 0, names, "A duration", 1)
 
 
-def one_number(name: str, value: Any) -> float:
-    number = real_array(value, name)
-    if number.ndim or not np.isfinite(number):
-        raise InputError(f"{name} must be one finite number, not {value!r}.")
-    return float(number)
+def traced_events(events: Mapping[str, Event], size: int, names: Sequence[str]) -> dict[str, Event]:
+    if not isinstance(events, Mapping) or not all(isinstance(x, Event) for x in events.values()):
+        raise InputError('Give events by their reasons, as in {"landed": Event(height, -1)}.')
+    return {reason: event.traced(size, names) for reason, event in events.items()}

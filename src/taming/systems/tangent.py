@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-from taming.algebra.derivatives import directional
 from taming.algebra.graph import Node, Term
-from taming.systems.events import Event
-from taming.systems.formula import Body, Parameters
-from taming.systems.memo import by_structure
-from taming.systems.system import Jump, Map, Phase, System, size_after
+from taming.algebra.graph.derivatives import directional
+from taming.systems.formula import Parameters, StateFunction, by_structure
+from taming.systems.system import Event, Jump, Map, Phase, System, size_after
 
 Seeds: TypeAlias = Sequence[str | None]
 """For each tangent vector, the parameter that moves along with it, if any."""
@@ -35,7 +33,7 @@ def _names(system: System, vectors: int) -> list[str]:
     return [*system.states, *(f"δ{i}/{n} {x}" for i in range(vectors) for x in system.states)]
 
 
-def lifted(body: Body, size: int, seeds: Seeds) -> Body:
+def lifted(body: StateFunction, size: int, seeds: Seeds) -> StateFunction:
     """Return `body` of the first `size` states, followed by its change along each vector."""
 
     def carry(t: Term, y: Sequence[Node], p: Parameters) -> list[Term]:

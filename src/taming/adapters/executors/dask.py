@@ -20,8 +20,8 @@ from distributed.comm import CommClosedError
 
 from taming.compiler.threads import thread_count
 from taming.errors import UnreachableError
-from taming.model.study import redact
 from taming.ports.executor import Item, Result
+from taming.ports.store import redact
 
 PATIENCE = 5.0
 """How long to wait for a scheduler [s]."""

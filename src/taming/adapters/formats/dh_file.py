@@ -1,48 +1,39 @@
 """DH tables in TOML."""
 
-import json
-from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from taming.adapters.formats.text import read_toml
-from taming.algebra.expression import to_text
+import tomli_w
+
+from taming.algebra.expressions import to_text
 from taming.errors import ModelError
-from taming.model.checks import Reading, doubts
+from taming.model.checks import diagnose_model
 from taming.model.dh_table import DHTable
-from taming.model.robot import Robot
-from taming.model.validation import validate
+from taming.model.robot import LoadedRobot, Robot
+from taming.support.files import read_toml
+from taming.support.validation import validate
 
 
-def read_dh(path: Path) -> Reading:
+def read_dh(path: Path) -> LoadedRobot:
     table = validate(DHTable, read_toml(path, ModelError), str(path), ModelError)
     try:
         robot = Robot(**table.parts(), source=str(path))
     except ModelError as error:
         raise ModelError(f"{path}: {error}", error.part) from None
-    return Reading(robot, tuple(doubts(robot.tree)))
+    return LoadedRobot(robot, tuple(diagnose_model(robot.tree)))
 
 
 def dh_text(table: DHTable) -> str:
-    """Return the file that `read_dh` reads back as `table`."""
+    """Return the TOML text that `read_dh` reads back as `table`."""
     data = table.model_dump(mode="json", exclude_defaults=True)
     data = {"format": table.format, "convention": table.convention.value} | data
-    sections = [("", {k: v for k, v in data.items() if k not in ("row", "frame")})]
-    sections += [
-        (f"\n[[{key}]]\n", entry) for key in ("row", "frame") for entry in data.get(key, ())
-    ]
-    return "".join(head + "".join(f"{pair}\n" for pair in _pairs(keys)) for head, keys in sections)
+    return tomli_w.dumps(_with_pi(data))
 
 
-def _pairs(table: Mapping[str, Any]) -> Iterator[str]:
-    return (f"{key} = {_value(value)}" for key, value in table.items())
-
-
-def _value(value: Any) -> str:
+def _with_pi(value: Any) -> Any:
+    """Write the floats that are simple multiples of π as text, such as "pi/2"."""
     if isinstance(value, dict):
-        return f"{{ {', '.join(_pairs(value))} }}"
+        return {key: _with_pi(item) for key, item in value.items()}
     if isinstance(value, list):
-        return f"[{', '.join(map(_value, value))}]"
-    if isinstance(value, float) and "pi" in to_text(value):
-        value = to_text(value)
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+        return [_with_pi(item) for item in value]
+    return to_text(value) if isinstance(value, float) and "pi" in to_text(value) else value

@@ -1,39 +1,27 @@
-"""What the simulators share."""
+"""The base class of the simulators, and the conversions that their adapters share."""
 
-import abc
-from typing import Self
+from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from taming.algebra.lie import homogeneous
 from taming.errors import InputError
-from taming.model.pose import Array
-from taming.model.state import JointState
+from taming.model.link import Inertial, Shape, ShapeType
+from taming.model.pose import Pose
+from taming.model.robot import Robot
+from taming.model.tree import BASE, Welded
+from taming.model.visuals import stick_figure
+from taming.ports.connector import Connector, JointState
+from taming.support.arguments import Array
 
 
-class Simulator(abc.ABC):
-    """A `Connector` that closes at the end of a `with` block.
+class Simulator(Connector):
+    """A `Connector` that closes at the end of a `with` block. It steps by semi-implicit Euler.
 
-    Those named `...Engine` take only bare trees: no mimic joints, no drives, and mass behind every
-    joint. `Transmission` adds the rest. Each step is one of semi-implicit Euler.
+    The subclasses named `...Engine` wrap a physics engine, and take only a bare tree: no mimic
+    joints, no drives, and some mass behind every joint. `Transmission` adds the rest.
     """
-
-    name: str
-    dt: float
-
-    @abc.abstractmethod
-    def reset(self, state: JointState) -> None: ...
-
-    @abc.abstractmethod
-    def read(self) -> JointState: ...
-
-    @abc.abstractmethod
-    def step(self, tau: Array) -> None: ...
-
-    @abc.abstractmethod
-    def measured_torque(self) -> Array | None: ...
-
-    @abc.abstractmethod
-    def close(self) -> None: ...
 
     def __enter__(self) -> Self:
         return self
@@ -54,3 +42,38 @@ def own_copy(state: JointState, joints: int) -> JointState:
             f"Open it on the robot that is to run, and give q and qd {joints} finite numbers each."
         )
     return JointState(*values)
+
+
+class PrincipalInertia(NamedTuple):
+    """A body's mass, its principal moments, and the pose of their axes at its centre."""
+
+    mass: float
+    moments: Array
+    X_BC: Array
+
+    @classmethod
+    def of(cls, body: Welded) -> "PrincipalInertia":
+        inertial, X_BC = Inertial.from_spatial(body.inertia()), np.eye(4)
+        moments, X_BC[:3, :3] = inertial.principal()
+        X_BC[:3, 3] = inertial.com
+        return cls(float(inertial.mass), moments, X_BC)
+
+
+def body_order(robot: Robot) -> list[int]:
+    """Return the index of each joint's body, in the order of `robot.joint_names`."""
+    index = {body.joint.name: i for i, body in enumerate(robot.tree.bodies)}
+    return [index[name] for name in robot.joint_names]
+
+
+def looks(robot: Robot, index: int, mesh_suffixes: set[str]) -> list[Shape]:
+    """Return a body's visuals in its frame; without any, its stick figure."""
+    body = robot.tree.base if index == BASE else robot.tree.bodies[index]
+    frames = body.frames()
+    shapes = [
+        shape.replace(origin=Pose.from_matrix(homogeneous(frames[x.name]) @ shape.origin.matrix()))
+        for x in body.links
+        for shape in x.visuals
+        if shape.type is not ShapeType.MESH
+        or Path(shape.path or "").suffix.lower() in mesh_suffixes
+    ]
+    return shapes or stick_figure(robot, index)

@@ -5,15 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from taming.adapters.simulators.base import Simulator, own_copy
-from taming.adapters.simulators.bodies import Mass, body_order, looks, reach
+from taming.adapters.simulators.base import (
+    PrincipalInertia,
+    Simulator,
+    body_order,
+    looks,
+    own_copy,
+)
 from taming.adapters.simulators.window import Pacer, require_display, window_closed
+from taming.algebra.lie import z_along
 from taming.errors import InputError, import_extra
 from taming.model.link import Shape, ShapeType
-from taming.model.pose import Array, z_along
 from taming.model.robot import Robot
-from taming.model.state import JointState
 from taming.model.tree import BASE
+from taming.model.visuals import size_of
+from taming.ports.connector import JointState
+from taming.support.arguments import Array
 
 mujoco = import_extra("mujoco", "mujoco")
 
@@ -32,7 +39,7 @@ class MuJoCoEngine(Simulator):
         self.dt, self._model = dt, (_compile_for_window if gui else _compile)(robot, dt)
         self._data = mujoco.MjData(self._model)
         self._joints = np.array(body_order(robot))  # MuJoCo too numbers bodies depth first.
-        self._window = _Window(self._model, self._data, reach(robot)) if gui else None
+        self._window = _Window(self._model, self._data, size_of(robot)) if gui else None
 
     def reset(self, state: JointState) -> None:
         state = own_copy(state, len(self._joints))
@@ -49,8 +56,8 @@ class MuJoCoEngine(Simulator):
             self._window.pacer.tick()
 
     def measured_torque(self) -> Array:
-        felt: Array = self._data.sensordata[3 * self._joints + 2]
-        return felt
+        measured: Array = self._data.sensordata[3 * self._joints + 2]
+        return measured
 
     def close(self) -> None:
         if self._window:
@@ -70,7 +77,7 @@ def _compile(robot: Robot, dt: float, mesh_suffixes: set[str] | None = None) -> 
     spec.modelname, spec.option.timestep, spec.option.gravity = robot.name, dt, robot.gravity
     # By default a run that diverges starts again from zero, as if nothing had happened.
     spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_AUTORESET)
-    masses = [Mass.of(body) for body in robot.tree.bodies]
+    masses = [PrincipalInertia.of(body) for body in robot.tree.bodies]
     made = {BASE: spec.worldbody}
     for i, body in enumerate(robot.tree.bodies):
         made[i] = made[body.parent].add_body(**_placed(body.home()))

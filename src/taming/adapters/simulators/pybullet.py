@@ -15,20 +15,27 @@ from typing import Any
 
 import numpy as np
 
-from taming.adapters.formats.urdf_writer import urdf_text
-from taming.adapters.simulators.base import Simulator, own_copy
-from taming.adapters.simulators.bodies import Mass, body_order, looks, reach
+from taming.adapters.formats.urdf.writer import urdf_text
+from taming.adapters.simulators.base import (
+    PrincipalInertia,
+    Simulator,
+    body_order,
+    looks,
+    own_copy,
+)
 from taming.adapters.simulators.window import Pacer, require_display, window_closed
-from taming.algebra.function import trace
 from taming.algebra.graph import Term
+from taming.algebra.graph.function import trace
 from taming.compiler.kernel import compile_function
 from taming.errors import TooLargeError, import_extra
 from taming.model.joint import Joint, JointType
 from taming.model.link import Inertial, Link, Shape
-from taming.model.pose import Array, Pose
+from taming.model.pose import Pose
 from taming.model.robot import Robot
-from taming.model.state import JointState
 from taming.model.tree import BASE
+from taming.model.visuals import size_of
+from taming.ports.connector import JointState
+from taming.support.arguments import Array
 
 MAX_JOINTS = 120  # Its commands have room for 128 numbers, of which the base takes 7.
 _BODY = 0  # The robot is the only one in its server.
@@ -52,7 +59,7 @@ class PyBulletEngine(Simulator):
         if gui:
             require_display()
         self.dt, self._joints = dt, body_order(robot)  # PyBullet too numbers links depth first.
-        masses = [Mass.of(body) for body in robot.tree.bodies]
+        masses = [PrincipalInertia.of(body) for body in robot.tree.bodies]
         axes = [_sensed_axis(robot, i, masses[i]) for i in self._joints]
         self._felt = _projection(axes)
         # q, qd and the wrenches. Packing is far quicker than NumPy's own conversion of tuples.
@@ -110,7 +117,7 @@ class PyBulletEngine(Simulator):
 class _Server:
     """A physics server of its own, with the robot loaded."""
 
-    def __init__(self, robot: Robot, masses: list[Mass], gui: bool) -> None:
+    def __init__(self, robot: Robot, masses: list[PrincipalInertia], gui: bool) -> None:
         with tempfile.TemporaryDirectory() as folder, _silenced():
             file = Path(folder, "robot.urdf")
             file.write_text(urdf_text(_one_link_a_body(robot, masses, gui)), encoding="utf-8")
@@ -119,7 +126,7 @@ class _Server:
             if gui:
                 for panel in ("GUI", "SHADOWS", "MOUSE_PICKING"):
                     self.call("configureDebugVisualizer", getattr(bullet, f"COV_ENABLE_{panel}"), 0)
-                self.call("resetDebugVisualizerCamera", 1.1 * reach(robot), 45, -20, [0, 0, 0])
+                self.call("resetDebugVisualizerCamera", 1.1 * size_of(robot), 45, -20, [0, 0, 0])
             flags = bullet.URDF_USE_INERTIA_FROM_FILE
             self.call("loadURDF", str(file), useFixedBase=True, flags=flags)
 
@@ -133,7 +140,7 @@ class _Server:
                 self.bullet.disconnect(number)
 
 
-def _prepare(server: _Server, robot: Robot, masses: list[Mass], dt: float) -> None:
+def _prepare(server: _Server, robot: Robot, masses: list[PrincipalInertia], dt: float) -> None:
     server.call("setGravity", *robot.gravity)
     # Nothing is left for the constraint solver to do.
     server.call("setPhysicsEngineParameter", fixedTimeStep=dt, numSolverIterations=1)
@@ -146,7 +153,7 @@ def _prepare(server: _Server, robot: Robot, masses: list[Mass], dt: float) -> No
         server.call("enableJointForceTorqueSensor", _BODY, i)
 
 
-def _one_link_a_body(robot: Robot, masses: list[Mass], gui: bool) -> Robot:
+def _one_link_a_body(robot: Robot, masses: list[PrincipalInertia], gui: bool) -> Robot:
     """Return the robot with plain names, no fixed joints, no end stops and nothing to collide."""
 
     def visuals(i: int) -> tuple[Shape, ...]:
@@ -174,7 +181,7 @@ def _one_link_a_body(robot: Robot, masses: list[Mass], gui: bool) -> Robot:
     return Robot(links=tuple(links), joints=tuple(joints))
 
 
-def _sensed_axis(robot: Robot, i: int, mass: Mass) -> Array:
+def _sensed_axis(robot: Robot, i: int, mass: PrincipalInertia) -> Array:
     """Return the joint's motion in the sensor's frame, which is the body's principal one.
 
     Its product with the sensor's force and moment is the joint's torque.
@@ -192,7 +199,7 @@ def _projection(axes: list[Array]) -> Callable[..., Array]:
         products = list(map(operator.mul, np.ravel(axes).tolist(), wrenches))
         return [sum(products[i : i + 6]) for i in range(0, len(products), 6)]
 
-    return compile_function(trace("felt", torques, wrenches=6 * len(axes)))
+    return compile_function(trace("measured", torques, wrenches=6 * len(axes)))
 
 
 @contextlib.contextmanager

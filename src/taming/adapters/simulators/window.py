@@ -1,4 +1,4 @@
-"""What a simulator's own window needs: a display, and a clock that runs in real time."""
+"""Support for a simulator's own window: the check for a display, and real-time pacing."""
 
 import ctypes
 import ctypes.util
@@ -13,7 +13,7 @@ _FRAME = 1 / 60  # [s]
 
 
 def require_display() -> None:
-    """Ask first: without one, the simulators' window libraries end the whole process."""
+    """Raise an error if there is no display, since the window libraries would end the process."""
     if sys.platform == "linux" and not _x_server_answers():
         raise InputError(
             f"A window needs a display, and DISPLAY={os.environ.get('DISPLAY', '')!r} names none. "

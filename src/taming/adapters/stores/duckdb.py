@@ -15,8 +15,8 @@ import numpy as np
 from taming.adapters.stores import tables
 from taming.adapters.stores.sql import PATIENCE, SqlStore
 from taming.errors import InputError
-from taming.model.study import Chunk, Columns, StudyDefinition
-from taming.ports.store import RESUME, StoreError
+from taming.ports.store import RESUME, Chunk, StoreError, StudyDefinition
+from taming.support.tables import Columns
 
 _CACHE = "48MB"
 _TRIM_EVERY = 16_000_000  # bytes stored

@@ -13,8 +13,8 @@ from taming.adapters.stores import tables
 from taming.adapters.stores.binary_copy import encode
 from taming.adapters.stores.sql import PATIENCE, SqlStore
 from taming.errors import InputError, TamingError, UnreachableError
-from taming.model.study import Columns, StudyDefinition, redact
-from taming.ports.store import RESUME, StoreError
+from taming.ports.store import RESUME, StoreError, StudyDefinition, redact
+from taming.support.tables import Columns
 
 _CATALOGUE_LOCK = int.from_bytes(b"taming")
 _ROWS_AT_ONCE = 20_000

@@ -11,8 +11,8 @@ from typing import Any
 
 from taming.adapters.stores import tables
 from taming.errors import TamingError
-from taming.model.study import Chunk, Columns, Layout, Query, StudyDefinition, StudyRecord, Value
-from taming.ports.store import StoreError
+from taming.ports.store import Cell, Chunk, Layout, Query, StoreError, StudyDefinition, StudyRecord
+from taming.support.tables import Columns
 
 PATIENCE = 2.0
 """How long to wait for a lock [s]: enough for a query, or a killed writer, to end."""
@@ -112,7 +112,7 @@ class SqlStore(ABC):
         rows, values = tables.matching(query)
         return int(self._execute(f"SELECT count(*) {rows}", *values)[0][0])
 
-    def tally(self, query: Query) -> dict[Value, int]:
+    def tally(self, query: Query) -> dict[Cell, int]:
         rows, values = tables.matching(query)
         (column,) = map(tables.column_name, query.columns)
         return dict(

@@ -5,7 +5,8 @@ Names are always quoted and values always bound, so nothing that a user wrote is
 
 from collections.abc import Mapping
 
-from taming.model.study import Between, Column, Columns, Condition, Query
+from taming.ports.store import Between, ColumnName, Condition, Query
+from taming.support.tables import Columns
 
 FORMAT = 1
 
@@ -65,7 +66,7 @@ def table_name(study: int, table: str) -> str:
     return f"{schema(study)}.{quoted(table)}"
 
 
-def column_name(column: Column) -> str:
+def column_name(column: ColumnName) -> str:
     return ".".join(map(quoted, column))
 
 

@@ -1,4 +1,4 @@
-"""The Newton-Euler recursions, arranged so that their traces have few operations.
+"""The recursive algorithms (RNEA, CRBA, ABA), arranged so that their traces are short.
 
-They work on the segments of a `skeleton`, and know nothing of coordinates, mimics or drives.
+They work on the segments of `sparse_frames`, and know nothing of coordinates, mimics or drives.
 """

@@ -9,14 +9,19 @@ from pathlib import Path
 import numpy as np
 
 from taming.adapters.formats.log import units
-from taming.adapters.formats.log.choice import Chosen, choose
-from taming.adapters.formats.log.names import ANGLES, SECONDS, Namer
-from taming.adapters.formats.log.table import HEADER_WITHIN, Table
-from taming.adapters.formats.text import read_text
-from taming.control.identification.recording import Recording
+from taming.adapters.formats.log.columns import (
+    ANGLES,
+    SECONDS,
+    ChosenColumns,
+    Namer,
+    choose_columns,
+)
+from taming.adapters.formats.log.table import HEADER_WITHIN, CsvTable
 from taming.errors import InputError
-from taming.model.pose import Array
+from taming.identification.recording import Recording
 from taming.model.robot import Robot
+from taming.support.arguments import Array
+from taming.support.files import read_text
 
 MAX_BYTES = 256 * 2**20
 
@@ -42,7 +47,7 @@ def read_csv_log(
     table = _table(path, namer, rename)
     header, skip = _header(table, namer, rename)
     at = f"{source}, line {table.line}"
-    chosen = choose(namer.columns(header), robot.joint_names, header, drives, at)
+    chosen = choose_columns(namer.columns(header), robot.joint_names, header, drives, at)
     chosen = _needed(chosen, static, rate is not None, at)
     lines, values, notes = _complete_rows(table, chosen, skip)
 
@@ -67,11 +72,11 @@ def read_csv_log(
     return Recording(t, values["q"], values["tau"], *rates, source, tuple(notes))
 
 
-def _table(path: Path, namer: Namer, rename: Mapping[str, str]) -> Table:
+def _table(path: Path, namer: Namer, rename: Mapping[str, str]) -> CsvTable:
     text = read_text(path, limit=MAX_BYTES)
     if "\0" in text[:1000]:
         raise InputError(f"{path}: is not text. Export it from its program as CSV.")
-    table = Table.find(text, str(path), lambda row: len(namer.columns(_renamed(row, rename))))
+    table = CsvTable.find(text, str(path), lambda row: len(namer.columns(_renamed(row, rename))))
     if table is None:
         joint = namer.joints[0]
         raise InputError(
@@ -88,7 +93,7 @@ def _renamed(names: Sequence[str], rename: Mapping[str, str]) -> list[str]:
     return [old.sub(lambda match: rename[match[0]], name) for name in names]
 
 
-def _header(table: Table, namer: Namer, rename: Mapping[str, str]) -> tuple[list[str], int]:
+def _header(table: CsvTable, namer: Namer, rename: Mapping[str, str]) -> tuple[list[str], int]:
     """Return the names, with any units from the row below, and how many rows they took."""
     names, below, *_ = (*(row for _, row in itertools.islice(table.rows(), 2)), [])
     names, below = _renamed(names, rename), below + [""] * (len(names) - len(below))
@@ -105,7 +110,7 @@ def _header(table: Table, namer: Namer, rename: Mapping[str, str]) -> tuple[list
     return names, 1
 
 
-def _needed(chosen: Chosen, static: bool, has_rate: bool, at: str) -> Chosen:
+def _needed(chosen: ChosenColumns, static: bool, has_rate: bool, at: str) -> ChosenColumns:
     if static:
         return {quantity: chosen[quantity] for quantity in ("q", "tau")}
     unused = ({"t"} if has_rate else set()) | (set() if "qd" in chosen else {"qdd"})
@@ -119,7 +124,7 @@ def _needed(chosen: Chosen, static: bool, has_rate: bool, at: str) -> Chosen:
 
 
 def _complete_rows(
-    table: Table, chosen: Chosen, skip: int
+    table: CsvTable, chosen: ChosenColumns, skip: int
 ) -> tuple[Array, dict[str, Array], list[str]]:
     """Return the lines and the values of the rows that lack nothing, and a note on the others."""
     places = [column.place for columns in chosen.values() for column in columns]

@@ -7,20 +7,27 @@ import re
 import statistics
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 import numpy as np
 
-from taming.adapters.formats.log.cells import decimal_mark, instant, number
 from taming.errors import InputError
-from taming.model.pose import Array
+from taming.support.arguments import Array
 
 HEADER_WITHIN = 200  # Lines that are not empty.
 _SEPARATORS = ",;\t| "
 _ROWS_AT_ONCE, _FOOTER = 10_000, 20
 
+_BLANK = {"", "-", "--", "—", "–", "?", "nan", "na", "n/a", "#n/a", "null", "none", "\\n"}
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:([.,])\d{3})(?:\1\d{3})*")  # Perhaps in thousands.
+_MARKED = re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:[.,]\d{3})+|\d*)([.,])\d*(?:[eE][-+]?\d+)?")
+_CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:[.,]\d*)?)")
+_NO_NUMBER = "is not a number. Correct it, or empty the cell"
+_SPACES = dict.fromkeys(map(ord, " \t\xa0\u202f\u2009\u200b'’")) | {ord("−"): "-"}
+
 
 @dataclass
-class Table:
+class CsvTable:
     """The rows from the header's line down. Lines are counted from 1."""
 
     source: str
@@ -29,7 +36,7 @@ class Table:
     line: int
 
     @classmethod
-    def find(cls, text: str, source: str, score: Callable[[list[str]], int]) -> "Table | None":
+    def find(cls, text: str, source: str, score: Callable[[list[str]], int]) -> "CsvTable | None":
         """Take the line and the separator that give the header with the highest score."""
         lines, best, most = text.split("\n"), None, 0
         filled = (i for i, line in enumerate(lines, 1) if line.strip(_SEPARATORS))
@@ -128,3 +135,46 @@ def _blank_footer(chunk: list[tuple[int, list[str]]], places: Sequence[int]) -> 
                 return
         except (ValueError, IndexError):
             row.clear()
+
+
+def decimal_mark(cells: Sequence[str]) -> str | None:
+    """Return the mark that some cell shows to be the decimal one, as 0,5 does and 1,500 cannot."""
+    for cell in cells:
+        text = cell.translate(_SPACES)
+        if (match := _MARKED.fullmatch(text)) and not _GROUPED.fullmatch(text):
+            return match[1]
+    return None
+
+
+def number(cell: str, mark: str | None) -> float:
+    """Return a cell's value, or NaN for one that holds none.
+
+    Raises:
+        ValueError: With the cause and the cure.
+    """
+    text = cell.translate(_SPACES)
+    if text.lower() in _BLANK:
+        return math.nan
+    if not _GROUPED.fullmatch(text):
+        mark = decimal_mark([text])
+        if mark is None and "," in text:
+            raise ValueError(_NO_NUMBER)
+    elif mark is None and "," in text:
+        raise ValueError("may have a decimal comma, or be in thousands. Write it with a point")
+    plain = text.replace(".", "").replace(",", ".") if mark == "," else text.replace(",", "")
+    try:
+        return float(plain)
+    except ValueError:
+        raise ValueError(_NO_NUMBER) from None
+
+
+def instant(cell: str) -> float | None:
+    """Return the seconds of an ISO 8601 date and time, or of a clock's reading."""
+    text = cell.strip()
+    if clock := _CLOCK.fullmatch(text):
+        return int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + float(clock[3].replace(",", "."))
+    try:
+        moment = datetime.fromisoformat(text.replace("/", "-") if ":" in text else "")
+    except ValueError:
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

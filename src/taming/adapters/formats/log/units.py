@@ -5,19 +5,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from taming.adapters.formats.log.names import ANGLES, SECONDS, Column
-from taming.errors import InputError, suggestion
+from taming.adapters.formats.log.columns import ANGLES, SECONDS, Column
+from taming.errors import InputError
 from taming.model.joint import Joint
-from taming.model.pose import Array
+from taming.support.arguments import Array, one_of
 
 _EPOCH = (1e9, 4e9)  # Seconds since 1970, from 2001 to 2096.
 _SLOWEST = 0.5  # [s] between samples.
 
 
 def stated(name: str | None, units: dict[str, float], what: str) -> float | None:
-    if name is not None and name not in units:
-        raise InputError(f"There is no {what} {name!r}. {suggestion(name, units)}")
-    return units[name] if name else None
+    """Return the size in SI units of the unit that the user named, if any."""
+    return None if name is None else units[one_of(name, units, what)]
 
 
 def seconds(

@@ -8,13 +8,14 @@ from taming.adapters.simulators.coppeliasim import api
 from taming.adapters.simulators.coppeliasim.api import Control, JointKind
 from taming.adapters.simulators.coppeliasim.reader import SceneRobot
 from taming.adapters.simulators.coppeliasim.session import Session
+from taming.algebra.lie import z_along
 from taming.algebra.spatial import symmetric
 from taming.errors import ModelError
 from taming.model.joint import Joint
 from taming.model.link import Inertial
-from taming.model.pose import Array, z_along
 from taming.model.robot import Robot
 from taming.model.tree import BASE, Body
+from taming.support.arguments import Array
 
 LIGHTEST, HEAVIEST = 1e-7, 1e5  # [kg] CoppeliaSim clamps a shape's mass to these, in silence.
 FAR = 500.0  # [m] A sliding joint must have end stops, at most twice this apart.

@@ -8,7 +8,7 @@ import numpy as np
 
 from taming.adapters.simulators.base import Simulator, own_copy
 from taming.adapters.simulators.coppeliasim import api
-from taming.adapters.simulators.coppeliasim.exchange import Exchange, Reading
+from taming.adapters.simulators.coppeliasim.exchange import Exchange, JointReadings
 from taming.adapters.simulators.coppeliasim.session import Session
 from taming.adapters.simulators.coppeliasim.setup import (
     choose_physics,
@@ -17,9 +17,9 @@ from taming.adapters.simulators.coppeliasim.setup import (
     put_in_scene,
 )
 from taming.errors import DivergedError, InputError, UnreachableError
-from taming.model.pose import Array
 from taming.model.robot import Robot
-from taming.model.state import JointState
+from taming.ports.connector import JointState
+from taming.support.arguments import Array
 
 SHORTEST_STEP, LONGEST_STEP = 1e-4, 1.0  # [s] CoppeliaSim clamps a step to these, in silence.
 _READ_TRULY = ("bullet", "newton", "mujoco")  # ODE's readings stray by 0.5 N m in a fast fall.
@@ -119,7 +119,7 @@ class CoppeliaSimEngine(Simulator):
             f"{due:.6g} s. {cause}. Run again, and leave CoppeliaSim's controls alone meanwhile."
         )
 
-    def _check_torque(self, reading: Reading, tau: Array, first: bool) -> None:
+    def _check_torque(self, reading: JointReadings, tau: Array, first: bool) -> None:
         """An engine that has failed raises no error, and looks like a perfect hold."""
         # Newton applies a torque one step late, and reports 0.001 N m for none.
         error = np.minimum(abs(reading.tau - tau), abs(reading.tau - self._sent))

@@ -8,7 +8,7 @@ import numpy as np
 from taming.adapters.simulators.coppeliasim import api
 from taming.adapters.simulators.coppeliasim.client import RefusedError
 from taming.adapters.simulators.coppeliasim.session import Session
-from taming.model.pose import Array
+from taming.support.arguments import Array
 
 # Run inside the scene, so that one call does the work of one for each joint and quantity.
 _SCRIPT = """-- Made by taming for one run. It is safe to delete.
@@ -30,7 +30,7 @@ end
 _GETTERS = ("getJointPosition", "getJointVelocity", "getJointForce")
 
 
-class Reading(NamedTuple):
+class JointReadings(NamedTuple):
     t: float
     q: Array  # As the engine has it: a cyclic joint may have wrapped.
     qd: Array
@@ -50,7 +50,7 @@ class Exchange:
             with contextlib.suppress(RefusedError):
                 self._script = session.create("createScript", api.SIMULATION_SCRIPT, _SCRIPT)
 
-    def step(self, tau: Array, first: bool) -> Reading:
+    def step(self, tau: Array, first: bool) -> JointReadings:
         """A script cannot be called before the `first` step of a run has started it."""
         torques = tau.tolist()
         if first or not self._scripted("send", torques):
@@ -59,7 +59,7 @@ class Exchange:
         self._session.call("step")
         t, *values = self._scripted("receive") or self._receive_one_by_one()
         q, qd, force = np.array(values, dtype=np.float64).reshape(3, -1)
-        return Reading(t, q, qd, -force)
+        return JointReadings(t, q, qd, -force)
 
     def _scripted(self, function: str, *arguments: list[float]) -> Any:
         """Return the function's result, or None if the script cannot be used."""

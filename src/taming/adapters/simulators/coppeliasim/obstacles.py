@@ -1,4 +1,4 @@
-"""What a tree of scene objects may hold that a tree of joints cannot express."""
+"""Finds the parts of a scene's model that a kinematic tree cannot express, such as loops."""
 
 from collections.abc import Iterator, Set
 

@@ -12,12 +12,13 @@ from taming.adapters.simulators.coppeliasim.session import Session
 from taming.algebra.scalars import FLOATS
 from taming.algebra.spatial import Inertia
 from taming.errors import ModelError, suggestion
-from taming.model.checks import Doubt, Reading, doubts
+from taming.model.checks import Diagnostic, diagnose_model
 from taming.model.edits import unused
 from taming.model.joint import Joint, JointType, Limits
 from taming.model.link import Inertial, Link
-from taming.model.pose import Array, Pose
-from taming.model.robot import Robot
+from taming.model.pose import Pose
+from taming.model.robot import LoadedRobot, Robot
+from taming.support.arguments import Array
 
 
 class SceneRobot(NamedTuple):
@@ -28,20 +29,23 @@ class SceneRobot(NamedTuple):
     joints: list[int]
 
 
-def read_from_scene(name: str, address: str | None = None) -> Reading:
+def read_from_scene(name: str, address: str | None = None) -> LoadedRobot:
     """Read the robot that `name`, such as "coppeliasim:/UR5", stands for in the open scene."""
     locator = Locator.parse(name)
     with Session(address) as session:
-        found, doubtful = read_robot(session, find(session, locator), locator)
-    return Reading(found.robot, (*doubtful, *doubts(found.robot.tree)))
+        found, doubtful = read_scene_robot(session, find(session, locator), locator)
+    return LoadedRobot(found.robot, (*doubtful, *diagnose_model(found.robot.tree)))
 
 
-def read_robot(session: Session, handle: int, locator: Locator) -> tuple[SceneRobot, list[Doubt]]:
+def read_scene_robot(
+    session: Session, handle: int, locator: Locator
+) -> tuple[SceneRobot, list[Diagnostic]]:
     """Read the tree under `handle`. Its pose does not matter, except inside a payload."""
     base = read_tree(session, handle)
     by_name = {each.name: each for each in base.tree()}
     portable = [name for name, each in by_name.items() if each.parent and each.kind != Kind.JOINT]
-    for name in set(locator.payloads) - set(portable):
+    if unknown := set(locator.payloads) - set(portable):
+        name = min(unknown)
         raise ModelError(
             f"{locator}: it has no part {name!r} to carry. {suggestion(name, portable)}"
         )
@@ -63,7 +67,7 @@ def read_robot(session: Session, handle: int, locator: Locator) -> tuple[SceneRo
             "Name the robot's base, and tick 'Body is dynamic' for each of its links."
         )
     joints = [by_name[name].handle for name in robot.joint_names]
-    return SceneRobot(robot, handle, joints), parts.doubts
+    return SceneRobot(robot, handle, joints), parts.diagnostics
 
 
 def pose_of(session: Session, handle: int, frame: int = api.WORLD) -> Array:
@@ -77,12 +81,14 @@ class _Parts:
 
     def __init__(self, session: Session, base: SceneObject, rigid: set[SceneObject]) -> None:
         self._session, self._rigid = session, rigid
-        self.doubts: list[Doubt] = []
+        self.diagnostics: list[Diagnostic] = []
         self._taken = {each.name for each in base.tree()}
         self.links = [Link(name=unused("world", self._taken))]
         self.joints: tuple[Joint, ...] = ()
         if base.has_mass:
-            self.doubts.append(Doubt(f"the base {base.name} is dynamic. It is held fixed."))
+            self.diagnostics.append(
+                Diagnostic(f"the base {base.name} is dynamic. It is held fixed.")
+            )
         self._add(base, api.WORLD, self.links[0].name, Link(name=base.name))
         pending = [(child, base.handle, base.name) for child in reversed(base.children)]
         while pending:
@@ -94,7 +100,7 @@ class _Parts:
         """Take in one object. Return those to visit next, each with the link that it rides on."""
         if each.has_mass and not is_held(each):
             cause = f"no joint or force sensor holds the dynamic shape {each.name}"
-            self.doubts.append(Doubt(f"{cause}, so it falls off. It is left out."))
+            self.diagnostics.append(Diagnostic(f"{cause}, so it falls off. It is left out."))
             return []
         if each.kind == Kind.JOINT and not carries_mass(each):
             return []  # It only moves something to look at.

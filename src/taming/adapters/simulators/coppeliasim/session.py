@@ -1,4 +1,4 @@
-"""A visit to a user's scene, which ends with the scene stopped and as it was found."""
+"""A session on a user's scene, which leaves the scene stopped and as it was found."""
 
 import contextlib
 import signal

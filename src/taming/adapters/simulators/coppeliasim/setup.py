@@ -11,18 +11,18 @@ from taming.adapters.simulators.coppeliasim.api import Control, Kind
 from taming.adapters.simulators.coppeliasim.builder import FAR, build_robot
 from taming.adapters.simulators.coppeliasim.client import RefusedError
 from taming.adapters.simulators.coppeliasim.objects import SCHEME, Locator, find, read_tree
-from taming.adapters.simulators.coppeliasim.reader import SceneRobot, pose_of, read_robot
+from taming.adapters.simulators.coppeliasim.reader import SceneRobot, pose_of, read_scene_robot
 from taming.adapters.simulators.coppeliasim.session import Session
 from taming.errors import UnreachableError
 from taming.model.robot import Robot
-from taming.model.state import JointState
+from taming.ports.connector import JointState
 
 
 def put_in_scene(session: Session, robot: Robot) -> SceneRobot:
     """Use the scene's own robot if it has the very bodies of `robot`. Otherwise build `robot`."""
     if robot.source.startswith(SCHEME):
         locator = Locator.parse(robot.source)
-        found, _ = read_robot(session, find(session, locator), locator)
+        found, _ = read_scene_robot(session, find(session, locator), locator)
         if _same_bodies(found.robot, robot):
             handles = dict(zip(found.robot.joint_names, found.joints, strict=True))
             return SceneRobot(robot, found.base, [handles[name] for name in robot.joint_names])

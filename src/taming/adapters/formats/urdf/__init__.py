@@ -1,0 +1,1 @@
+"""Reads, writes and patches URDF, and expands xacro."""

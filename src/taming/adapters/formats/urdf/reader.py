@@ -1,0 +1,211 @@
+"""Reads URDF."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from taming.adapters.formats.urdf.elements import Tag
+from taming.adapters.formats.urdf.xml_tree import Element, parse_xml
+from taming.errors import ModelError, suggestion
+from taming.model import checks
+from taming.model.checks import Diagnostic
+from taming.model.joint import Drive, Joint, JointType, Limits, Mimic
+from taming.model.link import INERTIA_ENTRIES, Inertial, Link, Shape, ShapeType
+from taming.model.robot import LoadedRobot, Robot
+from taming.model.tree import MAX_JOINTS
+
+
+def read_urdf(text: str, source: str) -> LoadedRobot:
+    """Read `text`. Messages name `source`, and meshes are looked for near it."""
+    root = Tag(parse_xml(text, source), source)
+    if root.element.tag != "robot":
+        root.refuse("is the root element, but a URDF's is <robot>. Convert the file to URDF.")
+    if max(len(root.element.all(kind)) for kind in ("link", "joint")) > MAX_JOINTS + 1:
+        root.refuse(f"is past the limit of {MAX_JOINTS} joints and their links. Split it.")
+    parts = {kind: [_part(e, source) for e in root.element.all(kind)] for kind in ("link", "joint")}
+    lines = {(kind, tag.text("name")): tag.element.line for kind in parts for tag in parts[kind]}
+    materials = {tag.text("name"): tag for tag in root.all("material") if tag.has("name")}
+    diagnostics: list[Diagnostic] = []
+    links = tuple(_link(tag, materials, diagnostics) for tag in parts["link"])
+    joints = tuple(_joint(tag, parts["joint"], diagnostics) for tag in parts["joint"])
+    fields = _own_fields(root)
+    try:
+        robot = Robot(links=links, joints=joints, source=source, **fields)
+    except ModelError as error:
+        line = lines[error.part] if error.part else root.element.line
+        raise ModelError(f"{source}, line {line}: {error}", error.part) from None
+    diagnostics += [
+        d._replace(line=d.part and lines[d.part]) for d in checks.diagnose_model(robot.tree)
+    ]
+    return LoadedRobot(
+        robot, tuple(sorted(diagnostics, key=lambda diagnostic: diagnostic.line or 0))
+    )
+
+
+def _part(element: Element, source: str) -> Tag:
+    name = element.attributes.get("name")
+    return Tag(element, source, f"in {element.tag} {name!r}, " if name else "")
+
+
+def _own_fields(root: Tag) -> dict[str, Any]:
+    """Return the name, and what our writer keeps in elements of its own."""
+    fields: dict[str, Any] = {"name": root.element.attributes.get("name", "").strip() or "robot"}
+    if gravity := root.optional("taming_gravity"):
+        fields["gravity"] = gravity.numbers("xyz", 3)
+    return fields | {"joint_order": [t.text("joint") for t in root.all("taming_order")] or None}
+
+
+def _link(tag: Tag, materials: dict[str, Tag], diagnostics: list[Diagnostic]) -> Link:
+    _note_repeats(tag, diagnostics)
+    inertial = tag.optional("inertial")
+    return Link(
+        name=tag.text("name"),
+        inertial=_inertial(inertial, diagnostics) if inertial else Inertial(),
+        visuals=tuple(read_shapes(tag, "visual", materials, diagnostics)),
+        collisions=tuple(read_shapes(tag, "collision", materials, diagnostics)),
+    )
+
+
+def _inertial(tag: Tag, diagnostics: list[Diagnostic]) -> Inertial:
+    _note_repeats(tag, diagnostics)
+    if not tag.element.children:
+        return Inertial()
+    origin, mass = tag.origin(), tag.child("mass").number("value")
+    inertial = Inertial(mass=mass, com=origin.xyz, rpy=origin.rpy)
+    if inertia := tag.optional("inertia"):
+        entries = [
+            inertia.number(key, None if key[1] == key[2] else 0.0) for key in INERTIA_ENTRIES
+        ]
+        return inertial.replace(inertia=entries)
+    diagnostics.append(
+        Diagnostic(f"{tag.owner}there is no <inertia>: a point mass.", line=tag.element.line)
+    )
+    return inertial
+
+
+def _note_repeats(tag: Tag, diagnostics: list[Diagnostic]) -> None:
+    for kind in ("inertial", "origin", "mass", "inertia", "axis", "parent", "child", "mimic"):
+        for repeat in tag.element.all(kind)[1:2]:
+            diagnostics.append(
+                Diagnostic(f"{tag.owner}a second <{kind}> is ignored.", line=repeat.line)
+            )
+
+
+def _joint(tag: Tag, others: list[Tag], diagnostics: list[Diagnostic]) -> Joint:
+    _note_repeats(tag, diagnostics)
+    joint = Joint(
+        name=tag.text("name"),
+        type=_type(tag, others, diagnostics),
+        parent=tag.child("parent").text("link"),
+        child=tag.child("child").text("link"),
+        origin=tag.origin(),
+    )
+    if not joint.moves:
+        return joint
+    axis, mimic, stated = (tag.optional(kind) for kind in ("axis", "mimic", "dynamics"))
+    direction = axis.numbers("xyz", 3) if axis else (1, 0, 0)
+    if not any(direction):
+        tag.child("axis").refuse('has zero length. Give the direction of motion, such as "0 0 1".')
+    return joint.replace(
+        axis=direction,
+        limits=_limits(tag.optional("limit"), joint.type),
+        mimic=mimic and _mimic(mimic),
+        drive=_drive(tag.optional("taming_drive")),
+        stated_drive=_stated_drive(stated),
+    )
+
+
+def _type(tag: Tag, others: list[Tag], diagnostics: list[Diagnostic]) -> JointType:
+    name = tag.text("type")
+    if name in list(JointType):
+        return JointType(name)
+    if name not in ("floating", "planar", "spherical", "ball"):
+        tag.refuse(f"has the unknown type {name!r}. {suggestion(name, map(str, JointType))}")
+    carried = (other.child("child").text("link") for other in others)
+    if name == "floating" and tag.child("parent").text("link") not in carried:
+        message = f"{tag.owner}the floating base is taken as fixed."
+        diagnostics.append(Diagnostic(message, line=tag.element.line))
+        return JointType.FIXED
+    tag.refuse(
+        f"is {name}, but only joints with one axis are modelled. Make it fixed, or a chain of "
+        "prismatic and revolute joints with massless links between them."
+    )
+
+
+def _limits(tag: Tag | None, kind: JointType) -> Limits:
+    """A zero effort or speed means none, and so do two bounds that are equal or huge."""
+    given = {
+        key: tag.number(key)
+        for key in Limits.model_fields
+        if tag and tag.has(key) and "inf" not in tag.text(key).lower()
+        if abs(tag.number(key)) < 1e15
+    }
+    kept = {key: given[key] for key in ("effort", "velocity") if given.get(key, 0) > 0}
+    if kind is not JointType.CONTINUOUS and given.get("lower") != given.get("upper"):
+        kept |= {key: given[key] for key in ("lower", "upper") if key in given}
+    return Limits(**kept)
+
+
+def _mimic(tag: Tag) -> Mimic:
+    multiplier, offset = tag.number("multiplier", 1.0), tag.number("offset", 0.0)
+    return Mimic(joint=tag.text("joint"), multiplier=multiplier, offset=offset)
+
+
+def _drive(tag: Tag | None) -> Drive:
+    return Drive(**{key: tag.number(key, 0.0) for key in Drive.model_fields if tag})
+
+
+def _stated_drive(tag: Tag | None) -> Drive:
+    if not tag:
+        return Drive()
+    return Drive(viscous=tag.number("damping", 0.0), coulomb=tag.number("friction", 0.0))
+
+
+def read_shapes(
+    link: Tag, kind: str, materials: Mapping[str, Tag], diagnostics: list[Diagnostic]
+) -> Iterator[Shape]:
+    for element in link.element.all(kind):
+        try:
+            tag = Tag(element, link.source, link.owner)
+            yield Shape(origin=tag.origin(), rgba=_color(tag, materials), **_geometry(tag))
+        except ModelError as error:
+            cause = str(error).removeprefix(link.source).partition(": ")[2]
+            diagnostics.append(
+                Diagnostic(f"{cause} That {kind} shape is left out.", line=element.line)
+            )
+
+
+def _geometry(tag: Tag) -> dict[str, Any]:
+    geometry = tag.child("geometry")
+    for kind in ShapeType:
+        if not (shape := geometry.optional(kind)):
+            continue
+        if kind is ShapeType.MESH:
+            uri = shape.text("filename")
+            size = shape.numbers("scale", 3, (1.0, 1.0, 1.0))
+            return {"type": kind, "size": size, "uri": uri, "path": _find(uri, Path(tag.source))}
+        if kind is ShapeType.BOX:
+            return {"type": kind, "size": shape.numbers("size", 3)}
+        keys = ("radius",) if kind is ShapeType.SPHERE else ("radius", "length")
+        return {"type": kind, "size": tuple(map(shape.number, keys))}
+    geometry.refuse(f"holds none of {', '.join(ShapeType)}.")
+
+
+def _color(tag: Tag, materials: Mapping[str, Tag]) -> Any:
+    own = tag.optional("material")
+    for material in (own, own and materials.get(own.element.attributes.get("name", ""))):
+        if material and (color := material.optional("color")):
+            return color.numbers("rgba", 4)
+    return None
+
+
+def _find(uri: str, urdf: Path) -> str | None:
+    """Look beside the file and in each folder above it, with and without the package's name."""
+    scheme, _, name = uri.replace("\\", "/").rpartition("://")
+    names = [name, name.partition("/")[2]] if scheme in ("package", "model") else [name]
+    for folder in urdf.absolute().parents:
+        for candidate in names:
+            if os.path.isfile(folder / candidate):  # noqa: PTH113 (this one never raises)
+                return os.path.normpath(folder / candidate)
+    return None

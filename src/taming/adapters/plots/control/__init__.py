@@ -1,1 +1,0 @@
-"""Reports, pictures and replays of control runs."""

@@ -1,0 +1,1 @@
+"""Exact polynomials in sines and cosines, from which closed forms are made."""

@@ -1,0 +1,1 @@
+"""Basins of attraction, their entropy, and the uncertainty exponent of their boundaries."""

@@ -1,0 +1,1 @@
+"""Poincaré sections, Lyapunov exponents, bifurcation diagrams and flip times."""

@@ -1,0 +1,190 @@
+"""The Lyapunov spectrum, from the variational equations (the method of Benettin and others).
+
+Tangent vectors follow the linearized system, and are made orthonormal again after every step. The
+logarithms of their lengths, added up and divided by the time, are the exponents.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from taming.algebra.graph import Term, if_less, log, sqrt
+from taming.errors import InputError, TooLargeError
+from taming.support.arguments import Array, non_negative, positive, states, whole_number
+from taming.systems.engine.flow_machine import FlowPlan
+from taming.systems.ensemble import Ensemble, Options, Report
+from taming.systems.formula import Formula, Parameters, StateFunction, by_structure
+from taming.systems.integration import sample
+from taming.systems.iteration import iterate
+from taming.systems.system import Flow, Jump, Map, Phase, System, require_system
+from taming.systems.tangent import lifted, tangent
+
+MAX_TANGENT_STATES = 500
+
+_BLOCKS = 10
+_TINY = 1e-300
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """The exponents of one run, or of many with the runs on a first axis. NaN after a failure.
+
+    Attributes:
+        exponents: Largest first, in natural logarithms per unit of time, or per step of a map.
+        error: Their standard errors, from the spread between ten parts of the run. This leaves out
+            the bias of a finite run, which for a regular orbit decays like ln(t)/t.
+        t: Times since the end of the transient.
+        history: The estimates at those times, (times, exponents), to show their convergence.
+    """
+
+    exponents: Array
+    error: Array
+    t: Array
+    history: Array
+    report: Report
+
+
+def lyapunov(
+    system: Flow | Map,
+    y0: ArrayLike,
+    duration: float,
+    *,
+    transient: float = 0,
+    count: int | None = None,
+    samples: int = 200,
+    **options: Unpack[Options],
+) -> Spectrum:
+    """Return the Lyapunov exponents of the runs from y0, which is (n,) or (runs, n).
+
+    Args:
+        system: A flow or a map.
+        y0: The states at t = 0.
+        duration: The time to average over [s], or for a map the number of steps.
+        transient: The time, or the steps, to let pass before that.
+        count: How many of the largest exponents. By default all n; fewer are cheaper.
+        samples: How many estimates the history holds.
+        **options: `parameters`, `tol`, `max_steps`, `threads` and `progress`.
+    """
+    require_system(system, System, "lyapunov")
+    n = len(system.states)
+    k, samples = exponent_count(n, count), whole_number(samples, "samples", 1)
+    positive(duration, "duration")
+    measure = _of_flow if isinstance(system, Flow) else _of_map
+    starts = _with_vectors(states(y0, "y0", n), k)
+    t, growth, report = measure(system, starts, k, duration, transient, samples, options)  # type: ignore[arg-type]
+    order = np.argsort(-growth[..., -1:, :], axis=-1, kind="stable")
+    growth = np.take_along_axis(growth, order, axis=-1)
+    history = growth / t[:, None]
+    return Spectrum(history[..., -1, :], _standard_error(t, growth), t, history, report)
+
+
+def exponent_count(n: int, count: int | None) -> int:
+    """Return how many exponents to find, for a system of n states."""
+    k = n if count is None else whole_number(count, "count", 1)
+    if k > n:
+        raise InputError(f"A system of {n} states has {n} exponents, not {k}.")
+    if n * k > MAX_TANGENT_STATES:
+        raise TooLargeError(
+            f"{k} exponents of {n} states are past the limit of {MAX_TANGENT_STATES} variational "
+            f"equations. Ask for the largest few, with count={MAX_TANGENT_STATES // n}."
+        )
+    return k
+
+
+def _of_flow(
+    flow: Flow, starts: Array, k: int, duration: float, skip: float, samples: int, options: Options
+) -> tuple[Array, Array, Report]:
+    n, t = len(flow.states), duration * np.arange(samples + 1) / samples
+    ensemble = Ensemble.of(flow, starts[..., :n], options)
+    whole_starts = np.broadcast_to(starts, (len(ensemble), starts.shape[-1]))
+    ensemble = replace(ensemble, starts=np.ascontiguousarray(whole_starts))
+    plan = _tangent_plan(FlowPlan.of(flow), k)
+    logs, outcome = sample(plan, ensemble, 0.0, non_negative(skip, "transient") + t)
+    return t[1:], ensemble.shaped(logs[:, 1:] - logs[:, :1]), ensemble.shaped(outcome.report)
+
+
+@by_structure
+def _tangent_plan(plan: FlowPlan, k: int) -> FlowPlan:
+    """Return the plan whose state is y, k vectors, and the logarithms of their growth so far."""
+    n = len(plan.rate)
+    size, carried = n + k * n + k, lifted(plan.rate, n, [None] * k)
+    projection = Formula(lambda t, y, p: _orthonormal(y, n, k, 1.0), size, ())
+    return replace(
+        plan,
+        rate=Formula(lambda t, y, p: carried(t, y, p) + [0.0] * k, size, plan.names),
+        sample=Formula(lambda t, y, p: projection(t, y, p)[-k:], size, ()),
+        projection=projection,
+    )
+
+
+def _of_map(
+    system: Map, starts: Array, k: int, duration: float, skip: float, samples: int, options: Options
+) -> tuple[Array, Array, Report]:
+    steps, skip = whole_number(duration, "duration", 1), whole_number(skip, "transient")
+    every = -(-steps // samples)
+    t = np.arange(steps, 0, -every, dtype=float)[::-1]
+    clock = np.full((*starts.shape[:-1], 1), -skip)
+    y0, measuring = np.concatenate([starts, clock], -1), _measuring(system, k)
+    run = iterate(measuring, y0, skip + steps, keep=len(t), every=every, **options)
+    return t, run.states[..., -1 - k : -1], run.report
+
+
+def _measuring(system: Map, k: int) -> Map:
+    """Return the map of y, k vectors, their logarithms, and the steps since the transient."""
+    n, linear = len(system.states), tangent(system, vectors=k)
+
+    def carrying(stage: Jump | Phase) -> Jump | Phase:
+        if isinstance(stage, Phase):
+            return replace(stage, rate=_followed(stage.rate, lambda y: [0.0] * (k + 1)))
+        return replace(stage, function=_followed(stage.function, lambda y: y[-1 - k :]))
+
+    def settle(t: Term, y: Sequence[Term], p: Parameters) -> list[Term]:
+        return [*_orthonormal(y[:-1], n, k, if_less(y[-1], 0.0, 0.0, 1.0)), y[-1] + 1]
+
+    names = [*linear.states, *(f"λ {i}" for i in range(k + 1))]
+    stages = [*map(carrying, linear.stages), Jump(settle)]
+    result = Map(names, *stages, parameters=system.parameters, angles=system.angles)
+    result.positive = system.positive
+    return result
+
+
+def _followed(
+    body: StateFunction, rest: Callable[[Sequence[Term]], Sequence[Term]]
+) -> StateFunction:
+    return lambda t, y, p: [*body(t, y, p), *rest(y)]
+
+
+def _orthonormal(y: Sequence[Term], n: int, k: int, counted: Term) -> list[Term]:
+    """Apply Gram-Schmidt to the k vectors after the state, and add to the logarithms after them."""
+    basis: list[list[Term]] = []
+    logs = list(y[-k:])
+    for i in range(k):
+        vector = list(y[n * (i + 1) : n * (i + 2)])
+        for unit in basis:
+            overlap = sum(a * b for a, b in zip(unit, vector, strict=True))
+            vector = [x - overlap * u for x, u in zip(vector, unit, strict=True)]
+        length = sqrt(sum(x * x for x in vector))
+        logs[i] += counted * log(length + _TINY)
+        # A critical point of a map crushes a vector, which then has to start anew.
+        scale = 1 / length
+        basis.append([if_less(0.0, length, x * scale, float(i == j)) for j, x in enumerate(vector)])
+    return [*y[:n], *(x for unit in basis for x in unit), *logs]
+
+
+def _with_vectors(starts: Array, k: int) -> Array:
+    """Append k orthonormal vectors that lie along no axis, and k zeros."""
+    n = starts.shape[-1]
+    oblique = np.random.default_rng(0).random(k * n) - 0.5
+    rest = np.array(_orthonormal([0.0] * n + oblique.tolist() + [0.0] * k, n, k, 0.0)[n:], float)
+    return np.concatenate([starts, np.broadcast_to(rest, (*starts.shape[:-1], len(rest)))], -1)
+
+
+def _standard_error(t: Array, growth: Array) -> Array:
+    if len(t) < 3:
+        return np.full_like(growth[..., -1, :], np.nan)
+    edges = np.unique(np.linspace(0, len(t) - 1, _BLOCKS + 1).round().astype(int))
+    rates = np.diff(growth[..., edges, :], axis=-2) / np.diff(t[edges])[:, None]
+    return rates.std(axis=-2, ddof=1) / np.sqrt(len(edges) - 1)  # type: ignore[no-any-return]

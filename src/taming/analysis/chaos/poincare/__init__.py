@@ -1,0 +1,1 @@
+"""Poincaré sections: their computation, their picture and their interactive page."""

@@ -1,0 +1,91 @@
+"""Draws the picture of a Poincaré section."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize
+from numpy.typing import NDArray
+
+from taming.analysis.chaos.poincare.section import Direction
+from taming.plotting.style import COLORS, INK, figure, literal
+from taming.support.arguments import Array
+from taming.systems.plots.labels import label, mark_right_angles, setting, symbol
+from taming.systems.system import Flow
+
+_MARKS = [("o", "#e8262b"), ("s", "#ff9d00"), ("^", "#f05bd0"), ("D", "#ffffff"), ("v", "#111111")]
+
+
+@dataclass(frozen=True)
+class SectionView:
+    """Crossings in a plane.
+
+    Attributes:
+        surface: The quantity that is cut, its value, and the direction.
+        plane: The names of x and y.
+        energy: The energy of each crossing's run.
+    """
+
+    system: Flow
+    surface: tuple[str, float, Direction]
+    plane: tuple[str, str]
+    run: NDArray[np.int64]
+    x: Array
+    y: Array
+    energy: Array
+
+    @property
+    def by_energy(self) -> bool:
+        """Whether the runs differ in energy. If not, colour tells the runs apart."""
+        finite = len(self.run) > 0 and self.system.conservative and np.isfinite(self.energy).all()
+        return bool(finite and np.ptp(self.energy) > 1e-9 * np.abs(self.energy).max())
+
+    def colors(self) -> tuple[Any, Array]:
+        """Return a colour map, and each crossing's place on it, from 0 to 1."""
+        if self.by_energy:
+            shades = ListedColormap(colormaps["viridis"](np.linspace(0, 0.86, 64)))
+            return shades, (self.energy - self.energy.min()) / np.ptp(self.energy)
+        return ListedColormap(COLORS[:7]), (self.run % 7 + 0.5) / 7
+
+
+def draw_section(
+    path: Path, view: SectionView, chosen: Sequence[tuple[str, float, Array, Array]], title: str
+) -> None:
+    """Draw the crossings, and over them the `chosen` runs: a start's name and value, x and y."""
+    system, (shades, place) = view.system, view.colors()
+    order = np.random.default_rng(0).permutation(len(place))  # So that no run hides the others.
+    area = float(np.clip(5e4 / max(len(place), 1), 0.3, 6))
+    with figure(path, size=(7.2, 5.6)) as (fig, ax):
+        points = view.x[order], view.y[order]
+        ax.scatter(*points, area, shades(place[order]), linewidths=0, rasterized=True)
+        if view.by_energy:
+            scale = ScalarMappable(Normalize(view.energy.min(), view.energy.max()), shades)
+            fig.colorbar(scale, ax=ax, label=label(system, "energy"), aspect=35, pad=0.02)
+        for i, (name, value, x, y) in enumerate(chosen):
+            (marker, color), text = _MARKS[i % len(_MARKS)], setting(system, name, value)
+            ax.scatter(x, y, 20, color, marker=marker, edgecolors=INK, linewidths=0.5, label=text)
+        if chosen:
+            ax.legend(
+                title="from the start", loc="upper center", bbox_to_anchor=(0.5, -0.11), ncols=5
+            )
+        if not len(place):
+            ax.text(0.5, 0.5, "No run crosses the section.", ha="center", transform=ax.transAxes)
+        ax.margins(0.015)
+        for axis, name in zip((ax.xaxis, ax.yaxis), view.plane, strict=True):
+            axis.set_label_text(label(system, name))
+            if name in system.angles:
+                mark_right_angles(axis)
+        ax.set_title(literal(title), loc="left")
+        ax.set_title(_caption(view), loc="right")
+
+
+def _caption(view: SectionView) -> str:
+    name, value, direction = view.surface
+    way = {"up": ", rising", "down": ", falling", "both": ""}[direction]
+    text = f"{symbol(name)} = {value:g}{way}" if name != "t" else "once in each period of the drive"
+    level = view.system.conservative and not view.by_energy and np.isfinite(view.energy).any()
+    return (text + (f"; $E$ = {view.energy[0]:.6g} J" if level else "")).replace("= -", "= −")

@@ -1,0 +1,1 @@
+"""Periodic orbits of maps: finding them, and continuing them through their bifurcations."""

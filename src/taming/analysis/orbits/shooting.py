@@ -1,0 +1,99 @@
+"""The equation of a periodic orbit, fⁿ(x) - x = 0, and its derivatives."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from taming.errors import InputError
+from taming.support.arguments import Array, interval, real_array
+from taming.systems.ensemble import Options, Report
+from taming.systems.iteration import iterate, linearize
+from taming.systems.system import Map, require_system
+
+TOL = 1e-13
+"""The integrator's tolerance in the search for orbits. Near a fold its error is magnified."""
+
+_MOST_STEPS = 100_000  # In one phase. Newton's method tries wild states, which must not hang.
+
+
+@dataclass(frozen=True)
+class Shot:
+    """fⁿ(x) - x, NaN after a failure, and the derivatives of fⁿ by x and by some parameters."""
+
+    residual: Array
+    jacobian: Array
+    sensitivity: Array
+    report: Report
+
+
+@dataclass(frozen=True)
+class Shooting:
+    """Evaluates the equation for one state, (n,), or for many, (runs, n)."""
+
+    system: Map
+    period: int
+    tol: float
+
+    def __post_init__(self) -> None:
+        require_system(self.system, Map, "The search for orbits")
+
+    def __call__(
+        self, x: Array, parameters: Mapping[str, ArrayLike] | None = None, wrt: Sequence[str] = ()
+    ) -> Shot:
+        run = linearize(self.system, x, self.period, wrt=wrt, **self._options(parameters))
+        return Shot(self.difference(run.final, x), run.jacobian, run.sensitivity, run.report)
+
+    def points(self, x: Array, parameters: Mapping[str, ArrayLike] | None = None) -> Array:
+        """Return x and its next period - 1 images, as (..., period, n)."""
+        first, steps = x[..., None, :], self.period - 1
+        if not steps:
+            return first.copy()
+        run = iterate(self.system, x, steps, keep=steps, **self._options(parameters))
+        return np.concatenate([first, run.states], -2)
+
+    def difference(self, a: Array, b: Array) -> Array:
+        """Return a - b, the short way round for angles."""
+        return self.system.wrap(a - b)
+
+    @property
+    def precision(self) -> float:
+        """The relative error of one period, before the map magnifies it."""
+        return 10 * self.tol * self.period + 1e-15
+
+    def noise(self, x: Array, shot: Shot, width: Array) -> Array:
+        """Return the residual that rounding and integration can leave at a root."""
+        gain = 1 + abs(shot.jacobian).sum(-1)
+        size: Array = np.maximum(abs(x), width)
+        return size * self.precision * gain  # type: ignore[no-any-return]
+
+    def _options(self, parameters: Mapping[str, ArrayLike] | None) -> Options:
+        return {"parameters": parameters, "tol": self.tol, "max_steps": _MOST_STEPS}
+
+
+def state_bounds(system: Map, bounds: ArrayLike | None) -> Array:
+    """Return (low, high) for each state. A system's own `bounds` may be empty."""
+    if bounds is None:
+        if (own := getattr(system, "bounds", None)) is not None:
+            return real_array(own, "bounds")
+        if set(system.states) - set(system.angles):
+            raise InputError(
+                f"Say where to search: bounds=[(low, high), ...] for {', '.join(system.states)}."
+            )
+        bounds = [(-math.pi, math.pi)] * len(system.states)
+    box = np.atleast_2d(real_array(bounds, "bounds"))
+    if box.shape != (len(system.states), 2):
+        raise InputError(
+            f"bounds must give (low, high) for each of {', '.join(system.states)}, "
+            f"but has shape {box.shape}."
+        )
+    return np.array([interval(row, name) for row, name in zip(box, system.states, strict=True)])
+
+
+def state_scale(system: Map, state: Array) -> Array:
+    """Return a large change of each state: the width of its bounds, or else at least one."""
+    if (own := getattr(system, "bounds", None)) is not None:
+        return np.diff(real_array(own, "bounds"))[:, 0]
+    return np.where(np.isin(system.states, system.angles), 1.0, np.maximum(1.0, abs(state)))

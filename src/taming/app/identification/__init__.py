@@ -1,1 +1,0 @@
-"""Identification from files, runs and scenes."""

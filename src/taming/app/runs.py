@@ -1,0 +1,206 @@
+"""Opens simulators by name, and runs a controller in one."""
+
+import contextlib
+import importlib.util
+import inspect
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from taming.adapters.formats.run_folder import RunWriter, read_run
+from taming.adapters.simulators.base import Simulator
+from taming.adapters.simulators.builtin import BuiltinSimulator
+from taming.adapters.simulators.transmission import with_transmission
+from taming.control.controllers.joint_space import Controller, GravityCompensationController, Law
+from taming.control.loop.record import RunConditions, RunSamples, RunStatus
+from taming.control.loop.recorder import Recorder
+from taming.control.loop.settings import RunSettings
+from taming.control.loop.start import unloaded_note
+from taming.control.loop.stepping import RunPlan, run_loop
+from taming.control.run import Run
+from taming.dynamics.compiled import Dynamics
+from taming.dynamics.formulation import Formulation
+from taming.errors import DivergedError, InputError, SingularMassError
+from taming.model.robot import Robot
+from taming.ports.connector import Connector
+from taming.support.arguments import one_of, positive
+from taming.support.files import PathLike
+
+SIMULATORS = ("pybullet", "mujoco", "coppeliasim", "builtin")
+
+
+def default_simulator(robot: Robot) -> str:
+    """Return "coppeliasim" for a robot read from there, else "pybullet" if that is installed."""
+    if robot.source.startswith("coppeliasim:"):
+        return "coppeliasim"
+    return "pybullet" if importlib.util.find_spec("pybullet") else "builtin"
+
+
+def open_simulator(
+    name: str | None,
+    robot: Robot | Dynamics,
+    *,
+    dt: float = 0.001,
+    address: str | None = None,
+    gui: bool = False,
+) -> Simulator:
+    """Return a `Connector` to `robot` in a simulator. Close it, or use it in a `with` block.
+
+    Args:
+        name: "pybullet", "mujoco", "coppeliasim" or "builtin". None is the default for this robot.
+        robot: A robot, or its compiled `Dynamics`. The force elements of those then act in every
+            simulator, and the built-in one also uses their strategies.
+        dt: The length of a step [s].
+        address: CoppeliaSim's HOST:PORT. The other simulators do not use it.
+        gui: Open the simulator's own window, and run in real time.
+    """
+    model = robot.robot if isinstance(robot, Dynamics) else robot
+    name = one_of(default_simulator(model) if name is None else name, SIMULATORS, "simulator")
+    dt = positive(dt, "dt")
+    model.require_numbers("simulate")
+    if not model.tree.loaded():
+        raise SingularMassError(
+            f"No joint of {model.name!r} moves any mass, so there is nothing to simulate. "
+            "Give its links an <inertial>."
+        )
+    dynamics = robot if isinstance(robot, Dynamics) else Dynamics(Formulation(model))
+    if name != "builtin":
+        return with_transmission(dynamics, partial(_open_engine, name, dt, address, gui))
+    if gui:
+        raise InputError(
+            "The built-in simulator has no window. Leave out --gui, or add --simulator mujoco "
+            "or --simulator pybullet."
+        )
+    return BuiltinSimulator(dynamics, dt)
+
+
+def _open_engine(name: str, dt: float, address: str | None, gui: bool, robot: Robot) -> Simulator:
+    if name == "pybullet":
+        from taming.adapters.simulators.pybullet import PyBulletEngine
+
+        return PyBulletEngine(robot, dt, gui)
+    if name == "mujoco":
+        from taming.adapters.simulators.mujoco import MuJoCoEngine
+
+        return MuJoCoEngine(robot, dt, gui)
+    from taming.adapters.simulators.coppeliasim.engine import CoppeliaSimEngine
+
+    return CoppeliaSimEngine(robot, dt, address, gui)
+
+
+class RunWarning(UserWarning):
+    """A run finished, but may mislead: a torque saturated, or gravity did not load the start."""
+
+
+def simulate(
+    model: Dynamics,
+    controller: Controller | Law,
+    simulator: str | Connector | None,
+    settings: RunSettings,
+) -> Run:
+    """Run a controller in a simulator, as `WorkflowFacade.run` describes."""
+    law = _law(controller)
+    settings = replace(settings, dt=getattr(simulator, "dt", settings.dt))
+    plan = settings.plan(model)
+    is_hold = not plan.has_target and not plan.pushes and not plan.start.qd.any()
+    unloaded = unloaded_note(plan.simulated, plan.start.q) if is_hold else None
+    with _opened(simulator, plan.simulated, settings) as connector:
+        conditions = RunConditions(
+            robot=model.robot,
+            simulator=connector.name,
+            controller=settings.label or getattr(controller, "__name__", type(controller).__name__),
+            dt=float(settings.dt),
+            torque_limits=plan.torque_limits,
+            tool=settings.tool,
+            pushes=plan.pushes,
+            remarks=[unloaded] if unloaded else [],
+        )
+        run = _record(model, connector, law, plan, conditions, settings.folder)
+    proves_nothing = unloaded and isinstance(controller, GravityCompensationController)
+    if proves_nothing or run.figures.saturated.any():
+        warnings.warn(" ".join(run.notes), RunWarning, stacklevel=3)
+    return run
+
+
+def _record(
+    model: Dynamics,
+    connector: Connector,
+    law: Law,
+    plan: RunPlan,
+    conditions: RunConditions,
+    folder: PathLike | None,
+) -> Run:
+    writer = None if folder is None else RunWriter(Path(folder).expanduser(), conditions)
+    write = writer.catch_up if writer else lambda batches: None
+    recorder = Recorder(model, plan, conditions, write)
+
+    def ended(status: RunStatus, message: str) -> Any:
+        figures, samples = recorder.figures(), recorder.samples()
+        if writer:
+            writer.catch_up(recorder.batches)
+            writer.finish(status, message, figures)
+        end: dict[str, Any] = {"figures": figures, "status": status, "message": message}
+        return samples and Run(**vars(conditions), **vars(samples), **end)
+
+    try:
+        run_loop(connector, law, plan, recorder.keep)
+    except BaseException as error:
+        status: RunStatus = "diverged" if isinstance(error, DivergedError) else "failed"
+        if isinstance(error, KeyboardInterrupt):
+            status = "interrupted"
+        error.run = ended(status, str(error) or f"The run was {status}.")  # type: ignore[attr-defined]
+        raise
+    run: Run = ended("completed", _stopped_early(plan, recorder.batches[-1]))
+    return run
+
+
+def _stopped_early(plan: RunPlan, last: RunSamples) -> str:
+    speeds = np.abs(last.qd[-1])
+    if speeds.max() < plan.stop_speed:
+        return ""
+    return (
+        f"The run ended at t = {last.t[-1]:g} s, when joint "
+        f"{plan.simulated.robot.joint_names[speeds.argmax()]!r} reached the stop speed of "
+        f"{plan.stop_speed:g}."
+    )
+
+
+@contextlib.contextmanager
+def _opened(
+    simulator: str | Connector | None, simulated: Dynamics, settings: RunSettings
+) -> Iterator[Connector]:
+    if simulator is None or isinstance(simulator, str):
+        dt, address, gui = settings.dt, settings.address, settings.gui
+        with open_simulator(simulator, simulated, dt=dt, address=address, gui=gui) as opened:
+            yield opened
+    elif hasattr(simulator, "step"):
+        yield simulator
+    else:
+        raise InputError(f"{simulator!r:.60} is no simulator. Give a name, or a Connector.")
+
+
+def _law(controller: Any) -> Law:
+    law: Law = getattr(controller, "torque", controller)
+    if isinstance(controller, type):
+        raise InputError(f"{controller.__name__} is a class. Give an instance of it.")
+    try:
+        inspect.signature(law).bind("state", "goal")
+    except ValueError:
+        pass  # Native functions have no signature to check.
+    except TypeError:
+        raise InputError(
+            f"{controller!r:.80} is no controller. Give a function of (state, goal), or an object "
+            "with the method torque(state, goal). They get state.q, state.qd, goal.t, goal.q, "
+            "goal.qd and goal.qdd."
+        ) from None
+    return law
+
+
+def load_run(folder: PathLike) -> Run:
+    """Read a run from its folder, also after a crash."""
+    return read_run(Path(folder).expanduser())

@@ -1,0 +1,1 @@
+"""Scenes: TOML files that say what to run. `runner` chooses the module of each kind."""

@@ -1,1 +1,0 @@
-"""Studies: many runs of one specification, computed in chunks, stored, resumed and drawn."""

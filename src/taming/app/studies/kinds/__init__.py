@@ -1,1 +1,0 @@
-"""One module for each kind of study, named after the kind."""

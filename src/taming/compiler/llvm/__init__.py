@@ -1,0 +1,1 @@
+"""Turns traced functions into SIMD machine code through LLVM."""

@@ -1,0 +1,184 @@
+"""The loops that run a traced function over rows of memory, one row to a lane."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from taming.algebra.graph.function import Function
+from taming.compiler.llvm.code import Code
+from taming.compiler.llvm.jit import Processor
+from taming.compiler.llvm.registers import AllocatedCode
+
+# Up to this many bytes of the next rows' results are fetched while the present ones are written.
+_PREFETCH_LIMIT = 8192
+_ITERATIONS_PER_UNKNOWN = 20  # A bound for iterations that rounding keeps from settling.
+
+
+def batch_source(function: Function, width: int, target: Processor) -> str:
+    """Return `i64 batch(i64 start, i64 stop, ptr table)`, which computes rows start to stop.
+
+    The table holds an address and a row stride in bytes for each argument, and then for the
+    result. A stride of 0 repeats one row. The function returns -1, or, at the first guard that
+    fails, row * len(guards) + guard.
+    """
+    code = _RowLoop(function, width, target)
+    with code.each_group() as rows:
+        for argument in range(len(function.inputs)):
+            code.read(argument, code.locate(argument, rows))
+        code.compute()
+        code.check(rows[0])
+        code.write(code.locate(len(function.inputs), rows))
+    return code.source()
+
+
+def scan_source(step: Function, width: int, target: Processor) -> str:
+    """Return the `batch` of a `Scan`. Its table has a fifth entry, with the steps for a stride."""
+    code = _RowLoop(step, width, target)
+    x, u, _ = map(len, step.inputs.values())
+    steps = code.let(f"load i64, ptr {code.address('%table', 9)}")
+    with code.each_group() as rows:
+        starts, inputs, constants, results = (code.locate(k, rows) for k in range(4))
+        code.read(0, starts)
+        code.read(2, constants)
+        with code.count(0, steps) as k:
+            code.read(1, [code.address(row, k, f"[{u} x double]") for row in inputs])
+            code.compute()
+            with code.when(code.let(f"icmp eq i64 {k}, 0")):
+                code.check(rows[0])
+            code.write([code.address(row, k, f"[{x} x double]") for row in results])
+            for i, value in enumerate([code.load(code.frame, i) for i in code.body.slots[:x]]):
+                code.store(value, code.frame, i)
+    return code.source()
+
+
+class _RowLoop(Code):
+    """Moves rows of memory into the lanes of an `AllocatedCode`'s frame, and back."""
+
+    def __init__(self, function: Function, width: int, target: Processor) -> None:
+        super().__init__(width)
+        self._sizes = [len(variables) for variables in function.inputs.values()]
+        self._outputs, self._guards = len(function.outputs), len(function.guards)
+        self._unknowns = len(function.unknowns)
+        # Two are left for a step's own operands.
+        registers = max(2, target.registers // max(1, width // target.width) - 2)
+        self.body = AllocatedCode(function.variables, function.terms, width, registers)
+        self.frame = self.variable(f"[{self.body.size} x {self.real}], align {8 * width}")
+
+    def source(self) -> str:
+        self.do("ret i64 -1")
+        slots = ", ".join(f"i32 {slot}" for slot in self.body.slots)
+        table = f"@slots = internal constant [{len(self.body.slots)} x i32] [{slots}]"
+        main = self.define("i64 @batch(i64 %start, i64 %stop, ptr %table)")
+        return "\n".join([table, main, *self.body.parts])
+
+    @contextmanager
+    def each_group(self) -> Iterator[list[str]]:
+        """Loop over the rows, and yield the index of each lane's."""
+        last = self.let("sub i64 %stop, 1")
+        with self.count("%start", "%stop", self.width) as first:
+            # Lanes past the end repeat the last row, so the tail needs no code of its own.
+            rows = [self.let(f"add i64 {first}, {lane}") for lane in range(1, self.width)]
+            yield [
+                first,
+                *(self.let(f"call i64 @llvm.smin.i64(i64 {k}, i64 {last})") for k in rows),
+            ]
+
+    def locate(self, entry: int, rows: Sequence[str]) -> list[str]:
+        """Return the address of each of `rows` in the array at `entry` of the table."""
+        base = self.let(f"load ptr, ptr {self.address('%table', 2 * entry)}")
+        stride = self.let(f"load i64, ptr {self.address('%table', 2 * entry + 1)}")
+        return [self.address(base, self.let(f"mul i64 {row}, {stride}"), "i8") for row in rows]
+
+    def read(self, argument: int, rows: Sequence[str]) -> None:
+        """Put the columns of `rows` in the frame: two at a time, parted by one shuffle each."""
+        size = self._sizes[argument]
+        columns = self.address(self.frame, sum(self._sizes[:argument]), self.real)
+        with self.count(0, size - 1, 2) as j:
+            pairs = [self._load_part(row, j, 2) for row in rows]
+            if self.width == 1:
+                both = [self.shuffle(pairs[0], "poison", 2, [k]) for k in (0, 1)]
+            else:
+                a, b = self._join(pairs[::2], 2), self._join(pairs[1::2], 2)
+                even = [k + side for k in range(0, self.width, 2) for side in (0, self.width)]
+                both = [self.shuffle(a, b, self.width, [k + odd for k in even]) for odd in (0, 1)]
+            for k, column in enumerate(both):
+                self.store(column, self.address(columns, j, self.real), k)
+        if size % 2:
+            last = [self._load_part(row, size - 1, 1) for row in rows]
+            self.store(self._join(last, 1), columns, size - 1)
+
+    def compute(self) -> None:
+        """Run the function on the frame, and iterate until its unknowns are settled in every lane.
+
+        A lane that has settled computes the same values again, so it is independent of the others.
+        """
+        if not self._unknowns:
+            self.body.run(self, self.frame)
+            return
+        unknowns = range(sum(self._sizes), sum(self._sizes) + self._unknowns)
+        for slot in unknowns:
+            self.store(0.0, self.frame, slot)
+        settled = self.label()
+        with self.count(0, _ITERATIONS_PER_UNKNOWN * self._unknowns):
+            self.body.run(self, self.frame)
+            updates = [self.load(self.frame, slot) for slot in self.body.slots[-self._unknowns :]]
+            changed = "zeroinitializer"
+            for slot, update in zip(unknowns, updates, strict=True):
+                differs = self.compare("one", self.load(self.frame, slot), update)
+                changed = self.let(f"or {self.mask} {changed}, {differs}")
+                self.store(update, self.frame, slot)
+            with self.when(self.let(f"xor i1 {self.any(changed)}, true")):
+                self.do(f"br label %{settled}")
+        self.do(f"br label %{settled}")
+        self.enter(settled)
+
+    def write(self, rows: Sequence[str]) -> None:
+        """Copy the outputs from the frame to `rows`."""
+        size = self._outputs
+        with self.count(0, size - 1, 2) as j:
+            if self.width > 1 and 8 * size * self.width <= _PREFETCH_LIMIT:
+                ahead = self.address(self.address(rows[0], size * self.width), j, self.real)
+                self.do(f"call void @llvm.prefetch.p0(ptr {ahead}, i32 1, i32 3, i32 1)")
+            self._store_parts(rows, j, [self._term(j), self._term(self.let(f"add i64 {j}, 1"))])
+        if size % 2:
+            self._store_parts(rows, size - 1, [self._term(size - 1)])
+
+    def check(self, first_row: str) -> None:
+        """Return from `batch` if a guard fails."""
+        if not self._guards:
+            return
+        failed = "zeroinitializer"
+        for slot in self.body.slots[self._outputs : self._outputs + self._guards]:
+            mask = self.compare("ole", self.load(self.frame, slot), 0.0)
+            failed = self.let(f"or {self.mask} {failed}, {mask}")
+        with (
+            self.when(self.any(failed), rare=True),
+            self.count(0, self.width) as lane,
+            self.count(0, self._guards) as guard,
+        ):
+            values = self._term(self.let(f"add i64 {guard}, {self._outputs}"))
+            value = self.let(f"extractelement {self.real} {values}, i64 {lane}")
+            with self.when(self.let(f"fcmp ole double {value}, 0.0")):
+                row = self.let(f"add i64 {first_row}, {lane}")
+                before = self.let(f"mul i64 {row}, {self._guards}")
+                self.do(f"ret i64 {self.let(f'add i64 {before}, {guard}')}")
+
+    def _term(self, index: int | str) -> str:
+        slot = self.let(f"load i32, ptr {self.address('@slots', index, 'i32')}")
+        return self.load(self.frame, self.let(f"zext i32 {slot} to i64"))
+
+    def _load_part(self, row: str, column: int | str, count: int) -> str:
+        return self.let(f"load <{count} x double>, ptr {self.address(row, column)}, align 8")
+
+    def _store_parts(self, rows: Sequence[str], column: int | str, values: Sequence[str]) -> None:
+        for lane, row in enumerate(rows):
+            lanes = [lane, lane + self.width][: len(values)]
+            part = (
+                f"<{len(values)} x double> {self.shuffle(values[0], values[-1], self.width, lanes)}"
+            )
+            self.do(f"store {part}, ptr {self.address(row, column)}, align 8")
+
+    def _join(self, parts: Sequence[str], size: int) -> str:
+        while len(parts) > 1:
+            pairs = zip(parts[::2], parts[1::2], strict=True)
+            parts, size = [self.shuffle(a, b, size, range(2 * size)) for a, b in pairs], 2 * size
+        return parts[0]

@@ -1,0 +1,1 @@
+"""Prints traced functions as C, NumPy or JavaScript source."""

@@ -1,0 +1,1 @@
+"""Control laws, which turn a state and a goal into a torque."""

@@ -1,0 +1,1 @@
+"""The control loop, from a run's settings to its recorded samples."""

@@ -1,0 +1,155 @@
+"""The settings of a control run, and their checks against a robot."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from taming.control.loop.disturbances import Noise, Push
+from taming.control.loop.stepping import RunPlan
+from taming.control.trajectories.trajectory import Rest, Trajectory
+from taming.dynamics.compiled import Dynamics
+from taming.errors import InputError, TooLargeError
+from taming.model.joint_values import JointRanges, PerJoint, bounds, gains, per_joint
+from taming.model.robot import Robot
+from taming.ports.connector import JointState
+from taming.support.arguments import Array, positive
+from taming.support.files import PathLike
+
+MAX_STEPS = 10**9
+_USUAL_VALUES, _MOST_VALUES = 1_200_000, 6_000_000  # Samples times joints.
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RunSettings:
+    """The keywords of `WorkflowFacade.run`, which describes each of them."""
+
+    duration: float | None = None
+    q0: PerJoint | None = None
+    qd0: PerJoint | None = None
+    target: Trajectory | PerJoint | None = None
+    dt: float = 1e-3
+    control_dt: float | None = None
+    sample_dt: float | None = None
+    torque_limits: PerJoint | None = None
+    stop_speed: float | None = None
+    pushes: Sequence[Push] = ()
+    noise: Noise | None = None
+    simulated: Robot | None = None
+    tool: str | None = None
+    address: str | None = None
+    gui: bool = False
+    folder: PathLike | None = None
+    label: str | None = None
+
+    def plan(self, model: Dynamics) -> RunPlan:
+        """Check the settings against the controller's `model`, and fill in the defaults."""
+        robot, simulated = model.robot, _simulated(model, self.simulated)
+        dt = positive(self.dt, "dt")
+        start, target = _start(robot, self.q0, self.qd0, self.target)
+        steps = _steps((target.duration or None) if self.duration is None else self.duration, dt)
+        pushes = [self.pushes] if isinstance(self.pushes, Push) else list(self.pushes)
+        _check_links(simulated.robot, pushes, self.tool)
+        stop = math.inf if self.stop_speed is None else positive(self.stop_speed, "stop_speed")
+        if np.abs(start.qd).max() >= stop:
+            raise InputError(f"qd0 is already past the stop_speed of {stop:g}. Raise that.")
+        noise, control_dt = (
+            self.noise or Noise(),
+            dt if self.control_dt is None else self.control_dt,
+        )
+        efforts = JointRanges.of(robot).effort
+        return RunPlan(
+            simulated=simulated,
+            start=start,
+            target=target,
+            has_target=self.target is not None,
+            steps=steps,
+            control_steps=_multiple(control_dt, dt, "control_dt"),
+            sample_steps=_stride(self.sample_dt, dt, steps, len(start.q)),
+            torque_limits=bounds(robot, self.torque_limits, "torque_limits", efforts),
+            pushes=pushes,
+            noise=_sigmas(robot, noise),
+            seed=noise.seed,
+            stop_speed=stop,
+        )
+
+
+def _simulated(dynamics: Dynamics, simulated: Robot | None) -> Dynamics:
+    if simulated is None or simulated is dynamics.robot:
+        return dynamics
+    if not isinstance(simulated, Robot) or simulated.joint_names != dynamics.robot.joint_names:
+        raise InputError(
+            f"The simulated robot is {simulated!r:.200}, but it must be a Robot with the model's "
+            f"joints, in their order: {', '.join(dynamics.robot.joint_names)}."
+        )
+    return Dynamics(replace(dynamics.formulation, robot=simulated))
+
+
+def _start(robot: Robot, q0: Any, qd0: Any, target: Any) -> tuple[JointState, Trajectory]:
+    home = JointRanges.of(robot).home()
+    q, qd = home, np.zeros_like(home)
+    if isinstance(target, Trajectory):
+        first = target.at(np.zeros(1))
+        q = per_joint(robot, first.q[0], "The target")
+        qd = qd if q0 is not None else per_joint(robot, first.qd[0], "The target's speed")
+    q = q if q0 is None else per_joint(robot, q0, "q0", home)
+    start = JointState(q, qd if qd0 is None else per_joint(robot, qd0, "qd0", 0))
+    if isinstance(target, Trajectory):
+        return start, target
+    return start, Rest(q if target is None else per_joint(robot, target, "target", q))
+
+
+def _sigmas(robot: Robot, noise: Noise) -> Array:
+    if not isinstance(noise, Noise) or not isinstance(noise.seed, Integral) or noise.seed < 0:
+        raise InputError(f"noise is {noise!r:.80}. Give a Noise, with a whole seed of 0 or more.")
+    keys = ("q", "qd", "torque")
+    return np.array([gains(robot, getattr(noise, key), f"noise.{key}", 0) for key in keys])
+
+
+def _check_links(robot: Robot, pushes: Sequence[Push], tool: str | None) -> None:
+    for push in pushes:
+        if not isinstance(push, Push):
+            raise InputError(f"{push!r:.60} is no push. Give Push(link, force=(x, y, z)).")
+        robot.link(push.link)
+    if tool is not None:
+        robot.link(tool)
+
+
+def _steps(duration: float | None, dt: float) -> int:
+    if duration is None:
+        raise InputError("The run has no duration. Give one in seconds, or a target that moves.")
+    steps = positive(duration, "duration") / dt
+    if steps > MAX_STEPS:
+        raise TooLargeError(
+            f"A duration of {duration:g} s at dt = {dt:g} s is {steps:.3g} steps, past the limit "
+            f"of {MAX_STEPS:.0e}. Shorten the duration, or lengthen dt."
+        )
+    if steps < 1 - 1e-12:
+        raise InputError(f"A duration of {duration:g} s is less than dt = {dt:g} s. Shorten dt.")
+    return math.ceil(steps * (1 - 1e-12))
+
+
+def _multiple(period: float, dt: float, name: str) -> int:
+    ratio = min(positive(period, name) / dt, MAX_STEPS)
+    if round(ratio) < 1 or abs(ratio - round(ratio)) > 1e-6:
+        raise InputError(
+            f"{name} is {period:g} s, which is no whole multiple of dt = {dt:g} s. "
+            f"Try {max(1, round(ratio)) * dt:g}, or change dt."
+        )
+    return round(ratio)
+
+
+def _stride(sample_dt: float | None, dt: float, steps: int, joints: int) -> int:
+    if sample_dt is None:
+        strides: Iterator[int] = (digit * 10**power for power in range(10) for digit in (1, 2, 5))
+        return next(stride for stride in strides if steps * joints <= _USUAL_VALUES * stride)
+    stride = _multiple(sample_dt, dt, "sample_dt")
+    if steps * joints > _MOST_VALUES * stride:
+        raise TooLargeError(
+            f"{steps // stride:,} samples of {joints} joints are past the limit of "
+            f"{_MOST_VALUES:,} samples times joints. Lengthen sample_dt, or leave it out."
+        )
+    return stride

@@ -1,0 +1,59 @@
+"""The plots of some runs as one picture."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.lines import Line2D
+
+from taming.control.loop.record import RunRecord
+from taming.control.report import charts
+from taming.plotting.palette import INK
+from taming.plotting.style import figure, literal
+
+MAX_JOINTS = 12
+_STYLES: dict[str, dict[str, Any]] = {
+    "solid": {"linewidth": 1.1},
+    "measured": {"linewidth": 4, "alpha": 0.25, "solid_capstyle": "butt"},
+    "goal": {"linewidth": 0.8, "linestyle": (0, (5, 4))},
+    "limit": {"linewidth": 0.9, "linestyle": ":"},
+}
+
+
+def write_picture(path: Path, runs: Sequence[RunRecord], title: str) -> None:
+    """Draw a row for each joint; of a larger robot, for the twelve with the largest errors."""
+    names, errors = runs[0].robot.joint_names, np.max([run.figures.error for run in runs], axis=0)
+    shown = sorted(np.argsort(-errors)[:MAX_JOINTS])
+    if len(shown) < len(names):
+        title += f" (the {len(shown)} joints with the largest errors)"
+    size = (11.0, 1.3 + 1.45 * len(shown))
+    with figure(None, len(shown), 3, size=size, sharex=True, squeeze=False) as (fig, axes):
+        styles = set()
+        for i, row in zip(shown, axes, strict=True):
+            for panel, ax in zip(charts.joint_panels(runs, i), row, strict=True):
+                draw_panel(ax, panel)
+                styles |= {curve.style for curve in panel.curves}
+            row[0].set_title(literal(names[i]), loc="left", fontweight="bold", fontsize=10)
+        for ax in axes[-1]:
+            ax.set(xlabel="t [s]", xlim=(0, max(run.t[-1] for run in runs) or 1))
+        fig.suptitle(literal(title))
+        fig.legend(*_legend(runs, styles), loc="outside lower center", ncols=4)
+        fig.align_ylabels()
+        fig.savefig(path, dpi=130)
+
+
+def draw_panel(ax: Any, panel: charts.Panel) -> None:
+    for curve in panel.curves:
+        ax.plot(curve.t, curve.y, color=curve.color, **_STYLES[curve.style])
+    ax.set(ylabel=panel.title, ylim=panel.bounds())
+    ax.ticklabel_format(axis="y", useOffset=False)
+    ax.grid(True)
+
+
+def _legend(runs: Sequence[RunRecord], styles: set[Any]) -> tuple[list[Line2D], list[str]]:
+    keys = [(label, charts.color(k), "solid") for k, label in enumerate(charts.labels(runs))]
+    others = {"goal": "goal", "measured": "measured torque", "limit": "torque limit"}
+    keys += [(label, INK, style) for style, label in others.items() if style in styles]
+    lines = [Line2D([], [], color=color, **_STYLES[style]) for _, color, style in keys]
+    return lines, [literal(key[0]) for key in keys]

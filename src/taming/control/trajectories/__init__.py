@@ -1,0 +1,1 @@
+"""Targets for a controller: splines through waypoints, tool paths, and motor sizing."""

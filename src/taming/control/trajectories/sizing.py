@@ -1,0 +1,78 @@
+"""The torque along a trajectory, by inverse dynamics, for sizing motors."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from taming.control.trajectories.trajectory import Trajectory
+from taming.dynamics.compiled import Dynamics, require_compiled
+from taming.errors import InputError
+from taming.model.joint import units
+from taming.model.joint_values import JointRanges
+from taming.model.robot import Robot
+from taming.support.arguments import Array, positive
+from taming.support.outcome import TextTable
+
+_MOST_VALUES = 3_000_000  # Samples times joints.
+HEADER = ("joint", "peak", "RMS", "limit", "peak/limit", "RMS/limit", "peak speed", "peak power")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TorqueProfile:
+    """Inverse dynamics along a trajectory: a row for each time, a column for each joint.
+
+    Print it for a table. `peak`, `rms`, `limit` and `fits` have one value for each joint.
+    """
+
+    robot: Robot
+    t: Array
+    q: Array
+    qd: Array
+    qdd: Array
+    tau: Array
+
+    @property
+    def peak(self) -> Array:
+        return np.asarray(np.abs(self.tau).max(axis=0))
+
+    @property
+    def rms(self) -> Array:
+        """The root mean square over the motion, which is what heats a motor."""
+        return np.asarray(np.sqrt(np.trapezoid(self.tau**2, self.t, axis=0) / self.t[-1]))
+
+    @property
+    def limit(self) -> Array:
+        """The robot's torque limits, infinite where it states none."""
+        return JointRanges.of(self.robot).effort
+
+    @property
+    def fits(self) -> Array:
+        return np.asarray(self.peak <= self.limit)
+
+    def rows(self) -> list[list[str]]:
+        """Return the cells under `HEADER`."""
+        speeds, powers = (np.abs(x).max(axis=0) for x in (self.qd, self.tau * self.qd))
+        each = (self.robot.tree.independent, self.peak, self.rms, self.limit, speeds, powers)
+        rows = []
+        for joint, peak, rms, limit, speed, power in zip(*each, strict=True):
+            unit = units(joint)
+            shares = [f"{limit:.4g} {unit.effort}", f"{peak / limit:.0%}", f"{rms / limit:.0%}"]
+            shares[1] += " OVER" if peak > limit else ""
+            torques = [f"{x:.3f} {unit.effort}" for x in (peak, rms)]
+            rates = [f"{speed * unit.scale:.1f} {unit.position}/s", f"{power:.1f} W"]
+            rows.append([joint.name, *torques, *(shares if limit < math.inf else "---"), *rates])
+        return rows
+
+    def __repr__(self) -> str:
+        return TextTable("", HEADER, self.rows(), text_columns=1).render()
+
+
+def torque_profile(dynamics: Dynamics, trajectory: Trajectory, dt: float = 1e-3) -> TorqueProfile:
+    """Return the torque along `trajectory`, every `dt` seconds: less often only past 3e6 values."""
+    if not isinstance(trajectory, Trajectory) or not trajectory.duration > 0:
+        raise InputError(f"{trajectory!r:.60} is no motion. Make one with joint_trajectory.")
+    most = _MOST_VALUES / len(require_compiled(dynamics, "torque_profile").robot.joint_names)
+    pieces = math.ceil(min(trajectory.duration / positive(dt, "dt"), most))
+    t, q, qd, qdd = trajectory.at(np.linspace(0, trajectory.duration, pieces + 1))
+    return TorqueProfile(dynamics.robot, t, q, qd, qdd, dynamics.inverse(q, qd, qdd))

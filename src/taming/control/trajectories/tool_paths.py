@@ -1,0 +1,142 @@
+"""Straight lines and circles of a link, as joint trajectories, which any controller can follow."""
+
+import math
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from taming.algebra.lie import pose_error
+from taming.control.trajectories.trajectory import MotionLimits, Spline
+from taming.dynamics.compiled import Dynamics, require_compiled
+from taming.errors import InputError
+from taming.kinematics.inverse import inverse_kinematics
+from taming.model.joint_values import JointRanges, PerJoint, per_joint
+from taming.support.arguments import Array, point, positive
+
+ToolCurve: TypeAlias = Callable[
+    [Array], Array
+]  # From shares of the way, (N, 1), to points, (N, 3).
+
+MAX_TURNS = 50
+_KNOTS = 120  # On a line, or on each turn of a circle.
+_STRAY = 1e-5  # [m or rad]. How far from the curve the spline may be, half-way between two knots.
+
+
+def line_trajectory(
+    dynamics: Dynamics,
+    link: str,
+    q0: PerJoint,
+    to: ArrayLike,
+    duration: float | None = None,
+    *,
+    keep_orientation: bool = True,
+    max_speed: PerJoint | None = None,
+    max_acceleration: PerJoint | None = None,
+) -> Spline:
+    """Move `link` in a straight line, from where it is at `q0` to the point `to` in the world.
+
+    It starts and ends at rest. The other arguments are those of `joint_trajectory`.
+
+    Raises:
+        InputError: Where the path leaves the robot's reach, and by how much.
+    """
+    path = _ToolPath(dynamics, link, q0, keep_orientation)
+    way = point(to, "to") - path.start
+    if duration is None and math.hypot(*way) < 1e-9:
+        raise InputError(f"{link!r} is already at the line's end. Move that, or give a duration.")
+    pace = MotionLimits.of(dynamics.robot, max_speed, max_acceleration)
+    return pace.timed(path.along(lambda s: path.start + s * way, _KNOTS), duration)
+
+
+def circle_trajectory(
+    dynamics: Dynamics,
+    link: str,
+    q0: PerJoint,
+    center: ArrayLike,
+    normal: ArrayLike,
+    duration: float | None = None,
+    *,
+    turns: float = 1.0,
+    keep_orientation: bool = True,
+    max_speed: PerJoint | None = None,
+    max_acceleration: PerJoint | None = None,
+) -> Spline:
+    """Carry `link`, from where it is at `q0`, around the axis through `center` along `normal`.
+
+    It goes by the right-hand rule, for any part or number of `turns`. See `line_trajectory`.
+    """
+    path, axis = _ToolPath(dynamics, link, q0, keep_orientation), point(normal, "normal")
+    if not axis.any():
+        raise InputError("normal has zero length. Give the direction of the circle's axis.")
+    if positive(turns, "turns") > MAX_TURNS:
+        raise InputError(f"{turns:g} turns are past the limit of {MAX_TURNS}. Ask for fewer.")
+    axis /= math.hypot(*axis)
+    across = np.cross(axis, path.start - point(center, "center"))
+    radius = np.cross(across, axis)
+    if math.hypot(*radius) < 1e-9:
+        raise InputError(f"{link!r} starts on the circle's axis. Move the center away from it.")
+
+    def curve(s: Array) -> Array:
+        angle = 2 * math.pi * turns * s
+        return np.asarray(path.start + (np.cos(angle) - 1) * radius + np.sin(angle) * across)
+
+    pace = MotionLimits.of(dynamics.robot, max_speed, max_acceleration)
+    return pace.timed(path.along(curve, math.ceil(_KNOTS * max(turns, 1))), duration)
+
+
+class _ToolPath:
+    def __init__(self, dynamics: Dynamics, link: str, q0: PerJoint, oriented: bool) -> None:
+        self._dynamics, self._link, self._oriented = (
+            require_compiled(dynamics, "A path"),
+            link,
+            oriented,
+        )
+        self._q0 = per_joint(dynamics.robot, q0, "q0", JointRanges.of(dynamics.robot).home())
+        self._X0 = dynamics.pose(self._q0, link)
+        self.start = self._X0[:3, 3]
+
+    def along(self, curve: ToolCurve, pieces: int) -> Spline:
+        """Follow `curve` in one second, with the least jerk along it."""
+        from scipy.interpolate import make_interp_spline
+
+        t = np.linspace(0, 1, 2 * pieces + 1)
+        shares = t**3 * (10 - 15 * t + 6 * t**2)
+        poses = np.tile(self._X0, (len(t), 1, 1))
+        poses[:, :3, 3] = curve(shares[:, None])
+        q = self._solve(poses[::2], shares[::2])
+        at_rest = [(order, np.zeros(len(self._q0))) for order in (1, 2)]
+        smooth = make_interp_spline(t[::2], q, k=5, bc_type=(at_rest, at_rest))
+        spline = Spline.through(t[::2], q, smooth(t[::2], 1), smooth(t[::2], 2))
+        errors = pose_error(self._dynamics.pose(spline.at(t).q, self._link), poses)
+        stray = np.abs(errors[:, 0 if self._oriented else 3 :]).max(axis=1)
+        if stray.max() > _STRAY:
+            raise InputError(
+                f"At {shares[stray.argmax()]:.0%} of its way, the path of {self._link!r} meets a "
+                "singularity or a joint's limit, where the joints would have to jump. "
+                "Move the path, or start from another pose."
+            )
+        return spline
+
+    def _solve(self, poses: Array, shares: Array) -> Array:
+        q, targets = [self._q0], poses if self._oriented else poses[:, :3, 3]
+        for target, share in zip(targets[1:], shares[1:], strict=True):
+            found = inverse_kinematics(
+                self._dynamics, self._link, target, q[-1], tol=1e-12, restart=False
+            )
+            if max(found.position_error, found.orientation_error) > 1e-9:
+                raise InputError(self._lost(targets, share))
+            q.append(found.q)
+        return np.array(q)
+
+    def _lost(self, targets: Array, share: float) -> str:
+        anyhow = inverse_kinematics(self._dynamics, self._link, targets, self._q0)
+        free = " Or set keep_orientation to false." if self._oriented else ""
+        cause = "a singularity or a joint's limit stops it, though other poses reach each point"
+        if not anyhow.reached.all():
+            cause = f"it is out of reach, by up to {anyhow.gap}"
+        return (
+            f"{self._link!r} cannot follow the path past {share:.0%} of its way: {cause}. "
+            f"Move the path, or start from another pose.{free}"
+        )

@@ -1,0 +1,145 @@
+"""The trajectory protocol, and piecewise quintic splines with limits on their speed."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
+
+import numpy as np
+from numpy.polynomial.polynomial import polyder, polyval
+from numpy.typing import ArrayLike
+
+from taming.errors import InputError
+from taming.model.joint_values import JointRanges, PerJoint, bounds
+from taming.model.robot import Robot
+from taming.support.arguments import Array, positive, real_array
+
+# From (q0, v0, a0, q1 − q0, v1, a1) to the coefficients of 1, s, ... s⁵, for s from 0 to 1.
+_HERMITE = np.array(
+    [
+        [1, 0, 0, 0, 0, 0],
+        [0, 1, 0, 0, 0, 0],
+        [0, 0, 0.5, 0, 0, 0],
+        [0, -6, -1.5, 10, -4, 0.5],
+        [0, 8, 1.5, -15, 7, -1],
+        [0, -3, -0.5, 6, -3, 0.5],
+    ]
+)
+
+
+class Setpoint(NamedTuple):
+    """The goal at the time `t` [s]: position [rad or m], velocity and acceleration, each (n,)."""
+
+    t: Any
+    q: Array
+    qd: Array
+    qdd: Array
+
+
+@runtime_checkable
+class Trajectory(Protocol):
+    """A motion of the joints that starts at t = 0. A run may outlast its `duration` [s]."""
+
+    @property
+    def duration(self) -> float: ...
+
+    def at(self, t: ArrayLike) -> Setpoint:
+        """Return arrays of shape (n,) for one time, and of shape (N, n) for N times."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rest:
+    """A trajectory that stays at one pose."""
+
+    q: Array
+    duration: float = 0.0
+
+    def at(self, t: ArrayLike) -> Setpoint:
+        shape = (*np.shape(t), len(self.q))
+        return Setpoint(t, np.full(shape, self.q), np.zeros(shape), np.zeros(shape))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Spline:
+    """A trajectory with continuous acceleration, which rests before its start and after its end.
+
+    Attributes:
+        times: When each piece begins, and when the last one ends [s].
+        coefficients: (6, pieces, n), of the powers of the time within a piece, scaled to [0, 1].
+    """
+
+    times: Array
+    coefficients: Array
+
+    @classmethod
+    def through(cls, times: Array, q: Array, qd: Array, qdd: Array) -> Self:
+        h = np.diff(times)[:, None]
+        first, last = (q[:-1], h * qd[:-1], h**2 * qdd[:-1]), (h * qd[1:], h**2 * qdd[1:])
+        return cls(times, np.tensordot(_HERMITE, [*first, np.diff(q, axis=0), *last], axes=1))
+
+    def __repr__(self) -> str:
+        return f"<Trajectory of {self.coefficients.shape[2]} joints over {self.duration:.6g} s>"
+
+    @property
+    def duration(self) -> float:
+        return float(self.times[-1])
+
+    def at(self, t: ArrayLike) -> Setpoint:
+        """Return arrays of shape (n,) for one time, and of shape (N, n) for N times."""
+        within = np.clip(real_array(t, "t"), 0, self.duration)
+        piece = np.searchsorted(self.times[1:-1], within, side="right")
+        h = (self.times[piece + 1] - self.times[piece])[..., None]
+        s, c = (within - self.times[piece])[..., None] / h, self.coefficients[:, piece]
+        q, qd, qdd = (polyval(s, polyder(c, k), tensor=False) / h**k for k in range(3))
+        moving = ((within > 0) & (within < self.duration))[..., None]
+        return Setpoint(t, q, qd * moving, qdd * moving)
+
+    def peaks(self, order: int) -> Array:
+        """Return the largest size of that derivative, for each piece and joint."""
+        c = polyder(self.coefficients, order)
+        s = np.linspace(0, 1, 9)[:, None, None] + np.zeros_like(c[0])
+        for _ in range(6):  # Newton's method, toward the extreme nearest to each point of a grid.
+            slope, bend = (polyval(s, polyder(c, k)[:, None], tensor=False) for k in (1, 2))
+            s = np.clip(s - np.clip(slope / np.where(bend == 0, np.inf, bend), -0.1, 0.1), 0, 1)
+        inner = np.abs(polyval(s, c[:, None], tensor=False)).max(axis=0)
+        largest = np.max([inner, np.abs(c[0]), np.abs(c.sum(axis=0))], axis=0)
+        return np.asarray(largest / np.diff(self.times)[:, None] ** order)
+
+
+@dataclass(frozen=True, eq=False)
+class MotionLimits:
+    """How fast a robot's joints may go. Infinity is no limit."""
+
+    robot: Robot
+    speed: Array
+    acceleration: Array
+
+    @classmethod
+    def of(cls, robot: Robot, speed: PerJoint | None, acceleration: PerJoint | None) -> Self:
+        speeds = bounds(robot, speed, "max_speed", JointRanges.of(robot).speed)
+        return cls(robot, speeds, bounds(robot, acceleration, "max_acceleration", math.inf))
+
+    def stretches(self, spline: Spline) -> Array:
+        """Return by how much each piece must be slowed: (speed or acceleration, pieces, n)."""
+        accelerations = np.sqrt(spline.peaks(2) / self.acceleration)
+        return np.array([spline.peaks(1) / self.speed, accelerations])
+
+    def timed(self, spline: Spline, duration: float | None) -> Spline:
+        """Return the same path in `duration`, or else in the least time that the limits allow."""
+        stretches = self.stretches(spline).max(axis=1)
+        shortest = spline.duration * stretches.max()
+        if duration is None and shortest == 0:
+            raise InputError(
+                "Nothing sets the pace: no joint that moves has a speed limit. "
+                "Give a duration, max_speed or max_acceleration."
+            )
+        duration = shortest if duration is None else positive(duration, "duration")
+        if duration < shortest * (1 - 1e-9):
+            kind, joint = np.unravel_index(stretches.argmax(), stretches.shape)
+            raise InputError(
+                f"In {duration:g} s, joint {self.robot.joint_names[joint]!r} would pass its "
+                f"{('speed', 'acceleration')[kind]} limit of "
+                f"{(self.speed, self.acceleration)[kind][joint]:.4g}. Give the motion at least "
+                f"{math.ceil(shortest * 1000) / 1000:g} s, or raise "
+                f"{('max_speed', 'max_acceleration')[kind]}."
+            )
+        return Spline(spline.times / spline.duration * duration, spline.coefficients)

@@ -1,0 +1,82 @@
+"""A robot with its strategies and force elements: all that its equations of motion follow from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from taming.algebra.graph import Node, reachable
+from taming.algebra.graph.function import Function, run_traced
+from taming.algebra.scalars import Algebra, GraphAlgebra
+from taming.dynamics.forces import ForceElement
+from taming.dynamics.motion import EquationsOfMotion, Guarded, elimination_order
+from taming.dynamics.quantities import Quantity
+from taming.dynamics.strategies import DynamicsStrategy, NewtonEuler
+from taming.errors import InputError
+from taming.kinematics.mechanism import Coupling, KinematicsStrategy, place
+from taming.kinematics.poe import PoEKinematics
+from taming.model.robot import Robot
+
+
+@dataclass(frozen=True)
+class Formulation:
+    """What closed forms, kernels, exported code, flows and the built-in simulator are made from.
+
+    Attributes:
+        couplings: Each joint's position in terms of q, where q holds other coordinates than the
+            positions of the independent joints.
+    """
+
+    robot: Robot
+    kinematics: KinematicsStrategy = field(default_factory=PoEKinematics)
+    dynamics: DynamicsStrategy = field(default_factory=NewtonEuler)
+    forces: Sequence[ForceElement] = ()
+    couplings: Sequence[Coupling] | None = None
+
+    def __post_init__(self) -> None:
+        for element in self.forces:
+            self._check(element)
+
+    def assemble(self, algebra: Algebra) -> EquationsOfMotion:
+        """Return the equations of motion in the scalars of `algebra`."""
+        mechanism = place(self.robot, self.kinematics, algebra, self.couplings)
+        return EquationsOfMotion(mechanism, self.dynamics, self.forces)
+
+    def trace(self, quantity: Quantity, *settings: Any) -> Function:
+        """Trace `quantity` on a new expression graph.
+
+        A robot with symbols gives a function with one more input, `parameters`, in the order of
+        `robot.parameters`.
+        """
+        n = len(self.robot.joint_names)
+        algebra = GraphAlgebra(n, self.robot.parameters)
+        state = {"q": algebra.q, "qd": algebra.qd, "qdd": algebra.qdd}
+        inputs = {
+            name: state[name] if name in state else algebra.graph.inputs(1 if name == "dt" else n)
+            for name in quantity.inputs
+        }
+        others = [variables for name, variables in inputs.items() if name not in ("q", "qd")]
+        result = quantity.compute(self.assemble(algebra), *others, *settings)
+        if algebra.parameters:
+            inputs["parameters"] = [*algebra.parameters.values()]
+        parts = result if isinstance(result, Guarded) else Guarded(result, ())
+        return Function.of(quantity.name, inputs, *parts)
+
+    @property
+    def guarded_joints(self) -> list[str]:
+        """The joint whose pivot each guard checks, in a function that needs M⁻¹."""
+        return [self.robot.joint_names[k] for k in elimination_order(self.robot)]
+
+    def _check(self, element: ForceElement) -> None:
+        """Run a user's element once on strict symbols, so that a branch on the state is refused."""
+        if not isinstance(element, ForceElement):
+            raise InputError(f"{element!r:.60} is not an instance of a subclass of ForceElement.")
+        n, name = len(self.robot.joint_names), type(element).__name__
+        algebra = GraphAlgebra(n, self.robot.parameters, strict=True)
+        mechanism = place(self.robot, PoEKinematics(), algebra)
+        energy = run_traced(element.potential, mechanism)
+        if not isinstance(energy, Node | int | float) or {*reachable([energy])} & {*algebra.qd}:
+            raise InputError(f"{name}.potential must return one value, which depends on q alone.")
+        if np.shape(run_traced(element.generalized, mechanism)) != (n,):
+            raise InputError(f"{name}.generalized must return one force for each of {n} joints.")

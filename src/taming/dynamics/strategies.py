@@ -1,0 +1,102 @@
+"""The dynamics strategies, which give the rigid-body terms: Newton-Euler and Lagrange."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from taming.algebra.spatial import Rows, Scalar, mirrored
+from taming.dynamics.recursive import crba
+from taming.dynamics.recursive.rnea import rnea
+from taming.dynamics.recursive.sparse_frames import segments_of
+from taming.kinematics.mechanism import Mechanism
+
+
+class DynamicsStrategy(Protocol):
+    """The rigid-body terms of M(q) q̈ + C(q, q̇) q̇ + G(q) = τ, at `mechanism.algebra`'s q and q̇.
+
+    It may use only sums, products and the algebra's derivatives, so that it runs on every scalar.
+    """
+
+    def gravity(self, mechanism: Mechanism) -> list[Scalar]: ...
+
+    def mass_matrix(self, mechanism: Mechanism) -> Rows: ...
+
+    def coriolis_matrix(self, mechanism: Mechanism) -> Rows:
+        """Return C in Christoffel form, so that Ṁ − 2C is skew."""
+
+    def inverse(self, mechanism: Mechanism, qdd: Sequence[Scalar]) -> list[Scalar]:
+        """Return τ."""
+
+
+@dataclass(frozen=True)
+class NewtonEuler:
+    """F = I A + V ×* I V for each body, balanced joint by joint. No energy is formed."""
+
+    def inverse(self, mechanism: Mechanism, qdd: Sequence[Scalar]) -> list[Scalar]:
+        return _torque(mechanism, mechanism.algebra.qd, qdd)
+
+    def gravity(self, mechanism: Mechanism) -> list[Scalar]:
+        rest = [0] * len(mechanism.algebra.q)
+        return _torque(mechanism, rest, rest)
+
+    def mass_matrix(self, mechanism: Mechanism) -> Rows:
+        return mirrored(mechanism.generalized_matrix(crba.mass_matrix(segments_of(mechanism))))
+
+    def coriolis_matrix(self, mechanism: Mechanism) -> Rows:
+        """C = ½ ∂(C q̇)/∂q̇, which is the Christoffel form because C q̇ is quadratic in q̇."""
+        algebra = mechanism.algebra
+        halves = mechanism.joint_rates([algebra.scalar(0.5) * speed for speed in algebra.qd])
+        return mechanism.generalized_matrix(crba.torque_by_velocity(segments_of(mechanism), halves))
+
+
+def torque_derivatives(mechanism: Mechanism, qdd: Sequence[Scalar]) -> list[Rows]:
+    """Return the rigid bodies' ∂τ/∂q and ∂τ/∂q̇."""
+    rates = map(mechanism.joint_rates, (mechanism.algebra.qd, qdd))
+    matrices = crba.torque_by_state(segments_of(mechanism), mechanism.gravity, *rates)
+    return [mechanism.generalized_matrix(H) for H in matrices]
+
+
+def _torque(mechanism: Mechanism, qd: Sequence[Scalar], qdd: Sequence[Scalar]) -> list[Scalar]:
+    segments = segments_of(mechanism)
+    _, wrenches = rnea(segments, mechanism.gravity, *map(mechanism.joint_rates, (qd, qdd)))
+    return mechanism.generalized([s.effort(F) for s, F in zip(segments, wrenches, strict=True)])
+
+
+@dataclass(frozen=True)
+class Lagrangian:
+    """d/dt ∂T/∂q̇ − ∂T/∂q + ∂U/∂q = τ."""
+
+    def gravity(self, mechanism: Mechanism) -> list[Scalar]:
+        """G = ∂U/∂q."""
+        return mechanism.algebra.gradient(mechanism.potential_energy(), mechanism.algebra.q)
+
+    def mass_matrix(self, mechanism: Mechanism) -> Rows:
+        """M = ∂²T/∂q̇², with one triangle mirrored so that it is symmetric to the bit."""
+        return mirrored(mechanism.algebra.jacobian(_momenta(mechanism), mechanism.qd))
+
+    def coriolis_matrix(self, mechanism: Mechanism) -> Rows:
+        """C_ij = Σ_k Γ_ijk q̇_k, with Γ_ijk = ½ (∂M_ij/∂q_k + ∂M_ik/∂q_j − ∂M_jk/∂q_i).
+
+        Summed over k first, the three terms are Ṁ_ij, ∂p_i/∂q_j and ∂p_j/∂q_i, with p = M q̇.
+        """
+        algebra, n = mechanism.algebra, len(mechanism.algebra.q)
+        entries = [entry for row in self.mass_matrix(mechanism) for entry in row]
+        Md = algebra.directional(entries, algebra.q, algebra.qd)
+        dp = algebra.jacobian(_momenta(mechanism), algebra.q)
+        half = algebra.scalar(0.5)
+        return [
+            [half * (Md[i * n + j] + (dp[i][j] - dp[j][i])) for j in range(n)] for i in range(n)
+        ]
+
+    def inverse(self, mechanism: Mechanism, qdd: Sequence[Scalar]) -> list[Scalar]:
+        algebra = mechanism.algebra
+        pd = algebra.directional(
+            _momenta(mechanism), [*algebra.q, *algebra.qd], [*algebra.qd, *qdd]
+        )
+        lagrangian = mechanism.kinetic_energy() - mechanism.potential_energy()
+        return [a - b for a, b in zip(pd, algebra.gradient(lagrangian, algebra.q), strict=True)]
+
+
+def _momenta(mechanism: Mechanism) -> list[Scalar]:
+    """p = ∂T/∂q̇."""
+    return mechanism.algebra.gradient(mechanism.kinetic_energy(), mechanism.algebra.qd)

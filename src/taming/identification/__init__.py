@@ -1,0 +1,1 @@
+"""Fits inertial parameters, payloads and friction to recorded motion, and plans experiments."""

@@ -1,0 +1,130 @@
+"""Weighted least squares for the base parameters, in bounded memory.
+
+Both sides of τ = Y β are averaged over short windows. That is a filter without lag which leaves the
+equation true, takes out what noise is left in the accelerations, and keeps white noise white.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from taming.dynamics.compiled import Dynamics
+from taming.errors import InputError
+from taming.identification.smoothing import SmoothedSamples
+from taming.support.arguments import Array
+
+_NUMBERS_AT_ONCE = 1_000_000
+_FEWEST_WINDOWS = 300  # Windows shrink until there are enough to tell each joint's noise from.
+_LEAST_NOISE = 1e-6  # Of the torque. It keeps the weights finite when the data are exact.
+_VAGUE = 100.0  # In `scale`s: the deviation that is left to a parameter with no data on it.
+
+
+@dataclass(frozen=True)
+class Design:
+    """τ = (the file's torque) + Y `placing` δ, where δ is the change in the base parameters."""
+
+    dynamics: Dynamics
+    drives: tuple[str, ...]
+    placing: Array
+    samples: SmoothedSamples
+
+    def chunks(self, multiple: int = 1) -> Iterator[tuple[slice, Array, Array]]:
+        """Yield some rows, Y there, and the file's torque there."""
+        s = self.samples
+        size = multiple * (1 + _NUMBERS_AT_ONCE // (multiple * s.q.shape[1] * len(self.placing)))
+        for start in range(0, len(s.q), size):
+            rows = slice(start, start + size)
+            state = s.q[rows], s.qd[rows], s.qdd[rows]
+            yield rows, self.dynamics.regressor(*state, self.drives), self.dynamics.inverse(*state)
+
+    def torque(self, change: Array) -> Array:
+        theta = self.placing @ change
+        return np.concatenate([known + Y @ theta for _, Y, known in self.chunks()])
+
+
+class Estimate(NamedTuple):
+    """The change δ and its covariance. Any other δ costs |rows δ − target|² in χ²."""
+
+    change: Array
+    covariance: Array
+    rows: Array
+    target: Array
+    leverage: Array  # How many of the parameters each joint's equations account for.
+
+
+def estimate(design: Design, used: NDArray[np.bool_], scale: Array, source: str) -> Estimate:
+    """Fit the torques marked in `used`, weighting each joint by the noise that its residual shows.
+
+    Args:
+        scale: For each parameter, a value so large that it alone would explain all the torque.
+    """
+    tau = design.samples.tau
+    window = int(np.clip(len(tau) // _FEWEST_WINDOWS, 1, design.samples.window))
+    counts = _sums(used.astype(float), window)
+    factors = _triangles(design, used, window)
+    equations = (counts > 0).sum(axis=0)
+    floor = (_LEAST_NOISE * np.sqrt(np.mean(tau**2))) ** 2
+    variance = np.full(len(factors), floor / _LEAST_NOISE)
+    for _ in range(6):
+        fit = _solve(factors, variance, scale)
+        freedom = equations - fit.leverage
+        _require_enough(freedom[equations > 0], len(tau), source)
+        freedom = np.maximum(freedom, 2)
+        squares = np.sum((factors @ np.append(fit.change, -1)) ** 2, axis=1)
+        # Weights that are themselves estimated add this much to the variance (Meier, 1953).
+        variance = np.maximum(squares / freedom * (1 + 4 / freedom), floor)
+    residual = _sums((tau - design.torque(fit.change)) * used, window)
+    pairs = zip(residual.T, counts.T, strict=True)
+    memory = [_correlation_time(r[c > 0] / np.sqrt(c[c > 0])) for r, c in pairs]
+    return _solve(factors, variance * memory, scale)
+
+
+def _sums(values: Array, window: int) -> Array:
+    whole = len(values) // window
+    sums: Array = values[: whole * window].reshape(whole, window, *values.shape[1:]).sum(axis=1)
+    return sums
+
+
+def _triangles(design: Design, used: NDArray[np.bool_], window: int) -> Array:
+    """Return, for each joint, the R of the QR decomposition of its equations [Y | τ]."""
+    size = design.placing.shape[1] + 1
+    R = np.zeros((used.shape[1], size, size))
+    for rows, Y, known in design.chunks(window):
+        Y *= used[rows, :, None]
+        missed = _sums((design.samples.tau[rows] - known) * used[rows], window)
+        block = np.dstack([_sums(Y, window) @ design.placing, missed])
+        block /= np.sqrt(np.maximum(_sums(used[rows].astype(float), window), 1))[:, :, None]
+        R = np.asarray(np.linalg.qr(np.hstack([R, block.swapaxes(0, 1)]), mode="r"))
+    return R
+
+
+def _solve(factors: Array, variance: Array, scale: Array) -> Estimate:
+    weighted = factors / np.sqrt(variance)[:, None, None]
+    R = np.asarray(np.linalg.qr(np.vstack([*weighted]), mode="r"))
+    rows, target = R[:-1, :-1], R[:-1, -1]
+    U, s, Vt = np.linalg.svd(rows * scale)
+    spread = scale[:, None] * Vt.T / np.sqrt(s**2 + _VAGUE**-2)
+    change = spread @ (s / np.sqrt(s**2 + _VAGUE**-2) * (U.T @ target))
+    leverage = np.sum((weighted[:, :, :-1] @ spread) ** 2, axis=(1, 2))
+    return Estimate(change, spread @ spread.T, rows, target, leverage)
+
+
+def _require_enough(freedom: Array, samples: int, source: str) -> None:
+    if not len(freedom) or freedom.min() < 2:
+        raise InputError(
+            f"{source}: {samples} usable samples are too few to fit these parameters and still "
+            "tell the noise. Record more, or fit the payload alone."
+        )
+
+
+def _correlation_time(residual: Array) -> float:
+    """Return 1 + 2 Σ ρ, how many neighbours are worth one, summed while ρ stands out of chance."""
+    if not residual.any():
+        return 1.0
+    power = np.abs(np.fft.rfft(residual, 2 * len(residual))) ** 2
+    covariance = np.fft.irfft(power)[: len(residual)]
+    rho = covariance[1:] / covariance[0]
+    return float(1 + 2 * rho[np.logical_and.accumulate(rho > 1 / np.sqrt(len(residual)))].sum())

@@ -1,0 +1,1 @@
+"""What every picture shares: the style, panels, meshes and the animation writer."""

@@ -1,0 +1,1 @@
+"""Studies: numbered runs that are computed in chunks, stored, resumed and queried."""

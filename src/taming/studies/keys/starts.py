@@ -1,0 +1,153 @@
+"""A scene's table `starts`: the state and the swept parameters of each run, from its number."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from taming.analysis.chaos.starts import EnergySampler
+from taming.errors import InputError, TooLargeError, suggestion
+from taming.support.arguments import Array, batch_size
+from taming.support.validation import Frozen
+from taming.systems.builders.mechanics import MechanicalFlow
+from taming.systems.formula import observe
+from taming.systems.system import System
+
+MAX_RUNS = 10**9
+
+Count = Annotated[int, Field(ge=1, le=MAX_RUNS)]
+
+
+class StartKeys(Frozen):
+    """A state's name may end in _deg. What is not given is zero.
+
+    Attributes:
+        state: Values by name. Lists, all of one length, give a run for each entry.
+        grid: [low, high, count] by state or parameter: a run at the centre of each cell.
+        fixed: The angle that stays at zero. Without `energy`, the next angle goes once round, from
+            -180° on, in `runs` equal steps.
+        energy, under, bounds: `runs` starts drawn at random, as by `energy_starts`.
+    """
+
+    state: dict[str, float | Annotated[list[float], Field(min_length=1)]] = {}  # noqa: RUF012
+    grid: dict[str, tuple[float, float, Count]] = {}  # noqa: RUF012
+    fixed: str | None = None
+    runs: Count | None = None
+    energy: float | None = None
+    under: bool = False
+    bounds: dict[str, float | tuple[float, float]] = {}  # noqa: RUF012
+
+
+@dataclass(frozen=True)
+class Axis:
+    """`count` cells from `low` to `high`. A value lies `offset` of the way through its cell."""
+
+    name: str
+    low: float
+    high: float
+    count: int
+    offset: float = 0.5
+
+    def at(self, cells: NDArray[np.int64]) -> Array:
+        return self.low + (cells + self.offset) * ((self.high - self.low) / self.count)
+
+    def nearest(self, value: float) -> int:
+        cell = round((value - self.low) / (self.high - self.low or 1) * self.count - self.offset)
+        return min(max(cell, 0), self.count - 1)
+
+
+class Starts:
+    """The runs that a scene asks for. The last of the `axes` varies fastest."""
+
+    def __init__(self, keys: StartKeys, system: System, seed: int) -> None:
+        _refuse_mixtures(keys)
+        self._system, self._sampler = system, None
+        self._given = _in_radians(keys.state)
+        grid = _in_radians({name: ends[:2] for name, ends in keys.grid.items()})
+        cells = zip(grid.items(), keys.grid.values(), strict=True)
+        self.axes = [Axis(name, *ends.tolist(), spec[2]) for (name, ends), spec in cells]  # type: ignore[call-arg]
+        if keys.fixed is not None and keys.fixed not in system.angles:
+            raise InputError(f"starts.fixed is no angle. {suggestion(keys.fixed, system.angles)}")
+        if keys.energy is not None:
+            bounds = _in_radians(keys.bounds) | ({keys.fixed: 0.0} if keys.fixed else {})
+            self._sampler = EnergySampler(system, keys.energy, seed, keys.under, bounds)  # type: ignore[arg-type]
+        elif keys.fixed is not None and keys.runs is not None:
+            self.axes = [Axis(_other_angle(system, keys.fixed), -math.pi, math.pi, keys.runs, 0.0)]
+        listed = batch_size({name: len(x) for name, x in self._given.items() if x.ndim}) or 1
+        self._shape = [listed, *(axis.count for axis in self.axes)]
+        self.count = keys.runs if self._sampler and keys.runs else math.prod(self._shape)
+        if self.count > MAX_RUNS:
+            raise TooLargeError(f"{self.count:,} runs are past the limit of {MAX_RUNS:,}.")
+        self._names = self._state_names([*self._given, *(axis.name for axis in self.axes)])
+        ends = {axis.name: axis.at(np.array([0, axis.count - 1])) for axis in self.axes}
+        system.check_values({**system.parameters, **self._given, **ends})
+
+    def states(self, runs: range) -> Array:
+        if self._sampler:
+            return self._sampler.draw(runs)
+        system, numbers = self._system, np.array(runs, np.int64)
+        values = self.values(numbers)
+        y = np.column_stack([values.get(name, np.zeros(len(runs))) for name in self._names])
+        if not isinstance(system, MechanicalFlow) or self._names == system.states:
+            return y
+        if system.embedding is None:
+            raise InputError("starts: this Hamiltonian is not quadratic. Give momenta")
+        rows = self.parameter_rows(numbers)
+        return observe(system.embedding, list(system.parameters), 0.0, y, rows)
+
+    def parameters(self, runs: NDArray[np.int64]) -> dict[str, Any]:
+        """Return the parameters that `starts` sets, with a value for each of the runs."""
+        return {name: x for name, x in self.values(runs).items() if name not in self._names}
+
+    def parameter_rows(self, runs: NDArray[np.int64]) -> Array:
+        """Return every parameter's value, in a row for each of the runs, or in one for all."""
+        values = (self._system.parameters | self.parameters(runs)).values()
+        return np.column_stack(np.broadcast_arrays(*values)) if values else np.empty((1, 0))
+
+    def values(self, runs: NDArray[np.int64]) -> dict[str, Array]:
+        if self._sampler:
+            return {}
+        entry, *cells = np.unravel_index(runs, self._shape)
+        values = {
+            name: np.broadcast_to(x, self._shape[0])[entry] for name, x in self._given.items()
+        }
+        return values | {axis.name: axis.at(i) for axis, i in zip(self.axes, cells, strict=True)}
+
+    def _state_names(self, used: list[str]) -> tuple[str, ...]:
+        """Return the state's names; or q and qd, if velocities stand in for the momenta."""
+        system, names = self._system, self._system.states
+        if isinstance(system, MechanicalFlow) and set(used) & set(system.labels("qd")):
+            names = (*system.coordinates, *system.labels("qd"))
+        if unknown := set(used) - {*names, *system.parameters}:
+            name = min(unknown)
+            cure = suggestion(name, [*names, *system.parameters])
+            raise InputError(f"starts: {name!r} is neither a state nor a parameter. {cure}")
+        return names
+
+
+def _refuse_mixtures(keys: StartKeys) -> None:
+    counted = keys.energy is not None or keys.fixed is not None
+    if counted != (keys.runs is not None):
+        raise InputError("starts.runs goes with starts.energy or starts.fixed, and they need it")
+    if counted and (keys.grid or keys.state):
+        raise InputError("starts has either state and grid, or else energy or fixed")
+    if keys.energy is None and (keys.under or keys.bounds):
+        raise InputError("starts.under and starts.bounds need starts.energy")
+
+
+def _in_radians(table: dict[str, Any]) -> dict[str, Array]:
+    result: dict[str, Array] = {}
+    for key, value in table.items():
+        if (name := key.removesuffix("_deg")) in result:
+            raise InputError(f"starts gives both {name} and {name}_deg")
+        result[name] = np.asarray(np.multiply(value, 1.0 if name == key else math.pi / 180))
+    return result
+
+
+def _other_angle(system: System, fixed: str) -> str:
+    if len(system.angles) < 2:
+        raise InputError("starts.fixed needs a second angle to sweep. Use starts.grid")
+    return system.angles[(system.angles.index(fixed) + 1) % len(system.angles)]

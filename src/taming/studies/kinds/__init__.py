@@ -1,0 +1,1 @@
+"""The bundled kinds of study. `registry` lists them."""

@@ -1,0 +1,1 @@
+"""Studies of many runs of one system: trajectories, sections, exponents and diagrams."""

@@ -1,0 +1,1 @@
+"""Studies of a map's periodic orbits and basins. The `slip-*` kinds are presets of these."""

@@ -1,0 +1,1 @@
+"""Studies of the spring-mass model of running."""

@@ -1,0 +1,1 @@
+"""Helpers that know nothing of robots: argument checks, files, tables and scene keys."""

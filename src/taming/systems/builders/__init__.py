@@ -1,0 +1,1 @@
+"""Builds flows and maps from robots, Lagrangians, Hamiltonians and written equations."""

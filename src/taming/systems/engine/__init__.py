@@ -1,0 +1,1 @@
+"""The native integrator: DOP853 with events, with one initial condition in each SIMD lane."""

@@ -1,0 +1,142 @@
+"""Builds the native program that integrates a flow, with samples, a section, or neither."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from taming.algebra.graph import Term
+from taming.algebra.graph.derivatives import directional
+from taming.compiler.lanes import Machine, choose, equal, less, smaller
+from taming.systems.engine.job import FlowSegment, Job, finite
+from taming.systems.ensemble import Termination, reasons
+from taming.systems.formula import Formula, Parameters, by_structure
+from taming.systems.system import Event, Flow, traced_events
+
+ENOUGH_CROSSINGS = "enough crossings"
+
+
+@dataclass(frozen=True)
+class FlowPlan:
+    """Everything that is compiled into the program of a flow.
+
+    Attributes:
+        stop: Terminal events, by reason.
+        section: The event whose crossings go to the table "records", as (run, t, state).
+        sample: The formula that is written to the table "samples", at each of the table "times".
+        projection: A formula that replaces the state after each step.
+    """
+
+    rate: Formula
+    names: tuple[str, ...]
+    angles: tuple[int, ...]
+    energy: Formula | None
+    conservative: bool
+    stop: Mapping[str, Event] = field(default_factory=dict)
+    section: Event | None = None
+    sample: Formula | None = None
+    projection: Formula | None = None
+
+    @classmethod
+    def of(cls, flow: Flow, stop: Mapping[str, Event] | None = None) -> "FlowPlan":
+        names, energy = tuple(flow.parameters), flow.observables.get("energy")
+        events = traced_events(stop or {}, len(flow.states), names)
+        return cls(flow.rate, names, flow.angle_indices, energy, flow.conservative, events)
+
+    @property
+    def reasons(self) -> tuple[str, ...]:
+        return reasons([*self.stop] if self.section is None else [*self.stop, ENOUGH_CROSSINGS])
+
+
+@by_structure
+def flow_machine(plan: FlowPlan, width: int) -> Machine:
+    return _FlowProgram(plan, width).compile()
+
+
+class _FlowProgram:
+    def __init__(self, plan: FlowPlan, width: int) -> None:
+        self._plan, self._size = plan, len(plan.rate)
+        self._job = job = Job(width, self._size, plan.names, plan.reasons)
+        self._program = job.program
+        terminal = {job.code(reason): event for reason, event in plan.stop.items()}
+        self._leg = FlowSegment(job, _with_work(plan), plan.angles, terminal)
+        self._stepper = self._leg.stepper
+        self._section = self._leg.watch(plan.section) if plan.section else None
+        self._crossings, self._sampled, self._due = job.program.registers(3)
+
+    def compile(self) -> Machine:
+        return self._job.compile(self._begin, self._advance, self._result)
+
+    def _begin(self) -> None:
+        program, job, stepper = self._program, self._job, self._stepper
+        work = [0.0] * (len(stepper.y) - self._size)
+        self._leg.begin(program.named("t0"), [*job.start, *work], program.named("t1"))
+        job.stop(Termination.INVALID_START, 1 - finite(stepper.slope))
+        program.set({self._crossings: 0.0, self._sampled: 0.0})
+        if self._plan.sample:
+            program.read("times", 0.0, [self._due])
+
+    def _advance(self) -> None:
+        program, job, leg, stepper = self._program, self._job, self._leg, self._stepper
+        running = program.let(job.running)
+        with leg.step(running, 1 - less(stepper.t_next, self._due) if self._plan.sample else 0.0):
+            self._record()
+            self._sample()
+        if self._plan.projection:
+            with program.when(stepper.accepted):
+                projected = self._plan.projection(stepper.t, stepper.y, job.p)
+                stepper.move_to([*projected, *stepper.y[self._size :]])
+                program.set({job.evaluations: job.evaluations + 1})
+        program.set({job.left: stepper.end - stepper.t}, running)
+        with program.when(running * leg.over):
+            leg.fail()
+            job.stop_with(leg.hit - 1, leg.hit)
+            job.stop(Termination.COMPLETED)
+
+    def _record(self) -> None:
+        if self._section is None:
+            return
+        program, leg, stepper = self._program, self._leg, self._stepper
+        with self._section.crossings() as s, program.when(self._counts(s)):
+            (row,) = program.registers(1)
+            program.claim("recorded", row)
+            state = stepper.state_at(s)[: self._size]
+            program.write("records", row, [self._job.run, stepper.time_at(s), *state])
+            program.set({self._crossings: self._crossings + 1})
+            enough = equal(self._crossings - program.named("crossings"), 0.0)
+            leg.cut(s, self._job.code(ENOUGH_CROSSINGS), where=enough)
+
+    def _counts(self, s: Term) -> Term:
+        early = less(self._stepper.time_at(s), self._program.named("transient"))
+        return (1 - early) * (1 - less(self._leg.reach, s))
+
+    def _sample(self) -> None:
+        if self._plan.sample is None:
+            return
+        program, leg, stepper, due = self._program, self._leg, self._stepper, self._due
+        last = choose(leg.hit, stepper.time_at(leg.reach), stepper.t_next)
+        with program.loop(less(due, math.inf) * (1 - less(last, due))):
+            state = stepper.state_at(smaller((due - stepper.t) / stepper.step, 1.0))
+            row = self._job.run * program.named("samples") + self._sampled
+            program.write("samples", row, self._plan.sample(due, state, self._job.p))
+            program.set({self._sampled: self._sampled + 1})
+            program.read("times", self._sampled, [due])  # The table ends in infinity.
+
+    def _result(self) -> list[Term]:
+        job, t, y, energy = self._job, self._stepper.t, self._stepper.y, self._plan.energy
+        if energy is None:
+            return [t, math.nan, math.nan, *y]
+        (first,), (last,) = energy(self._program.named("t0"), job.start, job.p), energy(t, y, job.p)
+        return [t, first, abs(last - first - sum(y[self._size :])), *y[: self._size]]
+
+
+def _with_work(plan: FlowPlan) -> Formula:
+    """Return the rate, followed by the energy's own rate if that is not zero."""
+    energy, size = plan.energy, len(plan.rate)
+    if energy is None or plan.conservative:
+        return plan.rate
+
+    def rate(t: Term, y: Sequence[Term], p: Parameters) -> list[Term]:
+        slope = plan.rate(t, y, p)
+        return [*slope, *directional(energy(t, y, p), [t, *y[:size]], [1.0, *slope])]  # type: ignore[list-item]
+
+    return Formula(rate, size + 1, plan.names)

@@ -1,0 +1,1 @@
+"""Pictures of a system's motion: time series, and linkages in motion."""

@@ -1,0 +1,55 @@
+"""States over time, beside the phase plane."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from taming.plotting.style import COLORS, INK, figure, literal
+from taming.support.arguments import Array
+from taming.systems.builders.mechanics import MechanicalFlow
+from taming.systems.plots.labels import label, symbol, unit_of
+from taming.systems.system import Flow
+
+
+def draw_time_series(
+    path: Path, system: Flow, runs: Sequence[tuple[Array, Array]], title: str
+) -> None:
+    """Draw each run's (t, states): the first half of the state above, and the second below."""
+    n = len(system.states)
+    half = (n + 1) // 2
+    with figure(path, 2, 2, size=(8.6, 4), width_ratios=[1.55, 1], sharex="col") as (fig, axes):
+        for ax, states in zip(axes[:, 0], (range(half), range(half, n)), strict=True):
+            _over_time(ax, system, states, runs)
+        axes[1, 0].set_xlabel(label(system, "t"))
+        fig.align_ylabels(axes[:, 0])
+        for ax in axes[:, 1]:
+            ax.remove()
+        plane = fig.add_subplot(axes[0, 0].get_gridspec()[:, 1])
+        x, y = (half - 1, n - 1) if isinstance(system, MechanicalFlow) else (0, n - 1)
+        for i, (_, y_t) in reversed([*enumerate(runs)]):
+            plane.plot(y_t[:, x], y_t[:, y], color=COLORS[x % len(COLORS)], **_weight(i))
+            plane.plot(y_t[0, x], y_t[0, y], "o", color=INK, markersize=3.5)
+        plane.set(xlabel=label(system, system.states[x]), ylabel=label(system, system.states[y]))
+        if title:
+            fig.suptitle(literal(title))
+
+
+def _over_time(ax: Any, system: Flow, states: range, runs: Sequence[tuple[Array, Array]]) -> None:
+    names = [system.states[i] for i in states]
+    for number, (t, y) in enumerate(runs):
+        for k, i in enumerate(states):
+            name = symbol(system.states[i]) if number == 0 else None
+            ax.plot(t, y[:, i], color=COLORS[k % len(COLORS)], label=name, **_weight(number))
+    ax.margins(x=0)
+    units = {unit_of(system, name) for name in names}
+    if len(names) == 1:
+        ax.set_ylabel(label(system, names[0]))
+    elif names and runs:
+        ax.set_ylabel(f"[{min(units)}]" if len(units) == 1 and all(units) else "")
+        columns = min(len(names), 5)
+        ax.legend(loc="lower left", bbox_to_anchor=(0, 0.96), ncols=columns, borderaxespad=0)
+
+
+def _weight(run: int) -> dict[str, Any]:
+    """The first run stands out, and the others show how they part from it."""
+    return {"linewidth": 1.0} if run == 0 else {"linewidth": 0.6, "alpha": 0.35}

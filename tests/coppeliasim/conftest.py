@@ -1,1 +1,0 @@
-from tests.coppeliasim.fixtures import *  # noqa: F403
