@@ -1,7 +1,7 @@
 """The words and units with which a picture of a map's orbits or basins is labelled."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ class Captions:
             heading reads "name = value".
         orbit: What a periodic orbit is called.
         no_start: What a start is called from which no step can be taken.
+        ranges: A state's range of interest. An axis reaches at most one such width beyond it.
     """
 
     labels: Mapping[str, str]
@@ -27,6 +28,7 @@ class Captions:
     units: Mapping[str, str] | None = None
     orbit: str = "periodic orbit"
     no_start: str = "no step from here"
+    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
     def shown(self, name: str, values: Any) -> Any:
         """Return values of the quantity `name` in the unit of its axis."""

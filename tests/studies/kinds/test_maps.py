@@ -45,6 +45,7 @@ def test_henons_fixed_points_fold_and_double_where_the_textbook_says(run, drawn)
     (fold,) = [x for x in summary["bifurcations"] if x["kind"] == "fold"]
     assert (fold["a"], doubling["a"]) == pytest.approx((-(0.7**2) / 4, 0.75 * 0.7**2), abs=1e-9)
     lines = drawn["continuation.png"].axes[0].lines
+    assert drawn["continuation.png"].axes[0].get_ylim() == (-9, 9)  # One branch is unbounded.
     a, x = np.hstack([line.get_data() for line in lines])
     assert len(a) > 20
     assert_allclose(1 - a * x * x + 0.3 * x, x, atol=1e-6 * abs(x).max())

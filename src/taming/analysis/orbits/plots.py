@@ -107,6 +107,9 @@ def _diagram(ax: Axes, data: Tables, x: str, y: str, words: Captions, close: boo
         say(ax, f"no {words.orbit}")
     elif close and len(stable["run"]):
         ax.set(xlim=padded(words.column(stable, x), 0.2), ylim=_around(stable[y]))
+    elif y in words.ranges:  # A branch that runs off to infinity would flatten all the others.
+        (low, high), (bottom, top) = words.ranges[y], ax.get_ylim()
+        ax.set_ylim(max(bottom, 2 * low - high), min(top, 2 * high - low))
 
 
 def _around(values: Any) -> tuple[float, float]:

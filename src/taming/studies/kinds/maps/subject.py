@@ -143,9 +143,8 @@ class SystemOfKeys(MapStudy):
         from taming.systems.plots.labels import label
 
         system = self.system.build()
-        return Captions(
-            {name: label(system, name) for name in (*system.states, *system.parameters)}
-        )
+        labels = {name: label(system, name) for name in (*system.states, *system.parameters)}
+        return Captions(labels, ranges=self.bounds)
 
     def title(self, **fixed: float) -> str:
         from taming.plotting.style import literal
