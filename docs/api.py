@@ -10,7 +10,7 @@ HEADINGS = {
     "Control": ("app.runs", "app.doctor", "control", "ports"),
     "Systems": ("systems",),
     "Analyses": ("analysis",),
-    "Studies and stores": ("app.studies", "studies", "adapters"),
+    "Studies and stores": ("app.studies", "studies", "support"),
     "Errors": ("errors",),
 }
 

@@ -153,7 +153,8 @@ class Dynamics:
         """Hold each torque of a sequence for `dt` seconds. No limit, contact or end stop acts.
 
         Args:
-            q0, qd0: The start, (n,) or (N, n).
+            q0: The positions at the start, (n,) or (N, n) [rad or m].
+            qd0: The velocities at the start, likewise.
             tau: One sequence of torques (T, n), or a batch of them (N, T, n) [N m or N].
             dt: The length of a step [s].
             method: "euler" is the step of `Plant`, with implicit friction that can stick. "rk4"
