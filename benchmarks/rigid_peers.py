@@ -62,8 +62,8 @@ def mujoco_model(robot, dt=0.002):
     """Return the model with all but the dynamics turned off, and where MuJoCo has each joint."""
     import mujoco
 
-    from taming.adapters.simulators.base import body_order
     from taming.adapters.simulators.mujoco import _compile
+    from taming.kinematics.mechanism import body_order
 
     model, off = _compile(robot, dt), mujoco.mjtDisableBit
     for flag in (off.mjDSBL_SENSOR, off.mjDSBL_CONSTRAINT, off.mjDSBL_CONTACT):

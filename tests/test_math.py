@@ -33,6 +33,10 @@ BODIES = {
     "log and sqrt": lambda m, a, b: m.log(1 + a) + m.sqrt(abs(b)),
     "clip": lambda m, a, b: m.clip(a, -0.2, 0.5),
     "where": lambda m, a, b: m.where((a < b) & ~(a >= 0.5) | (b <= -0.5), a, b**2),
+    "NaN in minimum": lambda m, a, b: m.minimum(m.sqrt(a), m.sqrt(b)),
+    "NaN in clip": lambda m, a, b: m.clip(m.sqrt(a), 0.2, 0.5),
+    "NaN in sign": lambda m, a, b: m.sign(m.sqrt(a)),
+    "NaN and ties": lambda m, a, b: m.where(m.sqrt(a) >= 0, 1, 2) + (m.floor(b) <= 0) * 4,
     "NumPy's scalars": lambda m, a, b: np.float64(2) * a + 2.0**b,
 }
 
@@ -42,6 +46,7 @@ def compiled(body):
     return taming.iterate(step, X, 1).final[:, 0]
 
 
+@pytest.mark.filterwarnings("ignore:invalid value")
 @pytest.mark.parametrize("module", [np, traced], ids=["numpy", "taming.math"])
 @pytest.mark.parametrize("name", BODIES)
 def test_a_traced_function_computes_what_numpy_does(name, module):
@@ -67,6 +72,8 @@ def test_arrays_of_symbols_take_numpys_arithmetic():
         lambda a, b: max(a, b),
         lambda a, b: 1.0 if a in (0, 1) else 0.0,
         lambda a, b: math.sin(a),
+        lambda a, b: np.arctanh(a),
+        lambda a, b: np.maximum([a, b], 0)[0],
     ],
 )
 def test_what_cannot_be_traced_is_refused_with_the_cure(body):

@@ -120,6 +120,7 @@ def test_an_empty_subclass_keeps_the_fast_algorithms():
 @pytest.mark.parametrize(
     ("methods", "message"),
     [
+        ({"generalised": lambda self, m: m.qd}, "exerts no force"),
         ({"potential": lambda self, m: m.qd[0]}, "depends on q alone"),
         ({"generalized": lambda self, m: [0]}, "one force for each of 6 joints"),
         ({"potential": lambda self, m: m.q[0] if m.q[0] > 0 else 0}, "where"),
@@ -129,3 +130,69 @@ def test_an_empty_subclass_keeps_the_fast_algorithms():
 def test_a_faulty_element_is_refused_at_once(methods, message):
     with pytest.raises(taming.InputError, match=message):
         taming.WorkflowFacade(UR5, forces=[type("Faulty", (taming.ForceElement,), methods)()])
+
+
+PLANAR = taming.Robot.from_dh(
+    [{"a": 1, "theta": "q", "mass": 1}, {"a": 0.5, "theta": "q", "mass": 2}], gravity=(0, -9.81, 0)
+)
+
+
+def planar_with(**methods):
+    return taming.WorkflowFacade(PLANAR, forces=[type("Own", (taming.ForceElement,), methods)()])
+
+
+def test_an_element_stays_at_its_joint_when_the_coordinates_change():
+    """Relative to the first link, the second has a spring, a damper and a constant torque."""
+    workflow = planar_with(
+        potential=lambda self, m: 2.5 * m.q[1] ** 2,
+        generalized=lambda self, m: [0.0, 0.5 + (-3 * m.qd)[1]],
+    )
+    eq = workflow.equations().in_coordinates(a="q1", b="q1 + q2 - 1")
+    F = sympy.lambdify([eq.q, eq.qd], eq.F)([0.1, 0.4], [1.0, 3.0]).ravel()
+    torque = 5 * (0.4 - 0.1 + 1) + 3 * (3.0 - 1.0) - 0.5
+    assert_allclose(F, [-torque, torque], atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "methods",
+    [
+        {"potential": lambda self, m: taming.math.where(m.q[0] > 1, 0.4 * (m.q[0] - 1) ** 2.5, 0)},
+        {"potential": lambda self, m: 0.4 * np.maximum(m.q[0] - 1, 0) ** 2.5},
+        {"generalized": lambda self, m: [-(np.maximum(m.q[0] - 1, 0) ** 1.5), 0]},
+    ],
+)
+@pytest.mark.parametrize(("q", "force", "slope"), [(0.3, 0, 0), (1.25, 0.125, 0.75)])
+def test_a_hertz_end_stop_is_finite_on_both_sides(methods, q, force, slope):
+    dyn, state = planar_with(**methods).compile(), ([q, 0], [0, 0], [0, 0])
+    assert_allclose(dyn.passive(*state[:2]), [force, 0], atol=1e-14)
+    added = dyn.inverse_derivatives(*state).by_q - PLANAR.compile().inverse_derivatives(*state).by_q
+    assert_allclose(added, [[slope, 0], [0, 0]], atol=1e-12)
+
+
+def test_a_later_change_to_an_element_has_no_effect():
+    spring = type("Spring", (taming.ForceElement,), {"potential": lambda s, m: s.k * m.q[0]})()
+    spring.k = 5
+    dyn = taming.WorkflowFacade(PLANAR, forces=[spring]).compile()
+    spring.k = 50
+    assert_allclose(dyn.passive([0, 0], [0, 0]), [5, 0])
+
+
+def test_a_force_may_act_in_the_simulator_alone():
+    pushed = planar_with(generalized=lambda self, m: [0, 2.0]).compile()
+    workflow = taming.WorkflowFacade(PLANAR)
+    hold = taming.GravityCompensationController(workflow.compile())
+    run = workflow.run(hold, "builtin", q0=0.3, duration=1e-3, simulated=pushed)
+    assert_allclose(Oracle(PLANAR).mass_matrix(run.q[0]) @ run.qd[1] / 1e-3, [0, 2], atol=1e-10)
+
+
+def test_a_strategy_that_contradicts_itself_and_a_file_without_the_forces_are_warned_of():
+    class OnlyGravity(taming.NewtonEuler):
+        def gravity(self, mechanism):
+            return [0, super().gravity(mechanism)[1]]
+
+    with pytest.warns(taming.ModelWarning, match="OnlyGravity.gravity differs"):
+        dyn = taming.WorkflowFacade(PLANAR, dynamics=OnlyGravity()).compile()
+    with pytest.warns(taming.ModelWarning, match="links' weight alone"):
+        assert dyn.potential_energy([1, 1]) == PLANAR.compile().potential_energy([1, 1])
+    with pytest.warns(taming.ModelWarning, match="no place for force elements"):
+        taming.WorkflowFacade(PLANAR, forces=[Counterweights()]).export(format="urdf")

@@ -17,3 +17,15 @@ def test_a_few_letters_outside_ascii_come_back_wherever_they_are(word, encoding,
             text = text[:place] + word + text[place:]
         (tmp_path / "saved").write_bytes(text.encode(encoding))
         assert read_text(tmp_path / "saved") == text
+
+
+@pytest.mark.parametrize(
+    ("data", "text"),
+    [
+        (b'name = "fef\xe9c\xc5"\n', 'name = "feféc\u00c5"\n'),
+        ("épaule".encode() + bytes(3001), "épaule"),
+    ],
+)
+def test_short_or_padded_files_are_not_taken_for_another_encoding(data, text, tmp_path):
+    (tmp_path / "saved").write_bytes(data)
+    assert read_text(tmp_path / "saved") == text

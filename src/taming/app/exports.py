@@ -1,6 +1,7 @@
 """Exports a robot's dynamics as C or NumPy, or its description as URDF or a DH table."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from taming.compiler.source.c import c_source
 from taming.compiler.source.python import numpy_source
 from taming.dynamics.formulation import Formulation
 from taming.dynamics.quantities import EXPORTED
-from taming.errors import InputError
+from taming.errors import InputError, ModelWarning
 from taming.kinematics.dh.tables import dh_table
 from taming.model.dh_table import Convention
 from taming.support.arguments import one_of
@@ -32,6 +33,9 @@ def export(
     """Return the text, and write it to `path` if given, as `WorkflowFacade.export` describes."""
     target = None if path is None else Path(path)
     format = _format(target, format)
+    if formulation.forces and format in ("urdf", "dh"):
+        message = "A robot's file has no place for force elements, so they are left out of it."
+        warnings.warn(message, ModelWarning, stacklevel=3)
     if format == "urdf":
         text = urdf_text(formulation.robot)
     elif format == "dh":

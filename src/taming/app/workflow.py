@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -56,7 +57,7 @@ class WorkflowFacade:
             robot,
             choose_kinematics(kinematics, self._cache),
             choose_dynamics(dynamics),
-            tuple(forces) if isinstance(forces, Iterable) else (forces,),
+            copy.deepcopy(tuple(forces) if isinstance(forces, Iterable) else (forces,)),
         )
 
     def __repr__(self) -> str:
@@ -92,7 +93,7 @@ class WorkflowFacade:
         stop_speed: float | None = None,
         pushes: Sequence[Push] = (),
         noise: Noise | None = None,
-        simulated: Robot | None = None,
+        simulated: Robot | Dynamics | None = None,
         tool: str | None = None,
         address: str | None = None,
         gui: bool = False,
@@ -121,6 +122,7 @@ class WorkflowFacade:
             pushes: External loads, of which the controller is not told.
             noise: Sensor noise on the state that the controller sees, and on the measured torque.
             simulated: The robot in the simulator, where it differs from the controller's model.
+                A robot keeps this workflow's force elements, and compiled dynamics have their own.
             tool: A link whose distance from its goal is recorded.
             address: CoppeliaSim's HOST:PORT.
             gui: Open the simulator's own window, and run in real time.
@@ -179,4 +181,5 @@ class WorkflowFacade:
 
     @cached_property
     def _dynamics(self) -> Dynamics:
+        self._formulation.warn_if_inconsistent()
         return Dynamics(self._formulation)

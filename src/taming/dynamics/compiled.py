@@ -48,7 +48,7 @@ class Dynamics:
     Calls are thread-safe. A long batch is shared among the cores, or `TAMING_THREADS` of them.
     """
 
-    def __init__(self, traces: Formulation) -> None:
+    def __init__(self, traces: Formulation) -> None:  # The argument's name is public, and stays.
         traces.robot.require_numbers("compile")
         traces.robot.require_motion()
         self.formulation = traces
@@ -183,7 +183,8 @@ class Dynamics:
         """Return the regressor Y, where τ = Y θ for θ = `standard_parameters(robot, drives)`.
 
         Y has n rows, and ten columns for each moving body. `drives` adds a column for each joint
-        and each of "rotor_inertia", "viscous" and "coulomb" that it names.
+        and each of "rotor_inertia", "viscous" and "coulomb" that it names. Y θ leaves out torques
+        that do not depend on θ, such as those of springs or of a counterweight of fixed mass.
         """
         return self.kernels[quantities.REGRESSOR, *drive_terms(drives)](q, qd, qdd, out=out)
 

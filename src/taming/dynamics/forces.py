@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Sequence
 from typing import ClassVar
 
-from taming.algebra.spatial import Scalar, vector_sum
+from taming.algebra.spatial import Scalar
 from taming.errors import ModelWarning
 from taming.kinematics.mechanism import Mechanism
 from taming.model.robot import Robot
@@ -17,9 +17,10 @@ class ForceElement:
     an instance to `WorkflowFacade(robot, forces=[...])`. It then counts in closed forms, kernels,
     exported code, flows and simulators.
 
-    Both methods are traced. They read the symbols `mechanism.q` and `mechanism.qd`, and may call
-    `mechanism.pose(link)` and `mechanism.potential_energy()`. For kernels they may use the
-    functions of `taming.math`; a closed form takes only sums, products and whole powers.
+    Both methods are traced. They read the joints' symbols `mechanism.q` and `mechanism.qd`, and may
+    call `mechanism.pose(link)`, which gives a list of rows, and `mechanism.potential_energy()`. For
+    kernels they may use the functions of `taming.math`; a closed form takes only sums, products and
+    whole powers. The workflow keeps a copy of the element, so later changes to it have no effect.
 
     Attributes:
         is_weight: Whether the gradient of `potential` counts in the gravity torque G, which
@@ -50,16 +51,20 @@ class JointFriction(ForceElement):
     """The friction of the joints' drives: −viscous q̇ − coulomb sign(q̇)."""
 
     def generalized(self, mechanism: Mechanism) -> list[Scalar]:
-        speeds = mechanism.joint_rates(mechanism.qd)
+        speeds = mechanism.joint_rates(mechanism.algebra.qd)
         viscous = _times(mechanism, "viscous", speeds)
         coulomb = _times(mechanism, "coulomb", [*map(mechanism.algebra.sign, speeds)])
-        return [-x for x in mechanism.generalized(vector_sum(viscous, coulomb))]
+        forces: list[Scalar] = [0] * len(mechanism.algebra.q)
+        for body, b, c in zip(mechanism.robot.tree.bodies, viscous, coulomb, strict=True):
+            for leader, ratio in body.coupling:
+                forces[leader] -= mechanism.algebra.scalar(ratio) * (b + c)
+        return forces
 
 
 def friction_coefficients(mechanism: Mechanism) -> tuple[list[Scalar], list[Scalar]]:
     """Return each coordinate's viscous and Coulomb coefficients, with its mimic joints' added."""
-    viscous: list[Scalar] = [0] * len(mechanism.q)
-    coulomb: list[Scalar] = [0] * len(mechanism.q)
+    viscous: list[Scalar] = [0] * len(mechanism.algebra.q)
+    coulomb: list[Scalar] = [0] * len(mechanism.algebra.q)
     each = drive_values(mechanism, "viscous"), drive_values(mechanism, "coulomb")
     for body, b, c in zip(mechanism.bodies, *each, strict=True):
         for i, ratio in body.form:
@@ -75,7 +80,7 @@ def rotor_torque(mechanism: Mechanism, qdd: Sequence[Scalar]) -> list[Scalar]:
 
 def rotor_energy(mechanism: Mechanism) -> Scalar:
     """Return the kinetic energy of the drives' rotors."""
-    return _quadratic(mechanism, "rotor_inertia", mechanism.joint_rates(mechanism.qd))
+    return _quadratic(mechanism, "rotor_inertia", mechanism.joint_rates(mechanism.algebra.qd))
 
 
 def drive_values(mechanism: Mechanism, field: str) -> list[Scalar]:

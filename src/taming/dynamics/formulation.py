@@ -1,5 +1,7 @@
 """A robot with its strategies and force elements: all that its equations of motion follow from."""
 
+import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from taming.algebra.graph import Node, reachable
-from taming.algebra.graph.function import Function, run_traced
+from taming.algebra.graph.function import Function, run_traced, substitute_terms
 from taming.algebra.scalars import Algebra, GraphAlgebra
 from taming.dynamics.forces import ForceElement
 from taming.dynamics.motion import EquationsOfMotion, Guarded, elimination_order
 from taming.dynamics.quantities import Quantity
-from taming.dynamics.strategies import DynamicsStrategy, NewtonEuler
-from taming.errors import InputError
+from taming.dynamics.strategies import DynamicsStrategy, Lagrangian, NewtonEuler
+from taming.errors import InputError, ModelWarning
 from taming.kinematics.mechanism import Coupling, KinematicsStrategy, place
 from taming.kinematics.poe import PoEKinematics
 from taming.model.robot import Robot
@@ -68,11 +70,35 @@ class Formulation:
         """The joint whose pivot each guard checks, in a function that needs M⁻¹."""
         return [self.robot.joint_names[k] for k in elimination_order(self.robot)]
 
+    def warn_if_inconsistent(self) -> None:
+        """Warn if a user's strategy gives a torque at rest that is not its own gravity torque."""
+        if type(self.dynamics) in (NewtonEuler, Lagrangian):
+            return
+        n = len(self.robot.joint_names)
+        algebra = GraphAlgebra(n, self.robot.parameters)
+        mechanism = place(self.robot, self.kinematics, algebra, self.couplings)
+        torques = [*self.dynamics.gravity(mechanism), *self.dynamics.inverse(mechanism, [0] * n)]
+        free = [*algebra.q, *algebra.parameters.values()]
+        state = {x: math.sqrt(i + 0.5) for i, x in enumerate(free)} | dict.fromkeys(algebra.qd, 0.0)
+        gravity, at_rest = np.array(substitute_terms(torques, state), float).reshape(2, n)
+        if not np.allclose(gravity, at_rest, rtol=1e-6, atol=1e-9):
+            warnings.warn(
+                f"{type(self.dynamics).__name__}.gravity differs from its inverse at rest, so a "
+                "hold will drift. Override both methods, or state the force as a ForceElement.",
+                ModelWarning,
+                stacklevel=2,
+            )
+
     def _check(self, element: ForceElement) -> None:
         """Run a user's element once on strict symbols, so that a branch on the state is refused."""
         if not isinstance(element, ForceElement):
             raise InputError(f"{element!r:.60} is not an instance of a subclass of ForceElement.")
         n, name = len(self.robot.joint_names), type(element).__name__
+        if (type(element).potential, type(element).generalized) == (
+            ForceElement.potential,
+            ForceElement.generalized,
+        ):
+            raise InputError(f"{name} exerts no force. Give it a method potential or generalized.")
         algebra = GraphAlgebra(n, self.robot.parameters, strict=True)
         mechanism = place(self.robot, PoEKinematics(), algebra)
         energy = run_traced(element.potential, mechanism)

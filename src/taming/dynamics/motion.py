@@ -1,7 +1,10 @@
 """The one assembly of M(q) q̈ + C(q, q̇) q̇ + G(q) + F(q, q̇) = τ, for closed forms and kernels."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
 
 from taming.algebra.graph import Node, Term
 from taming.algebra.graph.function import substitute_terms
@@ -28,7 +31,7 @@ from taming.dynamics.recursive.ltdl import LTDL
 from taming.dynamics.recursive.sparse_frames import segments_of
 from taming.dynamics.regressor import UNIT_INERTIAS, drive_columns, rigid_columns
 from taming.dynamics.strategies import DynamicsStrategy, Lagrangian, NewtonEuler, torque_derivatives
-from taming.errors import ModelError
+from taming.errors import ModelWarning
 from taming.kinematics.mechanism import Mechanism
 from taming.model.robot import Robot
 from taming.model.tree import ancestry
@@ -108,7 +111,7 @@ class EquationsOfMotion:
 
     def nonconservative(self) -> list[Scalar]:
         """Return the generalized forces that act on the mechanism and have no potential."""
-        forces = (element.generalized(self.mechanism) for element in self._forces)
+        forces = (self._generalized(element, self.mechanism) for element in self._forces)
         return vector_sum([0] * len(self.algebra.q), *forces)
 
     def torque(self, qdd: Sequence[Scalar]) -> list[Scalar]:
@@ -131,7 +134,7 @@ class EquationsOfMotion:
 
     def potential_energy(self) -> Scalar:
         """Return U, whose gradient is G plus the torque of the springs."""
-        elements = sum(element.potential(self.mechanism) for element in self._forces)
+        elements = sum(self._scalar(element.potential(self.mechanism)) for element in self._forces)
         weight = self.mechanism.potential_energy()
         if _is_one_of(self._strategy.gravity, NewtonEuler.gravity, Lagrangian.gravity):
             return weight + elements
@@ -139,11 +142,14 @@ class EquationsOfMotion:
         own, usual = self._strategy.gravity(self.mechanism), NewtonEuler().gravity(self.mechanism)
         departure = self.algebra.potential(vector_difference(own, usual))
         if departure is None:
-            raise ModelError(
+            warnings.warn(
                 f"No potential energy was found for the gravity torque of "
-                f"{type(self._strategy).__name__}. State the force as a ForceElement with a "
-                "`potential`, and give it to WorkflowFacade(robot, forces=[...])."
+                f"{type(self._strategy).__name__}, so this is that of the links' weight alone. "
+                "State the force as a ForceElement, for WorkflowFacade(robot, forces=[...]).",
+                ModelWarning,
+                stacklevel=2,
             )
+            return weight + elements
         return weight + departure + elements
 
     def regressor(self, drives: Sequence[str]) -> Rows:
@@ -182,7 +188,8 @@ class EquationsOfMotion:
         rows = algebra.jacobian(self.torque(algebra.qdd), [*algebra.q, *algebra.qd])
         at_qdd = dict(zip(algebra.qdd, qdd, strict=True))
         flat = substitute_terms([x for row in rows for x in row], at_qdd)
-        return [[flat[(2 * i + k) * n :][:n] for i in range(n)] for k in (0, 1)]
+        both = np.array(flat, dtype=object).reshape(n, 2 * n)
+        return [both[:, :n].tolist(), both[:, n:].tolist()]
 
     def acceleration_derivatives(self, tau: Sequence[Term]) -> Guarded:
         """Return ∂q̈/∂q, ∂q̈/∂q̇ and ∂q̈/∂τ = M⁻¹. The first two are −M⁻¹ times those of τ."""
@@ -201,6 +208,7 @@ class EquationsOfMotion:
         """
         mechanism, order = self.mechanism, elimination_order(self.mechanism.robot)
         added = [0] * len(order) if added is None else added
+        # Articulated bodies need each body's joint to be one coordinate, with no mimic.
         one_to_one = [body.form for body in mechanism.bodies] == [((k, 1),) for k in order[::-1]]
         if not self._is_recursive or not one_to_one or self._is_shallow(columns):
             return self.factored(matrix_sum(self.mass_matrix(), diagonal(added)))
@@ -222,12 +230,19 @@ class EquationsOfMotion:
         return drive_values(self.mechanism, "rotor_inertia")
 
     def _conservative(self, element: ForceElement, mechanism: Mechanism) -> list[Scalar]:
-        return self.algebra.gradient(element.potential(mechanism), self.algebra.q)
+        return self.algebra.gradient(self._scalar(element.potential(mechanism)), self.algebra.q)
+
+    def _generalized(self, element: ForceElement, mechanism: Mechanism) -> list[Scalar]:
+        return mechanism.from_joints([self._scalar(x) for x in element.generalized(mechanism)])
+
+    def _scalar(self, value: Scalar) -> Scalar:
+        """Return a user's plain number as one of the algebra's, and a symbol as it is."""
+        return self.algebra.scalar(float(value)) if isinstance(value, float | np.number) else value
 
     def _balance(self, elements: Sequence[ForceElement], mechanism: Mechanism) -> list[Scalar]:
         """Return the torque that cancels `elements`."""
         torques = (
-            vector_difference(self._conservative(x, mechanism), x.generalized(mechanism))
+            vector_difference(self._conservative(x, mechanism), self._generalized(x, mechanism))
             for x in elements
         )
         return vector_sum([0] * len(self.algebra.q), *torques)

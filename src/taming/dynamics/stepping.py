@@ -95,7 +95,11 @@ class _EulerStep:
     def _with_dry_friction(
         self, tau: Sequence[Term], damping: Sequence[Term], grip: Sequence[Term]
     ) -> None:
-        """An unknown is a joint's direction (−1, 1, or 0 for stuck) less that before the step."""
+        """Solve for the next velocity under one guess of each joint's direction of sliding.
+
+        A direction is −1, 1, or 0 for a joint that sticks. The kernel's unknowns are the changes of
+        direction in this step, so its first guess, of zeros, is that each joint goes on as before.
+        """
         motion, qd = self._motion, self._motion.algebra.qd
         M, direction = motion.mass_matrix(), [*map(sign, qd)]
         for i, unknown in zip(self._dry, self._unknowns, strict=True):

@@ -72,7 +72,7 @@ class Lagrangian:
 
     def mass_matrix(self, mechanism: Mechanism) -> Rows:
         """M = ∂²T/∂q̇², with one triangle mirrored so that it is symmetric to the bit."""
-        return mirrored(mechanism.algebra.jacobian(_momenta(mechanism), mechanism.qd))
+        return mirrored(mechanism.algebra.jacobian(_momenta(mechanism), mechanism.algebra.qd))
 
     def coriolis_matrix(self, mechanism: Mechanism) -> Rows:
         """C_ij = Σ_k Γ_ijk q̇_k, with Γ_ijk = ½ (∂M_ij/∂q_k + ∂M_ik/∂q_j − ∂M_jk/∂q_i).

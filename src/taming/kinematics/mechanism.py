@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
 from taming.algebra.expressions import Value
 from taming.algebra.scalars import Algebra, Constants, Displacement, LinearForm, linear
 from taming.algebra.spatial import (
@@ -85,14 +87,23 @@ class Mechanism:
     derived: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
-    def q(self) -> Sequence[Scalar]:
-        """The symbols of the coordinates [rad or m]."""
-        return self.algebra.q
+    def q(self) -> Any:
+        """The positions of `robot.joint_names` [rad or m], as an array of symbols.
+
+        They are the coordinates `algebra.q` themselves, unless those have been changed.
+        """
+        return np.array([self.bodies[i].position for i in self._joint_bodies], dtype=object)
 
     @property
-    def qd(self) -> Sequence[Scalar]:
-        """The symbols of the coordinates' velocities."""
-        return self.algebra.qd
+    def qd(self) -> Any:
+        """The velocities of `robot.joint_names`, as an array of symbols."""
+        rates = self.joint_rates(self.algebra.qd)
+        return np.array([rates[i] for i in self._joint_bodies], dtype=object)
+
+    def from_joints(self, efforts: Sequence[Scalar]) -> list[Scalar]:
+        """Return the generalized forces for an effort at each of `robot.joint_names`."""
+        by_body = dict(zip(self._joint_bodies, efforts, strict=True))
+        return self.generalized([by_body.get(i, 0) for i in range(len(self.bodies))])
 
     def with_inertias(self, inertias: Sequence[Inertia]) -> "Mechanism":
         """Return the same bodies with other inertias, each given in its first link's frame."""
@@ -108,7 +119,7 @@ class Mechanism:
 
     def generalized(self, efforts: Sequence[Scalar]) -> list[Scalar]:
         """Return the generalized forces that do the same work as an effort at each body's joint."""
-        total: list[Scalar] = [0] * len(self.q)
+        total: list[Scalar] = [0] * len(self.algebra.q)
         for body, effort in zip(self.bodies, efforts, strict=True):
             for i, factor in body.form:
                 total[i] += self.algebra.scalar(factor) * effort
@@ -151,7 +162,7 @@ class Mechanism:
 
     def kinetic_energy(self) -> Scalar:
         """Return T = ½ Σ Vᵀ I V over the rigid bodies [J]."""
-        pairs = zip(self.bodies, self.twists(self.qd), strict=True)
+        pairs = zip(self.bodies, self.twists(self.algebra.qd), strict=True)
         return self.algebra.scalar(0.5) * sum(V.dot(body.inertia @ V) for body, V in pairs)
 
     def potential_energy(self) -> Scalar:
@@ -165,6 +176,10 @@ class Mechanism:
             moment[body.parent] = add(moment[body.parent], carried)
             mass[body.parent] += mass[i]
         return -dot(self.gravity, moment[BASE])
+
+    @cached_property
+    def _joint_bodies(self) -> list[int]:
+        return body_order(self.robot)
 
     @cached_property
     def _world_poses(self) -> dict[int, Transform]:
@@ -210,3 +225,9 @@ def place(
         for body, frame, coupling, by in zip(bodies, frames, couplings, moved, strict=True)
     ]
     return Mechanism(robot, algebra, placed, tuple(map(algebra.scalar, robot.gravity)))
+
+
+def body_order(robot: Robot) -> list[int]:
+    """Return the index of each joint's body, in the order of `robot.joint_names`."""
+    index = {body.joint.name: i for i, body in enumerate(robot.tree.bodies)}
+    return [index[name] for name in robot.joint_names]

@@ -17,17 +17,8 @@ from taming.errors import InputError, TamingError
 MAX_BYTES = 8 * 2**20
 MAX_TOML_BYTES = 2**20
 # A robot's file holds too few letters outside ASCII to tell one code page from all the others.
-_ENCODINGS = [
-    "utf_8",
-    "utf_16",
-    "utf_16_le",
-    "utf_16_be",
-    "utf_32",
-    "utf_32_le",
-    "utf_32_be",
-    "cp1252",
-    "latin_1",
-]
+_NARROW = ["utf_8", "cp1252", "latin_1"]
+_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
 
 
 def read_text(path: Path, error: type[TamingError] = InputError, limit: int = MAX_BYTES) -> str:
@@ -50,12 +41,20 @@ def encoding_of(data: bytes) -> str | None:
 
     Plain UTF-8 is never put to the library, whose statistics take "×" in it for Windows-1252.
     """
+    is_wide = b"\0" in data.rstrip(
+        b"\0"
+    )  # In UTF-16 or UTF-32, every ASCII letter has a zero byte.
     with suppress(UnicodeDecodeError):
-        if "\0" not in data.decode():
+        if not is_wide:
+            data.decode()
             return "utf_8"
     from charset_normalizer import from_bytes, utils
 
-    candidates = [*_ENCODINGS, utils.any_specified_encoding(data) or "utf_8"]
+    candidates = [
+        *_NARROW,
+        utils.any_specified_encoding(data) or "utf_8",
+        *(_WIDE if is_wide else []),
+    ]
     match = from_bytes(data, threshold=math.inf, cp_isolation=candidates).best()
     return None if match is None else match.encoding
 

@@ -64,6 +64,6 @@ def _resolve(reference: str) -> Any:
         return pkgutil.resolve_name(reference)
     except (ImportError, AttributeError, SyntaxError, ValueError) as error:
         raise InputError(
-            f"{reference} cannot be imported: {error}. Its module must be beside the scene, in "
-            "the working folder, or installed."
+            f"{reference} cannot be imported: {error}. Its module must be installed, or in the "
+            "working folder. Running a scene also looks beside the scene's file."
         ) from None

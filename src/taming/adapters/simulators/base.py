@@ -59,12 +59,6 @@ class PrincipalInertia(NamedTuple):
         return cls(float(inertial.mass), moments, X_BC)
 
 
-def body_order(robot: Robot) -> list[int]:
-    """Return the index of each joint's body, in the order of `robot.joint_names`."""
-    index = {body.joint.name: i for i, body in enumerate(robot.tree.bodies)}
-    return [index[name] for name in robot.joint_names]
-
-
 def looks(robot: Robot, index: int, mesh_suffixes: set[str]) -> list[Shape]:
     """Return a body's visuals in its frame; without any, its stick figure."""
     body = robot.tree.base if index == BASE else robot.tree.bodies[index]

@@ -8,13 +8,13 @@ import numpy as np
 from taming.adapters.simulators.base import (
     PrincipalInertia,
     Simulator,
-    body_order,
     looks,
     own_copy,
 )
 from taming.adapters.simulators.window import Pacer, require_display, window_closed
 from taming.algebra.lie import z_along
 from taming.errors import InputError, import_extra
+from taming.kinematics.mechanism import body_order
 from taming.model.link import Shape, ShapeType
 from taming.model.robot import Robot
 from taming.model.tree import BASE

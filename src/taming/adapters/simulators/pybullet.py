@@ -19,7 +19,6 @@ from taming.adapters.formats.urdf.writer import urdf_text
 from taming.adapters.simulators.base import (
     PrincipalInertia,
     Simulator,
-    body_order,
     looks,
     own_copy,
 )
@@ -28,6 +27,7 @@ from taming.algebra.graph import Term
 from taming.algebra.graph.function import trace
 from taming.compiler.kernel import compile_function
 from taming.errors import TooLargeError, import_extra
+from taming.kinematics.mechanism import body_order
 from taming.model.joint import Joint, JointType
 from taming.model.link import Inertial, Link, Shape
 from taming.model.pose import Pose
@@ -61,7 +61,7 @@ class PyBulletEngine(Simulator):
         self.dt, self._joints = dt, body_order(robot)  # PyBullet too numbers links depth first.
         masses = [PrincipalInertia.of(body) for body in robot.tree.bodies]
         axes = [_sensed_axis(robot, i, masses[i]) for i in self._joints]
-        self._felt = _projection(axes)
+        self._measured = _projection(axes)
         # q, qd and the wrenches. Packing is far quicker than NumPy's own conversion of tuples.
         self._readings = np.zeros(8 * len(axes))
         self._q, self._qd, self._wrenches = np.split(self._readings, [len(axes), 2 * len(axes)])
@@ -98,7 +98,7 @@ class PyBulletEngine(Simulator):
 
     def measured_torque(self) -> Array:
         """The "applied torque" that PyBullet reports is zero in torque mode."""
-        return self._felt(self._wrenches)
+        return self._measured(self._wrenches)
 
     def close(self) -> None:
         for server in filter(None, (self._server, self._window)):

@@ -42,7 +42,7 @@ def with_transmission(dynamics: Dynamics, open_engine: Callable[[Robot], Simulat
     engine = open_engine(bare)
     if bare is robot and not forces:
         return engine
-    # The engine is the judge of the rigid bodies, so the user's strategies play no part here.
+    # The engine computes the rigid-body dynamics itself, so a user's strategies are not used.
     return Transmission(Dynamics(Formulation(robot, forces=forces)), bare, engine)
 
 

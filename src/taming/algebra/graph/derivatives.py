@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from taming.algebra.graph.nodes import Node, Op, Term, cos, if_less, reachable, sign, sin
+from taming.algebra.graph.nodes import Node, Op, Term, cos, if_less, if_zero, reachable, sign, sin
 
 # Each rule takes a factor d, the node's value y and its arguments, and returns d ∂y/∂argument.
 # Both modes need no more, since every operation is scalar.
@@ -33,6 +33,12 @@ _RULES: dict[Op, tuple[Callable[..., Term], ...]] = {
 }
 
 
+# A branch that is not taken may be NaN or infinite, and has the factor zero. So where a factor has
+# passed through a choice, these operations test it, and do not compute 0 · NaN.
+_SINGULAR = {Op.DIV, Op.SQRT, Op.LOG, Op.ATAN2}
+_NONLINEAR = {*_SINGULAR, Op.MUL, Op.SIN, Op.COS, Op.EXP, Op.ABS}
+
+
 def directional(
     outputs: Sequence[Term], variables: Sequence[Node], rates: Sequence[Term]
 ) -> list[Term]:
@@ -50,16 +56,28 @@ def jacobian(outputs: Sequence[Term], variables: Sequence[Node]) -> list[list[Te
 def gradient(output: Term, variables: Sequence[Node]) -> list[Term]:
     """Return ∂output/∂variables at a few times the cost of `output` (reverse mode)."""
     adjoint: dict[Term, Term] = {output: 1.0}
+    chosen: set[Node] = set()
     for node in reversed(reachable([output])):
         for arg, rule in zip(node.args, _RULES[node.op], strict=True):
             if isinstance(arg, Node):
-                adjoint[arg] = adjoint.get(arg, 0.0) + rule(adjoint[node], node, *node.args)
+                change = rule(adjoint[node], node, *node.args)
+                if node in chosen and node.op in _NONLINEAR:
+                    change = if_zero(adjoint[node], 0.0, change)
+                if node in chosen or node.op is Op.IF_LESS:
+                    chosen.add(arg)
+                adjoint[arg] = adjoint.get(arg, 0.0) + change
     return [adjoint.get(variable, 0.0) for variable in variables]
 
 
 def _forward(nodes: Sequence[Node], outputs: Sequence[Term], rate: dict[Term, Term]) -> list[Term]:
+    chosen: set[Term] = set()
     for node in nodes:
         for arg, rule in zip(node.args, _RULES[node.op], strict=True):
             if arg in rate:
-                rate[node] = rate.get(node, 0.0) + rule(rate[arg], node, *node.args)
+                change = rule(rate[arg], node, *node.args)
+                if arg in chosen and node.op in _SINGULAR:
+                    change = if_zero(rate[arg], 0.0, change)
+                if arg in chosen or node.op is Op.IF_LESS:
+                    chosen.add(node)
+                rate[node] = rate.get(node, 0.0) + change
     return [rate.get(x, 0.0) for x in outputs]

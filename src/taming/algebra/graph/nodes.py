@@ -10,19 +10,22 @@ import enum
 import math
 import numbers
 import operator
+import sys
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from taming.errors import InputError, TooLargeError, suggestion
+from taming.errors import InputError, TooLargeError
 
 MAX_NODES = 1_000_000  # Compiling this many takes a minute, and more than a gigabyte.
 
 _NO_BRANCHES = (
     "This function is traced once, on symbols, so it cannot branch on their values with if, and, "
     "or, min or max. Write taming.math.where(x > 0, a, b), taming.math.maximum(a, b) or "
-    "taming.math.minimum(a, b), and join conditions with & and |."
+    "taming.math.minimum(a, b), and join conditions with & and |. On a whole array of "
+    "symbols NumPy's own maximum, clip, sign and comparisons branch too: use those of "
+    "taming.math, or go entry by entry."
 )
 _NO_EQUALITY = (
     "This function is traced once, on symbols, so == and != cannot compare their values. Compare "
@@ -165,8 +168,8 @@ class Node:
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         if function is np.where:
             return elementwise(function, *args, **options)
-        if function is np.clip and len(args) == 3 and not options:
-            return clip(*args)
+        if function is np.clip and len(args) <= 3 and options.keys() <= {"a_min", "a_max"}:
+            return clip(*args, **options)
         # The rest of NumPy can work on arrays of objects.
         return function(*map(_as_objects, args), **options)
 
@@ -304,6 +307,11 @@ def if_less(a: Term, b: Term, then: Term, otherwise: Term) -> Term:
     return _apply(Op.IF_LESS, float, a, b, then, otherwise)
 
 
+def if_zero(x: Term, then: Term, otherwise: Term) -> Term:
+    """Return `then` where x is zero or subnormal, and `otherwise` elsewhere, also for NaN."""
+    return if_less(abs(x), sys.float_info.min, then, otherwise)
+
+
 def sign(x: Term) -> Term:
     return if_less(0.0, x, 1.0, if_less(x, 0.0, -1.0, 0.0))
 
@@ -340,10 +348,10 @@ APPLY: dict[Op, Callable[..., Term]] = {
 }
 
 
-def clip(x: Any, low: Any, high: Any) -> Any:
-    """Return `x` limited to the range from `low` to `high`, either of which may be None."""
-    above = x if low is None else elementwise(np.maximum, x, low)
-    return above if high is None else elementwise(np.minimum, above, high)
+def clip(x: Any, a_min: Any = None, a_max: Any = None) -> Any:
+    """Return `x` limited to the range from `a_min` to `a_max`, either of which may be None."""
+    above = x if a_min is None else elementwise(np.maximum, x, a_min)
+    return above if a_max is None else elementwise(np.minimum, above, a_max)
 
 
 def _sinh(x: Term) -> Term:
@@ -365,6 +373,11 @@ def _series_near_zero(x: Term, factors: tuple[float, float, float], elsewhere: T
     return if_less(abs(x), 0.02, series, elsewhere)
 
 
+def _by_order(a: Term, b: Term, if_smaller: Term, if_larger: Term) -> Term:
+    """Choose by whether a is less or more than b. A tie gives their mean, and NaN stays NaN."""
+    return if_less(a, b, if_smaller, if_less(b, a, if_larger, 0.5 * a + 0.5 * b))
+
+
 def _where(condition: Term, then: Term, otherwise: Term) -> Term:
     return if_less(0.0, abs(condition), then, otherwise)
 
@@ -382,7 +395,7 @@ NUMPY_FUNCTIONS: dict[Any, Callable[..., Term]] = {
     np.remainder: lambda a, b: a - b * floor(a / b),
     np.absolute: abs,
     np.fabs: abs,
-    np.sign: sign,
+    np.sign: lambda x: if_less(0.0, x, 1.0, if_less(x, 0.0, -1.0, floor(x))),  # NaN stays NaN.
     np.floor: floor,
     np.ceil: lambda x: -floor(-x),
     np.sqrt: sqrt,
@@ -405,13 +418,13 @@ NUMPY_FUNCTIONS: dict[Any, Callable[..., Term]] = {
     np.deg2rad: lambda x: x * (math.pi / 180),
     np.degrees: lambda x: x * (180 / math.pi),
     np.rad2deg: lambda x: x * (180 / math.pi),
-    np.minimum: lambda a, b: if_less(a, b, a, b),
-    np.maximum: lambda a, b: if_less(a, b, b, a),
+    np.minimum: lambda a, b: _by_order(a, b, a, b),
+    np.maximum: lambda a, b: _by_order(a, b, b, a),
     np.heaviside: lambda x, middle: if_less(0.0, x, 1.0, if_less(x, 0.0, 0.0, middle)),
     np.less: lambda a, b: if_less(a, b, 1.0, 0.0),
     np.greater: lambda a, b: if_less(b, a, 1.0, 0.0),
-    np.less_equal: lambda a, b: if_less(b, a, 0.0, 1.0),
-    np.greater_equal: lambda a, b: if_less(a, b, 0.0, 1.0),
+    np.less_equal: lambda a, b: if_less(a, b, 1.0, if_zero(a - b, 1.0, 0.0)),
+    np.greater_equal: lambda a, b: if_less(b, a, 1.0, if_zero(a - b, 1.0, 0.0)),
     np.logical_and: lambda a, b: _where(a, _where(b, 1.0, 0.0), 0.0),
     np.logical_or: lambda a, b: _where(a, 1.0, _where(b, 1.0, 0.0)),
     np.logical_not: lambda a: _where(a, 0.0, 1.0),
@@ -425,9 +438,10 @@ def elementwise(function: Any, *arguments: Any) -> Any:
     if function in (np.equal, np.not_equal):
         raise InputError(_NO_EQUALITY)
     if function not in NUMPY_FUNCTIONS:
-        known = (f"np.{each.__name__}" for each in NUMPY_FUNCTIONS)
-        name = f"np.{function.__name__}"
-        raise InputError(f"{name} cannot be traced. {suggestion(name, known)}")
+        raise InputError(
+            f"np.{function.__name__} cannot be traced. Write it with arithmetic and the functions "
+            "of taming.math, such as exp, log, sqrt and where."
+        )
     arrays = [np.asarray(x) for x in arguments]
     if not any(array.dtype == object for array in arrays):
         return function(*arguments)

@@ -73,10 +73,12 @@ def draw_basins(
             bar = fig.colorbar(image, ax=axes, extend="max", shrink=0.6, aspect=30, pad=0.02)
             bar.set_label("steps before a failure")
             bar.locator = mpl.ticker.MaxNLocator(integer=True)
-        settled = [Patch(color=c, label=x) for c, x in zip(fate_colors, attractors, strict=True)]
-        survives = Patch(color=_SURVIVES, label=f"still running after {steps} steps")
-        no_start = Patch(facecolor="white", edgecolor=GREY, label=words.no_start)
-        fig.legend(handles=[*settled, survives, no_start], loc="outside lower center", ncols=2)
+        handles = [Patch(color=c, label=x) for c, x in zip(fate_colors, attractors, strict=True)]
+        if not attractors or any(np.any(view.fates == len(attractors)) for view in views):
+            handles.append(Patch(color=_SURVIVES, label=f"still running after {steps} steps"))
+        if any(np.isnan(grid).any() for grid in grids):
+            handles.append(Patch(facecolor="white", edgecolor=GREY, label=words.no_start))
+        fig.legend(handles=handles, loc="outside lower center", ncols=2)
         fig.suptitle(title)
 
 

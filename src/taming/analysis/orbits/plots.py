@@ -120,7 +120,7 @@ def _around(values: Any) -> tuple[float, float]:
 def _multipliers(ax: Axes, data: Tables, x: str, words: Captions) -> None:
     ax.axhspan(-1, 1, color=GREY, alpha=0.12, linewidth=0)
     _diagram(ax, data, x, "multiplier", words, close=True)
-    ax.set_ylim(-2.5, 2.5)
+    ax.set_ylim(0 if "multiplier" in words.labels else -2.5, 2.5)  # A modulus has its own label.
 
 
 def _plane(ax: Axes, data: Tables, x: str, y: str, words: Captions) -> None:
@@ -172,7 +172,8 @@ def draw_cascade(
 def _orbits(ax: Axes, data: Tables, values: Any, varied: str, state: str, words: Captions) -> None:
     settled, branches = data["points"][state], data["branches"]
     dots: dict[str, Any] = {"marker": ".", "ls": "", "color": INK, "markeredgewidth": 0}
-    ax.plot(values[data["points"]["run"]], settled, ms=1.1, alpha=0.55, rasterized=True, **dots)
+    size = 1.1 if len(values) >= 300 else 3.0
+    ax.plot(values[data["points"]["run"]], settled, ms=size, alpha=0.55, rasterized=True, **dots)
     drawn = where(branches, branches["period"] <= _LONGEST_DRAWN)
     _branches(ax, drawn, varied, state, words, width=0.9)
     x = words.column(drawn, varied)

@@ -38,7 +38,7 @@ class RunSettings:
     stop_speed: float | None = None
     pushes: Sequence[Push] = ()
     noise: Noise | None = None
-    simulated: Robot | None = None
+    simulated: Robot | Dynamics | None = None
     tool: str | None = None
     address: str | None = None
     gui: bool = False
@@ -77,14 +77,17 @@ class RunSettings:
         )
 
 
-def _simulated(dynamics: Dynamics, simulated: Robot | None) -> Dynamics:
+def _simulated(dynamics: Dynamics, simulated: Robot | Dynamics | None) -> Dynamics:
     if simulated is None or simulated is dynamics.robot:
         return dynamics
-    if not isinstance(simulated, Robot) or simulated.joint_names != dynamics.robot.joint_names:
+    robot = simulated.robot if isinstance(simulated, Dynamics) else simulated
+    if not isinstance(robot, Robot) or robot.joint_names != dynamics.robot.joint_names:
         raise InputError(
             f"The simulated robot is {simulated!r:.200}, but it must be a Robot with the model's "
             f"joints, in their order: {', '.join(dynamics.robot.joint_names)}."
         )
+    if isinstance(simulated, Dynamics):
+        return simulated
     return Dynamics(replace(dynamics.formulation, robot=simulated))
 
 

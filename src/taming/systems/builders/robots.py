@@ -13,7 +13,7 @@ from taming.dynamics.formulation import Formulation
 from taming.dynamics.motion import EquationsOfMotion
 from taming.dynamics.quantities import FORWARD, KINETIC_ENERGY, POSE, POTENTIAL_ENERGY, Quantity
 from taming.dynamics.strategies import Lagrangian, NewtonEuler
-from taming.errors import ModelError, SingularMassError
+from taming.errors import InputError, ModelError, SingularMassError
 from taming.model.joint_values import in_joint_order
 from taming.model.pose import Triple
 from taming.model.robot import Robot
@@ -54,6 +54,8 @@ def from_robot(
         period: The period of the forcing, if there is one [s].
         form: With "hamiltonian", the state holds momenta, `p_<joint>`, in place of velocities.
     """
+    if not isinstance(robot, Robot | Dynamics):
+        raise InputError(f"from_robot takes a Robot or its compile(), but was given {robot!r:.60}.")
     formulation = robot.formulation if isinstance(robot, Dynamics) else Formulation(robot)
     robot, joints = formulation.robot, formulation.robot.joint_names
     names, values = Names.after(joints, ()), by_name(parameters)

@@ -139,7 +139,7 @@ class BasinMap(MapStudy):
             "uncertainty_exponent": fit.exponent,
             "uncertainty_error": fit.error,
             "r_squared": fit.r_squared,
-            "boundary_dimension": fit.dimension if fit.fractal else 0 * fit.exponent,
+            "boundary_dimension": fit.dimension if fit.fractal or np.isnan(fit.exponent) else 0.0,
             "basin_entropy": entropy.basin,
             "boundary_entropy": entropy.boundary,
         }

@@ -125,7 +125,10 @@ class SystemOfKeys(MapStudy):
         step = self.step
         if not self.bounds and hasattr(step, "bounds"):
             return None
-        known = dict.fromkeys(step.angles, (-np.pi, np.pi)) | self.bounds
+        known = dict.fromkeys(step.angles, (-np.pi, np.pi))
+        if self.section in step.states:  # Every orbit has the section's value there.
+            known.setdefault(str(self.section), (self.value - 1, self.value + 1))
+        known |= self.bounds
         if missing := [name for name in step.states if name not in known]:
             raise InputError(
                 f"the search for orbits needs a range for {', '.join(missing)}. "
@@ -144,6 +147,8 @@ class SystemOfKeys(MapStudy):
 
         system = self.system.build()
         labels = {name: label(system, name) for name in (*system.states, *system.parameters)}
+        if len(system.states) > 1:
+            labels["multiplier"] = "largest multiplier $|μ|$"
         return Captions(labels, ranges=self.bounds)
 
     def title(self, **fixed: float) -> str:

@@ -25,7 +25,7 @@ OWN_COLUMNS = {
 class OrbitTables:
     """Writes orbits as tables, with a column for each of `parameters` and `states`.
 
-    The column `multiplier` holds the one of largest modulus, or that modulus if it is complex.
+    The column `multiplier` holds the multiplier, or for several states the largest modulus.
     A summary gives the parameters in `degrees` in that unit, with `_deg` after their names.
     """
 
@@ -50,7 +50,7 @@ class OrbitTables:
             along = {
                 branch.parameter: branch.values,
                 "point": np.arange(branch.period)[:, None],
-                "multiplier": _real(branch.multipliers[:, 0]),
+                "multiplier": self._leading(branch.multipliers[:, 0]),
                 "stable": branch.stable,
             }
             values = keys | branch.system.parameters
@@ -99,8 +99,11 @@ class OrbitTables:
         return name, values.tolist()
 
     def _orbit(self, orbit: Orbit) -> dict[str, Any]:
-        facts = {"multiplier": _real(orbit.multipliers[0]), "stable": orbit.stable}
+        facts = {"multiplier": self._leading(orbit.multipliers[0]), "stable": orbit.stable}
         return orbit.system.parameters | self._by_state(orbit.state) | facts
+
+    def _leading(self, multiplier: Any) -> Any:
+        return multiplier if len(self.states) == 1 else abs(multiplier)
 
     def _by_state(self, values: Any) -> dict[str, Any]:
         return dict(zip(self.states, values, strict=True))
@@ -119,7 +122,7 @@ def owned_by(run: int, tables: Tables, runs: range) -> Tables:
     """Return `tables` as the rows of one run: whole in the chunk that has it, and else empty."""
     owned = {}
     for name, columns in tables.items():
-        count = len(next(iter(columns.values()))) * (run in runs)
+        count = len(next(iter(columns.values()))) if run in runs else 0
         owned[name] = {"run": np.full(count, run)} | {k: x[:count] for k, x in columns.items()}
     return owned
 
@@ -149,7 +152,3 @@ def note(stored: StoredStudy) -> dict[str, str]:
 def number(value: float) -> float | None:
     """Return a value that JSON can hold."""
     return float(value) if math.isfinite(value) else None
-
-
-def _real(multipliers: Any) -> Any:
-    return np.where(multipliers.imag == 0, multipliers.real, abs(multipliers))
