@@ -1,7 +1,9 @@
 """Run every benchmark, or those named: `python -m benchmarks [AREA ...]`."""
 
+import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 FOLDER = Path(__file__).parent
@@ -20,10 +22,11 @@ def main(chosen: list[str]) -> str | None:
     for area in chosen or areas():
         print(f"\n== {area}", flush=True)
         # A process each, so that none inherits another's threads, heap or warm caches.
-        if subprocess.run(
-            [sys.executable, "-m", f"benchmarks.{area}"], cwd=FOLDER.parent
-        ).returncode:
-            failed.append(area)
+        # The cache is empty, so that a time to compile is not a time to load.
+        with tempfile.TemporaryDirectory() as cache:
+            command, env = [sys.executable, "-m", f"benchmarks.{area}"], {"TAMING_CACHE_DIR": cache}
+            if subprocess.run(command, cwd=FOLDER.parent, env=os.environ | env).returncode:
+                failed.append(area)
     return f"Failed: {', '.join(failed)}" if failed else None
 
 

@@ -71,7 +71,7 @@ def single_calls(robot_name, robot, model, dyn):
         lists = states.tolist()
         calls = {"taming": partial(dyn.inverse, *lists)}
         calls["Pinocchio"] = lambda: pin.rnea(model, data, *map(np.array, lists))
-        yield from rows("UR5 `inverse`, one call on lists", calls, {})
+        yield from rows("UR5 `inverse`, one call on lists", calls, {"Pinocchio": 1.5})
 
 
 def derivatives(robot_name, model, dyn, count):

@@ -14,14 +14,14 @@ from benchmarks import rigid_peers as peers
 from benchmarks.harness import PAGE, duration, publish, race, table, verdict
 from taming.algebra.graph.function import operation_count
 from taming.compiler.llvm.code import Code
-from taming.compiler.llvm.jit import Library, host
+from taming.compiler.llvm.jit import Library, host, object_code
 from taming.compiler.llvm.loops import batch_source
 from taming.dynamics.formulation import Formulation
 from taming.dynamics.quantities import EXPORTED
 from taming.plotting.style import COLORS, GREY, figure
 
 STATES = 10_000
-PINOCCHIO_TARGETS = {"UR5 inverse": 50, "UR5 forward": 30, "Talos inverse": 20, "Talos forward": 10}
+PINOCCHIO_TARGETS = {"UR5 inverse": 75, "UR5 forward": 30, "Talos inverse": 35, "Talos forward": 35}
 COMPILERS = {"heyoka": (peers.in_heyoka, 1.5), "CasADi": (peers.in_casadi, 5)}
 # heyoka has wheels for Linux only.
 COMPILERS = {k: x for k, x in COMPILERS.items() if importlib.util.find_spec(k.lower())}
@@ -37,7 +37,8 @@ def peak():
         for i, x in enumerate(sums):
             code.store(x, "%x", i)
     code.do("ret void")
-    run = Library(code.define("void @peak(ptr %x)")).function("peak", None, ctypes.c_void_p)
+    library = Library(object_code(code.define("void @peak(ptr %x)"), host()))
+    run = library.function("peak", None, ctypes.c_void_p)
     room = (ctypes.c_double * (chains * code.width))()
     return partial(run, room), 2 * rounds * 16 * chains * code.width
 

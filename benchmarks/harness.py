@@ -75,7 +75,7 @@ def machine(peers: Iterable[str] = ()) -> str:
 def publish(area: str, title: str, *blocks: str, peers: Iterable[str] = ()) -> None:
     """Print the paragraphs and tables in `blocks`, and make them the page's section for `area`."""
     start, end = f"<!-- begin {area} -->", f"<!-- end {area} -->"
-    source = f"Written by `python -m benchmarks.{area}` on {machine(peers)}."
+    source = f"Written by `python -m benchmarks {area}` on {machine(peers)}."
     body = "\n\n".join([f"## {title}", *blocks, source])
     print(body)
     before, _, rest = PAGE.read_text(encoding="utf-8").partition(start)

@@ -72,11 +72,11 @@ print(json.dumps([seconds, peak * (1 if sys.platform == "darwin" else 1024), sum
 """
 
 
-def python(bytecode, code, *arguments):
-    """Run `code` in a new process with an empty cache, and return the JSON that it prints."""
+def python(bytecode, code, *arguments, cache=None):
+    """Run `code` in a new process, by default with an empty cache. Return the JSON it prints."""
     with tempfile.TemporaryDirectory() as folder:
         # Python's own bytecode is kept, as it is after `pip install`.
-        env = os.environ | {"TAMING_CACHE_DIR": folder, "PYTHONPYCACHEPREFIX": bytecode}
+        env = os.environ | {"TAMING_CACHE_DIR": cache or folder, "PYTHONPYCACHEPREFIX": bytecode}
         env.pop("PYTHONDONTWRITEBYTECODE", None)
         command = [sys.executable, "-W", "ignore", "-c", code, *map(str, arguments)]
         return json.loads(subprocess.check_output(command, env=env, cwd=folder))

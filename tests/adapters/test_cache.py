@@ -9,6 +9,7 @@ import taming
 from taming.adapters import cache as module
 from taming.adapters.cache import PickleCache
 from taming.dynamics.closed_form.derivation import Derivation
+from taming.support import cache_files
 
 
 def fail(*_):
@@ -65,7 +66,7 @@ def test_a_pickle_that_would_run_code_is_not_loaded(tmp_path):
     PickleCache(tmp_path).fetch("key", lambda: 1)
     (path,) = tmp_path.iterdir()
     content = pickle.dumps(Trap())
-    path.write_bytes(module._checksum(path, content) + content)
+    path.write_bytes(cache_files._checksum(path, content) + content)
     assert PickleCache(tmp_path).fetch("key", lambda: 2) == 2
     assert not (tmp_path / "sprung").exists()
 
@@ -79,6 +80,7 @@ def test_processes_at_once_see_whole_values_only(tmp_path):
     script = """if True:
         import sys, pathlib
         from taming.adapters.cache import PickleCache
+
         for i in range(150):
             value = [i] * 20000
             assert PickleCache(pathlib.Path(sys.argv[1])).fetch(str(i), lambda: value) == value"""

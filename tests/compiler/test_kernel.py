@@ -72,7 +72,9 @@ def test_any_layout_of_real_numbers(kernel, a):
         np.ones(4),
         np.ones(6),
         np.ones((5, 2)),
-        np.ones((2, 2, 5)),
+        np.ones((2, 5, 2)),
+        [1, 2, 3, 4],
+        (1, 2, 3, 4, 10**400),
         np.ones(5, complex),
     ],
 )
@@ -83,8 +85,8 @@ def test_a_bad_argument_is_named(kernel, b):
 
 
 def test_batches_of_unequal_length_are_refused(kernel):
-    with pytest.raises(InputError, match="a has 4, b has 1"):
-        kernel(np.ones((4, 3)), np.ones((1, 5)))
+    with pytest.raises(InputError, match="a has 4, b has 2"):
+        kernel(np.ones((4, 3)), np.ones((2, 5)))
 
 
 def test_out_is_filled_and_nothing_beside_it(kernel):
@@ -199,3 +201,26 @@ def test_machine_code_goes_with_its_kernel(monkeypatch):
     del kernel
     gc.collect()
     assert made and not any(library() for library in made)
+
+
+def test_lists_and_tuples_of_any_numbers_equal_arrays(kernel):
+    a, b = np.array([1.0, -1.0, 3.0]), np.array([0.5, -1.0, 2.0, 0.0, 1.0])
+    expected = kernel(a, b)
+    for given in (
+        b.tolist(),
+        tuple(b.tolist()),
+        list(b),
+        [0.5, -1, 2, 0, 1],
+        [0.5, -1.0, 2, False, True],
+    ):
+        assert_array_equal(kernel(a, given), expected)
+        assert_array_equal(kernel([a, a], given), [expected, expected])
+
+
+@pytest.mark.parametrize("shapes", [((2, 4), (2, 4)), ((4, 1), (6,)), ((1,), (3,)), ((0, 1), (2,))])
+def test_leading_axes_broadcast(kernel, shapes):
+    a, b = RNG.normal(size=(*shapes[0], 3)), RNG.normal(size=(*shapes[1], 5))
+    expected = (
+        np.vectorize(kernel, signature="(i),(j)->(i,j)")(a, b) if a.size else np.empty((0, 2, 3, 5))
+    )
+    assert_array_equal(kernel(a, b), expected, strict=True)

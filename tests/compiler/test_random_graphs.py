@@ -38,7 +38,7 @@ def test_older_processors_give_the_same_bits(cpu, features, seed):
         pytest.skip("this processor is older still")
     function, arguments, expected = random_case(seed)
     target, out = Processor(host().triple, cpu, features), np.empty_like(expected)
-    library = Library(batch_source(function, target.width, target), target=target)
+    library = Library(object_code(batch_source(function, target.width, target), target))
     table = np.array([(x.ctypes.data, x.strides[0]) for x in (*arguments, out)])
     run = library.function("batch", *[ctypes.c_int64] * 3, ctypes.c_void_p)
     assert run(0, len(out), table.ctypes.data) == -1

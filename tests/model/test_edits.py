@@ -110,7 +110,7 @@ def test_symbols_go_in_and_numbers_come_back():
     assert robot.bind(m="2*k").parameters == ("g", "k", "l")
     assert robot.bind({"g": 9.81}, l=0.425).bind(m=2.33) == UR5
     with pytest.raises(taming.ModelError, match=r"no value for g, l, m.*bind"):
-        compiled(robot)
+        compiled(robot).gravity(np.zeros(6))
 
 
 @pytest.mark.parametrize(

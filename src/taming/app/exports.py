@@ -2,24 +2,24 @@
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from taming.adapters.formats.dh_file import dh_text
 from taming.adapters.formats.urdf.writer import urdf_text
 from taming.algebra.graph.function import Function
-from taming.compiler.source.c import c_source
+from taming.compiler.source.c import HEADER_MARK, c_header, c_source
 from taming.compiler.source.python import numpy_source
 from taming.dynamics.formulation import Formulation
-from taming.dynamics.quantities import EXPORTED
+from taming.dynamics.quantities import EXPORTED, MAIN
 from taming.errors import InputError, ModelWarning
 from taming.kinematics.dh.tables import dh_table
 from taming.model.dh_table import Convention
 from taming.support.arguments import one_of
-from taming.support.files import write_text
+from taming.support.files import read_text, write_text
 
-FORMATS = {".c": "c", ".py": "numpy", ".urdf": "urdf", ".toml": "dh"}
-DEFAULT_FUNCTIONS = ("gravity", "mass_matrix", "coriolis_matrix", "inverse", "forward")
+FORMATS = {".c": "c", ".h": "h", ".py": "numpy", ".urdf": "urdf", ".toml": "dh"}
 
 
 def export(
@@ -27,7 +27,7 @@ def export(
     path: str | os.PathLike[str] | None,
     format: str | None,
     functions: Sequence[str],
-    link: str | None,
+    link: str | Sequence[str] | None,
     convention: str,
 ) -> str:
     """Return the text, and write it to `path` if given, as `WorkflowFacade.export` describes."""
@@ -44,11 +44,16 @@ def export(
             dh_table(formulation.robot, Convention(one_of(convention, Convention, "convention")))
         )
     else:
-        text = _code(formulation, format, functions or DEFAULT_FUNCTIONS, link)
+        print_code = _printer(
+            formulation, functions, [link] if isinstance(link, str) else link or []
+        )
+        text = print_code(format)
     if target:
         if target.resolve() == Path(formulation.robot.source).resolve():
             raise InputError(f"{target} is the robot's own file, and stays. Choose another name.")
         write_text(target, text)
+        if format == "c" and target.suffix.lower() == ".c":
+            _write_header(target.with_suffix(".h"), print_code("h"))
     return text
 
 
@@ -58,24 +63,42 @@ def _format(target: Path | None, format: str | None) -> str:
     return one_of(format or "c", FORMATS.values(), "format")
 
 
-def _code(formulation: Formulation, format: str, names: Sequence[str], link: str | None) -> str:
+def _printer(
+    formulation: Formulation, names: Sequence[str], links: Sequence[str]
+) -> Callable[[str], str]:
+    """Trace the functions, and return what prints them in a format."""
     robot = formulation.robot
     robot.require_motion()
-    names = [names] if isinstance(names, str) else names
-    functions = [_function(formulation, name, link) for name in dict.fromkeys(names)]
+    chosen = [names] if isinstance(names, str) else names or [*MAIN, *(["pose"] if links else [])]
+    functions = [f for name in dict.fromkeys(chosen) for f in _functions(formulation, name, links)]
     comments = [f"The dynamics of {robot.name}, in SI units and radians."]
     comments += [f"q[{i}]: {name}" for i, name in enumerate(robot.joint_names)]
     comments += [f"parameters[{i}]: {name}" for i, name in enumerate(robot.parameters)]
-    if link:
-        comments.append(f"Poses and Jacobians are those of {link}: world axes, angular rows first.")
-    printer = c_source if format == "c" else numpy_source
-    return printer(functions, prefix=robot.name if format == "c" else "", comments=comments)
+    if links:
+        comments.append(
+            f"Poses and Jacobians are those of {', '.join(links)}: world axes, angular rows first."
+        )
+
+    def print_code(format: str) -> str:
+        if format == "numpy":
+            return numpy_source(functions, comments=comments)
+        printer = c_source if format == "c" else c_header
+        return printer(functions, prefix=robot.name, comments=comments)
+
+    return print_code
 
 
-def _function(formulation: Formulation, name: str, link: str | None) -> Function:
-    quantity = EXPORTED[one_of(name, EXPORTED, "function")]
-    if not quantity.of_link:
-        return formulation.trace(quantity)
-    if link is None:
-        raise InputError(f"The {name} is that of one link. Name it with --link, or link=.")
-    return formulation.trace(quantity, link)
+def _functions(formulation: Formulation, name: str, links: Sequence[str]) -> list[Function]:
+    quantity, distinct = EXPORTED[one_of(name, EXPORTED, "function")], list(dict.fromkeys(links))
+    if not quantity.of_link or len(distinct) < 2:
+        return [formulation.trace(quantity, *quantity.link_settings(next(iter(links), None)))]
+    return [replace(formulation.trace(quantity, x), name=f"{name}_{x}") for x in distinct]
+
+
+def _write_header(path: Path, text: str) -> None:
+    """Write the header, unless a file of that name is the user's own."""
+    if path.exists() and not read_text(path).startswith(HEADER_MARK):
+        message = f"{path} was not written by taming, so it stays, and no header is written."
+        warnings.warn(message, stacklevel=4)
+    else:
+        write_text(path, text)

@@ -131,7 +131,7 @@ def _without_symbolic_masses(robot: Robot) -> Robot:
 
 
 def _has_drives(robot: Robot) -> bool:
-    return any(joint.drive != Drive() for joint in robot.joints)
+    return any(joint.drive.replace(gear_ratio=None) != Drive() for joint in robot.joints)
 
 
 def write_corrected(robot: Robot, path: Path, xacro_args: Mapping[str, str]) -> None:

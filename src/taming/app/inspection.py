@@ -95,4 +95,5 @@ def open_viewer(robot: Robot, port: int) -> "Viewer":
     """Serve the robot on a local `port`, with a slider for each joint. Close it after use."""
     from taming.adapters.viewer import Viewer
 
+    robot.require_numbers("view")
     return Viewer(WorkflowFacade(robot).compile(), port)

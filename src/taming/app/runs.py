@@ -4,7 +4,7 @@ import contextlib
 import importlib.util
 import inspect
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -104,7 +104,7 @@ def simulate(
     settings: RunSettings,
 ) -> Run:
     """Run a controller in a simulator, as `WorkflowFacade.run` describes."""
-    law = _law(controller)
+    law, model = _law(controller), _with_values(model, controller, settings.parameters)
     settings = replace(settings, dt=getattr(simulator, "dt", settings.dt))
     plan = settings.plan(model)
     is_hold = not plan.has_target and not plan.pushes and not plan.start.qd.any()
@@ -125,6 +125,19 @@ def simulate(
     if proves_nothing or run.figures.saturated.any():
         warnings.warn(" ".join(run.notes), RunWarning, stacklevel=3)
     return run
+
+
+def _with_values(
+    model: Dynamics, controller: object, values: Mapping[str, float] | None
+) -> Dynamics:
+    """Give the model's symbols these `values`, and otherwise those of the controller's model."""
+    own = getattr(controller, "dynamics", None)
+    if isinstance(own, Dynamics):
+        shared = own.parameters.items()
+        model = model.with_parameters(
+            {k: x for k, x in shared if x is not None and k in model.parameters}
+        )
+    return model.with_parameters(values)
 
 
 def _record(

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from taming.adapters.cache import PickleCache
@@ -18,8 +18,11 @@ from taming.errors import InputError
 from taming.kinematics.mechanism import KinematicsStrategy
 from taming.model.robot import Robot
 from taming.ports.cache import Cache
+from taming.support.arguments import one_of
 
 if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
     from taming.control.controllers.joint_space import Controller, Law
     from taming.control.loop.disturbances import Noise, Push
     from taming.control.run import Run
@@ -52,6 +55,7 @@ class WorkflowFacade:
     ) -> None:
         if not isinstance(robot, Robot):
             raise InputError(f"{robot!r} is not a Robot. Read one with taming.load first.")
+        self._compiled: dict[str, Dynamics] = {}
         self.robot, self._cache = robot, cache or PickleCache()
         self._formulation = Formulation(
             robot,
@@ -73,9 +77,17 @@ class WorkflowFacade:
         """
         return equations(self._formulation, self._cache, max_terms)
 
-    def compile(self) -> Dynamics:
-        """Return the dynamics as native kernels."""
-        return self._dynamics
+    def compile(self, dtype: DTypeLike = "float64") -> Dynamics:
+        """Return the dynamics as native kernels. The robot's symbols become run-time parameters.
+
+        Args:
+            dtype: "float64", or "float32" for twice the SIMD lanes and about seven digits.
+        """
+        name = one_of(getattr(dtype, "__name__", str(dtype)), ("float64", "float32"), "dtype")
+        if name not in self._compiled:
+            self._formulation.warn_if_inconsistent()
+            self._compiled.setdefault(name, Dynamics(replace(self._formulation, dtype=name)))
+        return self._compiled[name]
 
     def run(
         self,
@@ -99,6 +111,7 @@ class WorkflowFacade:
         gui: bool = False,
         folder: PathLike | None = None,
         label: str | None = None,
+        parameters: Mapping[str, float] | None = None,
     ) -> Run:
         """Run a controller in a simulator, and return the samples and figures of the run.
 
@@ -128,6 +141,8 @@ class WorkflowFacade:
             gui: Open the simulator's own window, and run in real time.
             folder: Where to write the samples as they come, for `load_run`.
             label: The controller's name in the output.
+            parameters: A number for each of the robot's symbols. The default is those of the
+                controller's `dynamics`.
 
         Raises:
             DivergedError: If a joint runs away. It names the joint and the time. Any error in
@@ -154,6 +169,7 @@ class WorkflowFacade:
             gui=gui,
             folder=folder,
             label=label,
+            parameters=parameters,
         )
         return simulate(self.compile(), controller, simulator, settings)
 
@@ -163,23 +179,20 @@ class WorkflowFacade:
         *,
         format: str | None = None,
         functions: Sequence[str] = (),
-        link: str | None = None,
+        link: str | Sequence[str] | None = None,
         convention: str = "standard",
     ) -> str:
         """Return the dynamics as code, or the robot as a file, and write that to `path` if given.
 
         Args:
-            format: "c", "numpy", "urdf" or "dh". By default it follows the path's ending.
+            format: "c", "h", "numpy", "urdf" or "dh". By default it follows the path's ending. A
+                .c file gets its header beside it.
             functions: Methods of `Dynamics`. By default gravity, the two matrices, and inverse and
                 forward dynamics. A robot's symbols become one more argument, `parameters`.
-            link: The link whose pose or Jacobian is exported.
+            link: The link whose pose or Jacobian is exported. With several, each function's name
+                ends in that of its link.
             convention: The convention of a DH table: "standard" or "modified".
         """
         from taming.app.exports import export
 
         return export(self._formulation, path, format, functions, link, convention)
-
-    @cached_property
-    def _dynamics(self) -> Dynamics:
-        self._formulation.warn_if_inconsistent()
-        return Dynamics(self._formulation)

@@ -6,6 +6,7 @@ import warnings
 
 import typer
 
+from taming.cli.cache import cache
 from taming.cli.doctor import doctor
 from taming.cli.identify import identify
 from taming.cli.query import query
@@ -22,7 +23,7 @@ app = typer.Typer(
 )
 app.command()(run)
 app.command("list")(list_bundled)
-for command in (view, inspect, equations, export, identify, query, doctor):
+for command in (view, inspect, equations, export, identify, query, cache, doctor):
     app.command()(command)
 
 

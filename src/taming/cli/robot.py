@@ -108,13 +108,13 @@ def export(
         Path | None,
         typer.Option(
             metavar="FILE",
-            help="The .c, .py, .urdf or .toml file to write. Without it, the text is printed.",
+            help="The .c, .h, .py, .urdf or .toml file to write. Without it, the text is printed.",
         ),
     ] = None,
     format: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME", help="c, numpy, urdf or dh. By default it follows the file's ending."
+            metavar="NAME", help="c, h, numpy, urdf or dh. By default it follows the file's ending."
         ),
     ] = None,
     function: Annotated[
@@ -125,7 +125,8 @@ def export(
         ),
     ] = None,
     link: Annotated[
-        str | None, typer.Option(help="The link whose pose or Jacobian is exported.")
+        list[str] | None,
+        typer.Option(help="A link whose pose or Jacobian is exported. May be repeated."),
     ] = None,
     convention: Annotated[
         str, typer.Option(help="The DH convention: standard or modified.")

@@ -14,9 +14,10 @@ from functools import partial, reduce
 from typing import TypeAlias
 
 from taming.algebra.graph import APPLY, Graph, Node, Op, Term, if_less, reachable
+from taming.compiler.code_cache import fetch_code
 from taming.compiler.llvm.arithmetic import emit
 from taming.compiler.llvm.code import Code
-from taming.compiler.llvm.jit import Library
+from taming.compiler.llvm.jit import Library, host, object_code
 
 Assignments: TypeAlias = Mapping[Node, Term] | Iterable[tuple[Node, Term]]
 
@@ -63,6 +64,18 @@ class Machine:
     size: int
     rows: Mapping[str, int]
     tables: Sequence[str]
+
+
+MachineCode: TypeAlias = tuple[bytes, int, int, dict[str, int], list[str]]
+"""A compiled program as plain data: its object code, and then the other fields of `Machine`."""
+
+
+def load_machine(request: str, build: Callable[[], MachineCode]) -> Machine:
+    """Return the machine that `build` compiles, from the cache if `request` was seen before."""
+    code, width, size, rows, tables = fetch_code(f"machine {request}", build)
+    pointer, index = ctypes.c_void_p, ctypes.c_int64
+    run = Library(code).function("run", index, pointer, index, pointer, index)
+    return Machine(run, width, size, rows, tables)
 
 
 class Program:
@@ -196,7 +209,7 @@ class Program:
 
     # Code
 
-    def compile(self, body: Callable[[], None]) -> Machine:
+    def compile(self, body: Callable[[], None]) -> MachineCode:
         """Compile a program that repeats the statements which `body` emits."""
         with self._code.count(0, "%rounds"):
             body()
@@ -205,11 +218,9 @@ class Program:
             "i64 @run(ptr noalias %registers, i64 %groups, ptr %tables, i64 %rounds)"
         )
         self._define("refresh", self._hoisted.values(), list(self._hoisted))
-        pointer, index = ctypes.c_void_p, ctypes.c_int64
-        library = Library(main, *self._routines)
-        run = library.function("run", index, pointer, index, pointer, index)
+        code = object_code("\n".join([main, *self._routines]), host())
         rows = {name: self._rows[register] for name, register in self._named.items()}
-        return Machine(run, self._code.width, len(self._rows), rows, self._tables)
+        return code, self._code.width, len(self._rows), rows, list(self._tables)
 
     def _define(self, name: str, targets: Iterable[Node], terms: Sequence[Term]) -> None:
         outer, self._code = self._code, Code(self._code.width)

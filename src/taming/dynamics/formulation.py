@@ -1,21 +1,25 @@
 """A robot with its strategies and force elements: all that its equations of motion follow from."""
 
+import hashlib
 import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from taming.algebra.graph import Node, reachable
 from taming.algebra.graph.function import Function, run_traced, substitute_terms
+from taming.algebra.graph.nodes import MAX_NODES
 from taming.algebra.scalars import Algebra, GraphAlgebra
 from taming.dynamics.forces import ForceElement
 from taming.dynamics.motion import EquationsOfMotion, Guarded, elimination_order
+from taming.dynamics.products import coupled_pairs
 from taming.dynamics.quantities import Quantity
 from taming.dynamics.strategies import DynamicsStrategy, Lagrangian, NewtonEuler
-from taming.errors import InputError, ModelWarning
+from taming.errors import InputError, ModelWarning, TooLargeError
 from taming.kinematics.mechanism import Coupling, KinematicsStrategy, place
 from taming.kinematics.poe import PoEKinematics
 from taming.model.robot import Robot
@@ -28,6 +32,7 @@ class Formulation:
     Attributes:
         couplings: Each joint's position in terms of q, where q holds other coordinates than the
             positions of the independent joints.
+        dtype: The precision of its kernels.
     """
 
     robot: Robot
@@ -35,6 +40,7 @@ class Formulation:
     dynamics: DynamicsStrategy = field(default_factory=NewtonEuler)
     forces: Sequence[ForceElement] = ()
     couplings: Sequence[Coupling] | None = None
+    dtype: str = "float64"
 
     def __post_init__(self) -> None:
         for element in self.forces:
@@ -43,7 +49,7 @@ class Formulation:
     def assemble(self, algebra: Algebra) -> EquationsOfMotion:
         """Return the equations of motion in the scalars of `algebra`."""
         mechanism = place(self.robot, self.kinematics, algebra, self.couplings)
-        return EquationsOfMotion(mechanism, self.dynamics, self.forces)
+        return EquationsOfMotion(mechanism, self.dynamics, self.forces, self.dtype)
 
     def trace(self, quantity: Quantity, *settings: Any) -> Function:
         """Trace `quantity` on a new expression graph.
@@ -52,6 +58,7 @@ class Formulation:
         `robot.parameters`.
         """
         n = len(self.robot.joint_names)
+        self._refuse_if_too_large(quantity)
         algebra = GraphAlgebra(n, self.robot.parameters)
         state = {"q": algebra.q, "qd": algebra.qd, "qdd": algebra.qdd}
         inputs = {
@@ -64,6 +71,17 @@ class Formulation:
             inputs["parameters"] = [*algebra.parameters.values()]
         parts = result if isinstance(result, Guarded) else Guarded(result, ())
         return Function.of(quantity.name, inputs, *parts)
+
+    @cached_property
+    def fingerprint(self) -> str | None:
+        """A hash of all that the traces depend on. It is None if they run a user's own code."""
+        calculator = getattr(self.kinematics, "calculator", self.kinematics)
+        parts = [type(part) for part in (self.kinematics, calculator, self.dynamics)]
+        if self.forces or not all(part.__module__.startswith("taming.") for part in parts):
+            return None
+        unused: Any = {"name": True, "links": {"__all__": {"visuals", "collisions"}}}
+        text = f"{parts} {self.couplings} {self.dtype} {self.robot.model_dump_json(exclude=unused)}"
+        return hashlib.sha256(text.encode()).hexdigest()
 
     @property
     def guarded_joints(self) -> list[str]:
@@ -87,6 +105,16 @@ class Formulation:
                 "hold will drift. Override both methods, or state the force as a ForceElement.",
                 ModelWarning,
                 stacklevel=2,
+            )
+
+    def _refuse_if_too_large(self, quantity: Quantity) -> None:
+        """Refuse at once what tracing would refuse only after a million operations."""
+        least = quantity.operations_per_pair * coupled_pairs(self.robot)
+        if least > MAX_NODES:
+            raise TooLargeError(
+                f"{quantity.name} of {self.robot.name!r} would take at least {least:,} operations, "
+                f"and the limit is {MAX_NODES:,}. Lock the joints that you do not need, or "
+                "use inverse, forward and their _jvp and _vjp products, which are linear in size."
             )
 
     def _check(self, element: ForceElement) -> None:

@@ -38,7 +38,8 @@ from taming.model.tree import ancestry
 
 Solve: TypeAlias = Callable[[Sequence[Term]], list[Term]]
 
-_SMALLEST_PIVOT = 1e-13  # Relative to the inertia that it came from. Below this it is rounding.
+# Relative to the inertia that it came from, a pivot below this is rounding error.
+_SMALLEST_PIVOT = {"float64": 1e-13, "float32": 1e-7}
 
 
 class Guarded(NamedTuple):
@@ -65,8 +66,13 @@ class EquationsOfMotion:
     """
 
     def __init__(
-        self, mechanism: Mechanism, strategy: DynamicsStrategy, forces: Sequence[ForceElement] = ()
+        self,
+        mechanism: Mechanism,
+        strategy: DynamicsStrategy,
+        forces: Sequence[ForceElement] = (),
+        dtype: str = "float64",
     ) -> None:
+        self._dtype = dtype
         self.mechanism, self.algebra = mechanism, mechanism.algebra
         self._strategy, self._own_forces = strategy, forces
         drives = [body.joint.drive for body in mechanism.robot.tree.bodies]
@@ -82,7 +88,7 @@ class EquationsOfMotion:
 
     def without_friction(self) -> "EquationsOfMotion":
         """Return the equations without the joints' friction, for an implicit step."""
-        other = EquationsOfMotion(self.mechanism, self._strategy, self._own_forces)
+        other = EquationsOfMotion(self.mechanism, self._strategy, self._own_forces, self._dtype)
         other._forces = [x for x in other._forces if not isinstance(x, JointFriction)]
         return other
 
@@ -191,6 +197,12 @@ class EquationsOfMotion:
         both = np.array(flat, dtype=object).reshape(n, 2 * n)
         return [both[:, :n].tolist(), both[:, n:].tolist()]
 
+    def torque_by_parameters(self, qdd: Sequence[Term]) -> Rows:
+        """Return ∂τ/∂p as a row for each of the robot's symbols."""
+        symbols = [self.algebra.scalar(name) for name in self.mechanism.robot.parameters]
+        columns = self.algebra.jacobian(self.torque(qdd), symbols)
+        return [list(row) for row in zip(*columns, strict=True)]
+
     def acceleration_derivatives(self, tau: Sequence[Term]) -> Guarded:
         """Return ∂q̈/∂q, ∂q̈/∂q̇ and ∂q̈/∂τ = M⁻¹. The first two are −M⁻¹ times those of τ."""
         solve, guards = self.solver(columns=2 * len(tau))
@@ -267,7 +279,7 @@ class EquationsOfMotion:
 
     def _guards(self, pivots: Sequence[Term], scales: Sequence[Term]) -> list[Term]:
         order = elimination_order(self.mechanism.robot)
-        return [pivots[k] - _SMALLEST_PIVOT * scales[k] for k in order]
+        return [pivots[k] - _SMALLEST_PIVOT[self._dtype] * scales[k] for k in order]
 
     def _is_shallow(self, columns: int) -> bool:
         """Return whether factoring M takes fewer operations than articulated bodies do."""

@@ -8,7 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from taming.dynamics import products
 from taming.dynamics.motion import EquationsOfMotion
+from taming.errors import InputError
 from taming.kinematics.jacobians import jacobian, jacobian_rate
 
 
@@ -22,39 +24,65 @@ class Quantity:
         compute: Takes the `EquationsOfMotion`, the inputs other than q and qd, and then any
             settings that are fixed when it is traced, such as a link's name.
         of_link: Whether its first setting is the name of a link.
+        operations_per_pair: For a dense result, the fewest operations for each pair of joints of
+            which one carries the other. A planar chain of point masses takes about that many.
     """
 
     name: str
     inputs: tuple[str, ...]
     compute: Callable[..., Any]
     of_link: bool = False
+    operations_per_pair: int = 0
+
+    def link_settings(self, link: str | None) -> tuple[str, ...]:
+        """Return `link` as the quantity's settings if it is that of a link, and else none."""
+        if not self.of_link:
+            return ()
+        if link is None:
+            raise InputError(f"The {self.name} is that of one link. Name it with --link, or link=.")
+        return (link,)
 
 
 EXPORTED: dict[str, Quantity] = {}
+MAIN = ("gravity", "mass_matrix", "coriolis_matrix", "inverse", "forward")
 
 
-def _row(name: str, inputs: str, compute: Callable[..., Any], of_link: bool = False) -> Quantity:
-    EXPORTED[name] = Quantity(name, tuple(inputs.split()), compute, of_link)
+def _row(
+    name: str, inputs: str, compute: Callable[..., Any], of_link: bool = False, pair: int = 0
+) -> Quantity:
+    EXPORTED[name] = Quantity(name, tuple(inputs.split()), compute, of_link, pair)
     return EXPORTED[name]
 
 
 GRAVITY = _row("gravity", "q", EquationsOfMotion.gravity)
-MASS_MATRIX = _row("mass_matrix", "q", EquationsOfMotion.mass_matrix)
-CORIOLIS_MATRIX = _row("coriolis_matrix", "q qd", EquationsOfMotion.coriolis_matrix)
+MASS_MATRIX = _row("mass_matrix", "q", EquationsOfMotion.mass_matrix, pair=6)
+CORIOLIS_MATRIX = _row("coriolis_matrix", "q qd", EquationsOfMotion.coriolis_matrix, pair=15)
 INVERSE = _row("inverse", "q qd qdd", EquationsOfMotion.torque)
 FORWARD = _row("forward", "q qd tau", EquationsOfMotion.acceleration)
 PASSIVE = _row("passive", "q qd", EquationsOfMotion.passive)
 KINETIC_ENERGY = _row("kinetic_energy", "q qd", EquationsOfMotion.kinetic_energy)
 POTENTIAL_ENERGY = _row("potential_energy", "q", EquationsOfMotion.potential_energy)
-REGRESSOR = _row("regressor", "q qd qdd", lambda motion, qdd, *drives: motion.regressor(drives))
-INVERSE_MASS_MATRIX = _row("inverse_mass_matrix", "q", EquationsOfMotion.inverse_mass_matrix)
+REGRESSOR = _row(
+    "regressor", "q qd qdd", lambda motion, qdd, *drives: motion.regressor(drives), pair=16
+)
+INVERSE_MASS_MATRIX = _row(
+    "inverse_mass_matrix", "q", EquationsOfMotion.inverse_mass_matrix, pair=21
+)
 INVERSE_DERIVATIVES = _row(
     "inverse_derivatives",
     "q qd qdd",
     lambda motion, qdd: [*motion.torque_derivatives(qdd), motion.mass_matrix()],
+    pair=25,
 )
 FORWARD_DERIVATIVES = _row(
-    "forward_derivatives", "q qd tau", EquationsOfMotion.acceleration_derivatives
+    "forward_derivatives", "q qd tau", EquationsOfMotion.acceleration_derivatives, pair=140
+)
+INVERSE_JVP = _row("inverse_jvp", "q qd qdd dq dqd dqdd", products.inverse_jvp)
+INVERSE_VJP = _row("inverse_vjp", "q qd qdd weights", products.inverse_vjp)
+FORWARD_JVP = _row("forward_jvp", "q qd tau dq dqd dtau", products.forward_jvp)
+FORWARD_VJP = _row("forward_vjp", "q qd tau weights", products.forward_vjp)
+PARAMETER_DERIVATIVES = _row(
+    "parameter_derivatives", "q qd qdd", EquationsOfMotion.torque_by_parameters
 )
 POSE = _row("pose", "q", lambda motion, link: motion.mechanism.pose(link), of_link=True)
 JACOBIAN = _row(

@@ -1,7 +1,7 @@
 """Fixed time steps, traced once, and their repetition along sequences of torques."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -16,7 +16,13 @@ from taming.dynamics.forces import friction_coefficients
 from taming.dynamics.motion import EquationsOfMotion, Guarded
 from taming.dynamics.quantities import Quantity
 from taming.errors import InputError, TooLargeError
-from taming.support.arguments import Array, batch_size, positive, real_array, states
+from taming.support.arguments import (
+    Array,
+    batch_shape,
+    positive,
+    real_array,
+    stacked_states,
+)
 
 
 class Rollout(NamedTuple):
@@ -162,43 +168,63 @@ EULER_STEP_DERIVATIVES = Quantity(
     _STEP_INPUTS,
     lambda motion, u, dt, limits: _EulerStep(motion, u, dt[0], limits, 3 * len(u)).derivatives(),
 )
-RK4_STEP = Quantity("step", _STEP_INPUTS, _rk4_step)
+RK4_STEP = Quantity("rk4_step", _STEP_INPUTS, _rk4_step)
 
 
 def for_scan(step: Function) -> Function:
-    """Return a traced step with q and qd joined into one input, as `Scan` takes it."""
-    q, qd, u, dt = step.inputs.values()
-    return replace(step, inputs={"x": (*q, *qd), "u": u, "dt": dt})
+    """Return a traced step with the three inputs that `Scan` takes: state, input and constants."""
+    q, qd, u, *constants = step.inputs.values()
+    flat = [x for group in constants for x in group]
+    return replace(step, inputs={"x": (*q, *qd), "u": u, "constants": flat})
 
 
 def roll_out(
-    scan: Scan, n: int, q0: ArrayLike, qd0: ArrayLike, inputs: ArrayLike, dt: float, name: str
+    scan: Scan,
+    n: int,
+    start: tuple[ArrayLike, ArrayLike],
+    inputs: tuple[str, ArrayLike],
+    dt: float,
+    parameters: Mapping[str, Array],
+    dtype: np.dtype[Any],
 ) -> Rollout:
-    """Check the arguments of a rollout of n joints, and run it. Messages call the inputs `name`."""
-    q0, qd0, u = states(q0, "q0", n), states(qd0, "qd0", n), real_array(inputs, name)
-    if u.ndim not in (2, 3) or u.shape[-1] != n:
+    """Check the arguments of a rollout of n joints, and run it.
+
+    `start` is q0 and qd0, and `inputs` is the torques after their name in messages. Each of
+    `parameters` has the shape (..., 1).
+    """
+    name = inputs[0]
+    q0, qd0 = stacked_states(start[0], "q0", n), stacked_states(start[1], "qd0", n)
+    u = real_array(inputs[1], name, dtype)
+    if u.ndim < 2 or u.shape[-1] != n:
         raise InputError(
             f"{name} must have shape (steps, {n}), or (N, steps, {n}) for a batch, "
             f"but has shape {u.shape}."
         )
-    dt = positive(dt, "dt")
-    given = {"q0": q0.shape[:-1], "qd0": qd0.shape[:-1], name: u.shape[:-2]}
-    rows = batch_size({key: shape[0] for key, shape in given.items() if shape})
-    count, steps = 1 if rows is None else rows, u.shape[-2]
-    out = _allocate(count, steps, n)
-    out[:, 0, :n], out[:, 0, n:] = q0, qd0
-    u = np.broadcast_to(u, (count, steps, n))
-    scan(out[:, 0], u, np.broadcast_to(dt, (count, 1)), out[:, 1:])
-    out = out[0] if rows is None else out
+    dt, steps = positive(dt, "dt"), u.shape[-2]
+    leading = {"q0": q0.shape[:-1], "qd0": qd0.shape[:-1], name: u.shape[:-2]}
+    batch = batch_shape(leading | {key: x.shape[:-1] for key, x in parameters.items()})
+    out = _allocate(batch, steps, n, dtype)
+    out[..., 0, :n], out[..., 0, n:] = q0, qd0
+    rows = out.reshape(-1, steps + 1, 2 * n)
+    constants = np.concatenate(np.broadcast_arrays([dt], *parameters.values()), -1, dtype=dtype)
+    scan(rows[:, 0], _as_rows(u, batch, 2), _as_rows(constants, batch, 1), rows[:, 1:])
     return Rollout(dt * np.arange(steps + 1), out[..., :n], out[..., n:])
 
 
-def _allocate(count: int, steps: int, n: int) -> Array:
+def _as_rows(array: Array, batch: tuple[int, ...], axes: int) -> Array:
+    """Return a row for each member of the batch. The last `axes` axes are those of one row."""
+    row = array.shape[-axes:]
+    return np.broadcast_to(array, (*batch, *row)).reshape(math.prod(batch), *row)
+
+
+def _allocate(batch: tuple[int, ...], steps: int, n: int, dtype: np.dtype[Any]) -> Array:
+    count = math.prod(batch)
     try:
-        return np.empty((count, steps + 1, 2 * n))
+        return np.empty((*batch, steps + 1, 2 * n), dtype)
     except MemoryError:
+        size = count * steps * 2 * n * dtype.itemsize
         raise TooLargeError(
-            f"{count} rollouts of {steps} steps need {count * steps * n * 16 / 1e9:.0f} GB. "
+            f"{count} rollouts of {steps} steps need {size / 1e9:.0f} GB. "
             "Run them in smaller batches."
         ) from None
 

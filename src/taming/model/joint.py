@@ -4,7 +4,7 @@ import enum
 import math
 from typing import Any, NamedTuple
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field, PositiveFloat, ValidationInfo, field_validator
 
 from taming.model.pose import ModelValue, Pose, to_value
 from taming.support.validation import Frozen
@@ -45,6 +45,10 @@ class Drive(Frozen):
 
     They add rotor_inertia q̈ + viscous q̇ + coulomb sign(q̇) + stiffness (q − rest), all on the
     joint's side of any gearbox.
+
+    Attributes:
+        gear_ratio: The motor's speed over the joint's. It changes no dynamics: `torque_profile`
+            uses it to report the motor's side. A rotor of inertia J has the `rotor_inertia` J N².
     """
 
     rotor_inertia: ModelValue = 0.0
@@ -52,6 +56,7 @@ class Drive(Frozen):
     coulomb: ModelValue = 0.0
     stiffness: ModelValue = 0.0
     rest: ModelValue = 0.0
+    gear_ratio: PositiveFloat | None = None
 
 
 class Joint(Frozen):

@@ -24,7 +24,7 @@ from taming.model.tree import BASE, KinematicTree, grow_tree
 from taming.support.validation import Frozen, validate
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
+    from numpy.typing import ArrayLike, DTypeLike
 
     from taming import Dynamics, Equations
     from taming.model.edits import DriveValues
@@ -154,11 +154,11 @@ class Robot(Frozen):
     def joint(self, name: str) -> Joint:
         return edits.find("joint", name, self.joints)
 
-    def compile(self) -> Dynamics:
+    def compile(self, dtype: DTypeLike = "float64") -> Dynamics:
         """Return the dynamics as native kernels. Short for `WorkflowFacade(robot).compile()`."""
         from taming.app.workflow import WorkflowFacade
 
-        return WorkflowFacade(self).compile()
+        return WorkflowFacade(self).compile(dtype)
 
     def equations(self, max_terms: int | None = None) -> Equations:
         """Return M, C and G in closed form. Short for `WorkflowFacade(robot).equations()`."""
@@ -247,13 +247,14 @@ class Robot(Frozen):
         coulomb: DriveValues = None,
         stiffness: DriveValues = None,
         rest: DriveValues = None,
+        gear_ratio: DriveValues = None,
     ) -> Self:
-        """Add rotor inertia, friction or springs: see `Drive`.
+        """Add rotor inertia, friction, springs or gear ratios: see `Drive`.
 
         Each is one value for all joints, a value for each, or a mapping from joint names.
         """
         given = {"rotor_inertia": rotor_inertia, "viscous": viscous, "coulomb": coulomb}
-        given |= {"stiffness": stiffness, "rest": rest}
+        given |= {"stiffness": stiffness, "rest": rest, "gear_ratio": gear_ratio}
         return self._edited({"joints": edits.driven(self.joints, self.joint_names, given)})
 
     def with_stated_friction(self) -> Self:

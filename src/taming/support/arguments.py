@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,16 +12,16 @@ from taming.errors import InputError, suggestion
 
 Array: TypeAlias = NDArray[np.float64]
 
-_DOUBLE = np.dtype(np.float64)
+DOUBLE = np.dtype(np.float64)
 
 
-def real_array(value: Any, name: str) -> Array:
-    """Return `value` as an aligned array of doubles in C order, without a copy if it is one."""
+def real_array(value: Any, name: str, dtype: np.dtype[Any] = DOUBLE) -> Array:
+    """Return `value` as an aligned array of `dtype` in C order, without a copy if it is one."""
     try:
         array = np.asarray(value)
     except (ValueError, TypeError) as error:
         raise InputError(f"{name} is not an array: its rows must be of equal length.") from error
-    if array.dtype is _DOUBLE and array.flags.c_contiguous and array.flags.aligned:
+    if array.dtype is dtype and array.flags.c_contiguous and array.flags.aligned:
         return array
     if array.dtype.kind == "O" and not any(isinstance(x, str | bytes | None) for x in array.flat):
         try:
@@ -31,7 +31,7 @@ def real_array(value: Any, name: str) -> Array:
     if array.dtype.kind not in "biuf":
         found = {"c": "complex numbers", "U": "text", "S": "text"}.get(array.dtype.kind)
         raise InputError(f"{name} must hold real numbers, but holds {found or 'other objects'}.")
-    array = np.asarray(array, dtype=np.float64, order="C")
+    array = np.asarray(array, dtype=dtype, order="C")
     return array if array.flags.aligned else array.copy()
 
 
@@ -47,6 +47,29 @@ def states(value: Any, name: str, size: int) -> Array:
     return array
 
 
+def stacked_states(value: Any, name: str, size: int, dtype: np.dtype[Any] = DOUBLE) -> Array:
+    """Return one state (size,), or a batch (..., size) with any leading axes."""
+    array = real_array(value, name, dtype)
+    if array.shape[-1:] != (size,):
+        states(array, name, size)  # It words the error.
+    return array
+
+
+def batch_shape(shapes: Mapping[str, tuple[int, ...]]) -> tuple[int, ...]:
+    """Return the shape to which the named leading axes broadcast, by NumPy's rules."""
+    batches = {name: shape for name, shape in shapes.items() if shape}
+    if len(distinct := set(batches.values())) <= 1:
+        return next(iter(distinct), ())
+    try:
+        return np.broadcast_shapes(*distinct)
+    except ValueError:
+        found = ", ".join(f"{name} has {x[0] if len(x) == 1 else x}" for name, x in batches.items())
+        raise InputError(
+            "Batches must have the same number of rows, or leading axes that broadcast by NumPy's "
+            f"rules, but {found}."
+        ) from None
+
+
 def batch_size(lengths: dict[str, int]) -> int | None:
     """Return the one length of the named batches, or None if there is no batch."""
     if len(set(lengths.values())) > 1:
@@ -55,15 +78,15 @@ def batch_size(lengths: dict[str, int]) -> int | None:
     return next(iter(lengths.values()), None)
 
 
-def result_array(out: Any, shape: tuple[int, ...]) -> Array:
+def result_array(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any] = DOUBLE) -> Array:
     """Return the caller's `out` if it can take a result of `shape`, or a new array for None."""
     if out is None:
-        return np.empty(shape)
+        return np.empty(shape, dtype)
     if not isinstance(out, np.ndarray):
         raise InputError(f"out must be a NumPy array, but is a {type(out).__name__}.")
-    if out.dtype != np.float64 or out.shape != shape:
+    if out.dtype != dtype or out.shape != shape:
         raise InputError(
-            f"out must be float64 of shape {shape}, but is {out.dtype} of shape {out.shape}."
+            f"out must be {dtype} of shape {shape}, but is {out.dtype} of shape {out.shape}."
         )
     if not out.flags.writeable:
         raise InputError("out is read-only.")

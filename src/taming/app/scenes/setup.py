@@ -69,6 +69,7 @@ class RobotEditKeys(Keys):
     viscous: PerJointKey = None
     coulomb: PerJointKey = None
     rotor_inertia: PerJointKey = None
+    gear_ratio: PerJointKey = None
 
 
 class SimulatedKeys(RobotEditKeys):
@@ -209,7 +210,9 @@ def _changed(robot: Robot, changes: RobotEditKeys | None, setup: Setup) -> Robot
         return robot
     robot = robot if changes.mass_scale is None else _heavier(robot, changes.mass_scale)
     robot = robot.with_stated_friction() if changes.stated_friction else robot
-    drives = {key: getattr(changes, key) for key in ("viscous", "coulomb", "rotor_inertia")}
+    drives = {
+        key: getattr(changes, key) for key in ("viscous", "coulomb", "rotor_inertia", "gear_ratio")
+    }
     robot = robot.with_drives(**drives)
     if load := changes.payload:
         name = unused("payload", (link.name for link in robot.links))

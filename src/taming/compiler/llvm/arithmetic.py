@@ -109,9 +109,9 @@ def _operation(code: Code, op: Op, args: Sequence[Operand]) -> Operand:
     if op in _INTRINSIC:
         return code.intrinsic(_INTRINSIC[op], *args)
     if op in _ELEMENTARY:
-        return _ELEMENTARY[op](code, *args)
+        return code.in_double(_ELEMENTARY[op], *args)
     if op is Op.NEG:
         return code.negate(*args)
     if op is Op.ATAN2:
-        return elementary.atan2(code, *args)
+        return code.in_double(elementary.atan2, *args)
     return code.select(code.compare("olt", *args[:2]), *args[2:])

@@ -1,33 +1,54 @@
-"""The text of one LLVM function that works on vectors of doubles.
+"""The text of one LLVM function that works on vectors of doubles, or of floats.
 
 Text is written, and parsed by LLVM, ten times faster than llvmlite builds its Python objects.
 """
 
+import copy
 import itertools
+import math
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeAlias
 
 Operand: TypeAlias = str | float
 """An LLVM value's name, or a number that stands in every lane."""
 
+_SMALLEST_SINGLE, _LARGEST_SINGLE = 2.0**-126, 2.0**128 - 2.0**104
+
 
 class Code:
     """Instructions on `width` lanes, collected in order.
 
     Attributes:
-        real, integer, mask: The vector types of doubles, of their bits and of comparisons.
+        bits: 64 for double precision, or 32 for single.
+        scalar: The type of one number.
+        real, integer, mask: The vector types of numbers, of their bits and of comparisons.
         block: The label of the block being written.
     """
 
-    def __init__(self, width: int) -> None:
-        self.width = width
-        self.real, self.integer, self.mask = (f"<{width} x {t}>" for t in ("double", "i64", "i1"))
+    def __init__(self, width: int, bits: int = 64) -> None:
+        self.width, self.mask = width, f"<{width} x i1>"
+        self._set_precision(bits)
         self.block = "entry"
         self._variables: list[str] = []
         self._lines: list[str] = []
         self._numbers = itertools.count()
+
+    def _set_precision(self, bits: int) -> None:
+        self.bits, self.scalar = bits, "double" if bits == 64 else "float"
+        self.real, self.integer = f"<{self.width} x {self.scalar}>", f"<{self.width} x i{bits}>"
+
+    def in_double(self, function: Callable[..., str], *arguments: Operand) -> str:
+        """Write `function(code, *arguments)` in double precision. It must not branch."""
+        if self.bits == 64:
+            return function(self, *arguments)
+        wide = copy.copy(self)  # It appends to the same lines.
+        wide._set_precision(64)
+        values = [
+            self.let(f"fpext {self.real} {self.constant(x)} to {wide.real}") for x in arguments
+        ]
+        return self.let(f"fptrunc {wide.real} {function(wide, *values)} to {self.real}")
 
     def define(self, signature: str) -> str:
         """Return the finished function, given for example "i64 @run(ptr %y, i64 %n)"."""
@@ -54,7 +75,10 @@ class Code:
 
     def constant(self, x: Operand) -> str:
         """Return `x` as an operand. A name stays as it is."""
-        return x if isinstance(x, str) else f"splat (double 0x{struct.pack('>d', x).hex()})"
+        if isinstance(x, str):
+            return x
+        value = x if self.bits == 64 else _nearest_single(x)
+        return f"splat ({self.scalar} 0x{struct.pack('>d', value).hex()})"
 
     def binary(self, operation: str, a: Operand, b: Operand) -> str:
         return self.let(f"{operation} {self.real} {self.constant(a)}, {self.constant(b)}")
@@ -64,7 +88,7 @@ class Code:
 
     def intrinsic(self, name: str, *arguments: Operand) -> str:
         operands = ", ".join([f"{self.real} {self.constant(x)}" for x in arguments])
-        return self.let(f"call {self.real} @llvm.{name}.v{self.width}f64({operands})")
+        return self.let(f"call {self.real} @llvm.{name}.v{self.width}f{self.bits}({operands})")
 
     def fma(self, a: Operand, b: Operand, c: Operand) -> str:
         """Return a b + c, rounded once."""
@@ -86,19 +110,21 @@ class Code:
 
     def shuffle(self, a: str, b: str, width: int, lanes: Iterable[int]) -> str:
         """Return chosen lanes of `a` followed by `b`, which have `width` lanes each."""
-        chosen, kind = [f"i32 {lane}" for lane in lanes], f"<{width} x double>"
+        chosen, kind = [f"i32 {lane}" for lane in lanes], f"<{width} x {self.scalar}>"
         order = f"<{len(chosen)} x i32> <{', '.join(chosen)}>"
         return self.let(f"shufflevector {kind} {a}, {kind} {b}, {order}")
 
-    def address(self, pointer: str, index: int | str, kind: str = "double") -> str:
+    def address(self, pointer: str, index: int | str, kind: str = "") -> str:
+        kind = kind or self.scalar
         return self.let(f"getelementptr {kind}, ptr {pointer}, i64 {index}") if index else pointer
 
     def load(self, pointer: str, index: int | str = 0) -> str:
-        return self.let(f"load {self.real}, ptr {self.address(pointer, index, self.real)}, align 8")
+        address = self.address(pointer, index, self.real)
+        return self.let(f"load {self.real}, ptr {address}, align {self.bits // 8}")
 
     def store(self, x: Operand, pointer: str, index: int | str = 0) -> None:
         address = self.address(pointer, index, self.real)
-        self.do(f"store {self.real} {self.constant(x)}, ptr {address}, align 8")
+        self.do(f"store {self.real} {self.constant(x)}, ptr {address}, align {self.bits // 8}")
 
     # Control flow
 
@@ -135,3 +161,12 @@ class Code:
             self.enter(foot)
             self.do(f"%{foot}.next = add i64 {index}, {step}")
             self.do(f"br label %{head}")
+
+
+def _nearest_single(x: float) -> float:
+    """Round to single precision. What is not zero stays so, since it may be a threshold."""
+    if abs(x) > _LARGEST_SINGLE:
+        return math.copysign(math.inf, x)
+    if 0 < abs(x) < _SMALLEST_SINGLE:
+        return math.copysign(_SMALLEST_SINGLE, x)
+    return float(struct.unpack("f", struct.pack("f", x))[0])

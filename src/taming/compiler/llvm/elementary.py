@@ -2,11 +2,13 @@
 
 Each reduces its argument to a short interval and evaluates a Chebyshev fit there (made with
 `mpmath.chebyfit`). No lane's result depends on another lane, so every width gives the same bits.
+Only the sine and the cosine have a form in single precision. The others need double precision.
 """
 
 import math
 import sys
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from taming.compiler.llvm.code import Code, Operand
 
@@ -15,8 +17,6 @@ _ROUND = 1.5 * 2.0**52
 # Each constant as a sum of doubles.
 _HALF_PI = (math.pi / 2, 6.123233995736766e-17, -1.4973849048591698e-33)
 _LOG_2 = (math.log(2), 2.3190468138462996e-17)
-# Past this angle the quotient by π/2 is too coarse, and the C library reduces it.
-_HUGE_ANGLE = 2.0**40
 
 # fmt: off
 _SIN = (  # (sin r - r) / r³ in r², |r| <= π/4
@@ -44,15 +44,43 @@ _ATAN = (  # (atan t - t) / t³ in t², |t| <= tan(π/8)
 # fmt: on
 
 
+class _Circle(NamedTuple):
+    """The constants of the sine and the cosine in one precision.
+
+    Past the angle `huge` the quotient by π/2 is too coarse, and the C library reduces it.
+    """
+
+    round: float
+    half_pi: Sequence[float]
+    sin: Sequence[float]
+    cos: Sequence[float]
+    huge: float
+
+
+_CIRCLES = {
+    64: _Circle(_ROUND, _HALF_PI, _SIN, _COS, 2.0**40),
+    32: _Circle(
+        1.5 * 2.0**23,
+        (1.5707963705062866, -4.371138828673793e-08, -1.7151245100058819e-15),
+        (-0.166666642, 0.00833274797, -0.000195878907),
+        (1.0, -0.5, 0.0416666158, -0.0013886618, 2.43798313e-05),
+        2.0**14,
+    ),
+}
+
+
 def sincos(code: Code, angles: Sequence[Operand]) -> list[tuple[str, str]]:
     """Return the sine and cosine of each angle. Their steps alternate, to overlap in the core."""
-    angles = _without_huge(code, angles)
-    rounded = [code.fma(x, 2 / math.pi, _ROUND) for x in angles]
-    turns = [code.binary("fsub", k, _ROUND) for k in rounded]
-    for part in _HALF_PI:
+    angles, circle = _without_huge(code, angles), _CIRCLES[code.bits]
+    rounded = [code.fma(x, 2 / math.pi, circle.round) for x in angles]
+    turns = [code.binary("fsub", k, circle.round) for k in rounded]
+    for part in circle.half_pi:
         angles = [code.fma(k, -part, x) for k, x in zip(turns, angles, strict=True)]
     squares = [code.binary("fmul", r, r) for r in angles]
-    tails, cosines = _polynomials(code, _SIN, squares), _polynomials(code, _COS, squares)
+    tails, cosines = (
+        _polynomials(code, circle.sin, squares),
+        _polynomials(code, circle.cos, squares),
+    )
     return [
         _in_quadrant(code, code.fma(code.binary("fmul", r, z), tail, r), cosine, _bits(code, k))
         for r, z, tail, cosine, k in zip(angles, squares, tails, cosines, rounded, strict=True)
@@ -117,7 +145,8 @@ def atan2(code: Code, y: Operand, x: Operand) -> str:
 
 def _without_huge(code: Code, angles: Sequence[Operand]) -> list[str]:
     """Return the angles, with any that is huge replaced by its equal between -π and π."""
-    masks = [code.compare("ogt", code.intrinsic("fabs", x), _HUGE_ANGLE) for x in angles]
+    huge = _CIRCLES[code.bits].huge
+    masks = [code.compare("ogt", code.intrinsic("fabs", x), huge) for x in angles]
     anywhere = masks[0]
     for mask in masks[1:]:
         anywhere = code.let(f"or {code.mask} {anywhere}, {mask}")
@@ -135,18 +164,23 @@ def _without_huge(code: Code, angles: Sequence[Operand]) -> list[str]:
 
 
 def _reduce_in_place(code: Code, address: str) -> None:
-    x = code.let(f"load double, ptr {address}")
+    is_single, x = code.bits == 32, code.let(f"load {code.scalar}, ptr {address}")
+    if is_single:
+        x = code.let(f"fpext float {x} to double")
     size = code.let(f"call double @llvm.fabs.f64(double {x})")
-    with code.when(code.let(f"fcmp ogt double {size}, {_HUGE_ANGLE}")):
+    with code.when(code.let(f"fcmp ogt double {size}, {_CIRCLES[code.bits].huge}")):
         s, c = (code.let(f"call double @llvm.{f}.f64(double {x})") for f in ("sin", "cos"))
         angle = code.let(f"call double @llvm.atan2.f64(double {s}, double {c})")
-        code.do(f"store double {angle}, ptr {address}")
+        if is_single:
+            angle = code.let(f"fptrunc double {angle} to float")
+        code.do(f"store {code.scalar} {angle}, ptr {address}")
 
 
 def _in_quadrant(code: Code, sine: str, cosine: str, turns: str) -> tuple[str, str]:
     """Return the sine and cosine of an angle that is larger by `turns` right angles."""
-    low, high = _integer(code, "shl", turns, 63), _integer(code, "shl", turns, 62)
-    odd, high = _integer(code, "icmp slt", low, 0), _integer(code, "and", high, -(2**63))
+    sign = code.bits - 1
+    low, high = _integer(code, "shl", turns, sign), _integer(code, "shl", turns, sign - 1)
+    odd, high = _integer(code, "icmp slt", low, 0), _integer(code, "and", high, -(2**sign))
     sine, cosine = code.select(odd, cosine, sine), code.select(odd, sine, cosine)
     return (
         _real(code, _integer(code, "xor", _bits(code, sine), high)),
@@ -167,7 +201,7 @@ def _polynomials(code: Code, coefficients: Sequence[float], points: Sequence[str
 
 
 def _integer(code: Code, operation: str, a: str, b: str | int) -> str:
-    operand = b if isinstance(b, str) else f"splat (i64 {b})"
+    operand = b if isinstance(b, str) else f"splat (i{code.bits} {b})"
     return code.let(f"{operation} {code.integer} {a}, {operand}")
 
 

@@ -27,6 +27,10 @@ class Processor:
         features = self.features.split(",")
         return 8 if "+avx512f" in features else 4 if "+avx" in features else 2
 
+    def lanes(self, bits: int) -> int:
+        """Return how many numbers of this many bits a vector register holds."""
+        return self.width * 64 // bits
+
     @property
     def registers(self) -> int:
         """How many vector registers there are."""
@@ -61,7 +65,11 @@ _shared_machine = functools.cache(Processor.machine)
 
 
 def object_code(source: str, target: Processor, quick: bool = False) -> bytes:
-    """Compile `source`. No IR pass runs: the graph has already done their work."""
+    """Compile `source`. No IR pass runs: the graph has already done their work.
+
+    `quick` shortens compilation several times, and leaves registers poorly used.
+    """
+    source = f"{source}\n{_SPARE_PAGE}"
     # A context keeps every constant that it has ever seen, so each module gets its own.
     with llvm.create_context() as context, llvm.parse_assembly(source, context) as module:
         module.verify()
@@ -71,13 +79,9 @@ def object_code(source: str, target: Processor, quick: bool = False) -> bytes:
 
 
 class Library:
-    """Compiled functions, which stay in memory for as long as something refers to this object.
+    """The functions of some `object_code`, which stay loaded for as long as this object lives."""
 
-    `quick` shortens compilation several times, and leaves registers poorly used.
-    """
-
-    def __init__(self, *sources: str, target: Processor | None = None, quick: bool = False) -> None:
-        code = object_code("\n".join([*sources, _SPARE_PAGE]), target or host(), quick)
+    def __init__(self, code: bytes) -> None:
         context = llvm.create_context()
         # llvmlite's memory manager keeps code and constants together, as near addresses need.
         self._engine = llvm.create_mcjit_compiler(

@@ -8,19 +8,20 @@ from taming.compiler.llvm.code import Code
 from taming.compiler.llvm.jit import Processor
 from taming.compiler.llvm.registers import AllocatedCode
 
-# Up to this many bytes of the next rows' results are fetched while the present ones are written.
+# Up to this many bytes of later rows are prefetched while the present ones are read or written.
 _PREFETCH_LIMIT = 8192
+_UNROLLED_BLOCKS = 5  # More blocks of columns than this are moved in a loop, to keep code short.
 _ITERATIONS_PER_UNKNOWN = 20  # A bound for iterations that rounding keeps from settling.
 
 
-def batch_source(function: Function, width: int, target: Processor) -> str:
+def batch_source(function: Function, width: int, target: Processor, bits: int = 64) -> str:
     """Return `i64 batch(i64 start, i64 stop, ptr table)`, which computes rows start to stop.
 
     The table holds an address and a row stride in bytes for each argument, and then for the
     result. A stride of 0 repeats one row. The function returns -1, or, at the first guard that
     fails, row * len(guards) + guard.
     """
-    code = _RowLoop(function, width, target)
+    code = _RowLoop(function, width, target, bits)
     with code.each_group() as rows:
         for argument in range(len(function.inputs)):
             code.read(argument, code.locate(argument, rows))
@@ -30,21 +31,21 @@ def batch_source(function: Function, width: int, target: Processor) -> str:
     return code.source()
 
 
-def scan_source(step: Function, width: int, target: Processor) -> str:
+def scan_source(step: Function, width: int, target: Processor, bits: int = 64) -> str:
     """Return the `batch` of a `Scan`. Its table has a fifth entry, with the steps for a stride."""
-    code = _RowLoop(step, width, target)
+    code = _RowLoop(step, width, target, bits)
     x, u, _ = map(len, step.inputs.values())
-    steps = code.let(f"load i64, ptr {code.address('%table', 9)}")
+    steps = code.let(f"load i64, ptr {code.address('%table', 9, 'i64')}")
     with code.each_group() as rows:
         starts, inputs, constants, results = (code.locate(k, rows) for k in range(4))
         code.read(0, starts)
         code.read(2, constants)
         with code.count(0, steps) as k:
-            code.read(1, [code.address(row, k, f"[{u} x double]") for row in inputs])
+            code.read(1, [code.address(row, k, f"[{u} x {code.scalar}]") for row in inputs])
             code.compute()
             with code.when(code.let(f"icmp eq i64 {k}, 0")):
                 code.check(rows[0])
-            code.write([code.address(row, k, f"[{x} x double]") for row in results])
+            code.write([code.address(row, k, f"[{x} x {code.scalar}]") for row in results])
             for i, value in enumerate([code.load(code.frame, i) for i in code.body.slots[:x]]):
                 code.store(value, code.frame, i)
     return code.source()
@@ -53,15 +54,16 @@ def scan_source(step: Function, width: int, target: Processor) -> str:
 class _RowLoop(Code):
     """Moves rows of memory into the lanes of an `AllocatedCode`'s frame, and back."""
 
-    def __init__(self, function: Function, width: int, target: Processor) -> None:
-        super().__init__(width)
+    def __init__(self, function: Function, width: int, target: Processor, bits: int) -> None:
+        super().__init__(width, bits)
+        self._bytes = bits // 8
         self._sizes = [len(variables) for variables in function.inputs.values()]
         self._outputs, self._guards = len(function.outputs), len(function.guards)
         self._unknowns = len(function.unknowns)
         # Two are left for a step's own operands.
-        registers = max(2, target.registers // max(1, width // target.width) - 2)
-        self.body = AllocatedCode(function.variables, function.terms, width, registers)
-        self.frame = self.variable(f"[{self.body.size} x {self.real}], align {8 * width}")
+        registers = max(2, target.registers // max(1, width // target.lanes(bits)) - 2)
+        self.body = AllocatedCode(function.variables, function.terms, width, bits, registers)
+        self.frame = self.variable(f"[{self.body.size} x {self.real}], align {self._bytes * width}")
 
     def source(self) -> str:
         self.do("ret i64 -1")
@@ -84,27 +86,21 @@ class _RowLoop(Code):
 
     def locate(self, entry: int, rows: Sequence[str]) -> list[str]:
         """Return the address of each of `rows` in the array at `entry` of the table."""
-        base = self.let(f"load ptr, ptr {self.address('%table', 2 * entry)}")
-        stride = self.let(f"load i64, ptr {self.address('%table', 2 * entry + 1)}")
+        base = self.let(f"load ptr, ptr {self.address('%table', 2 * entry, 'i64')}")
+        stride = self.let(f"load i64, ptr {self.address('%table', 2 * entry + 1, 'i64')}")
         return [self.address(base, self.let(f"mul i64 {row}, {stride}"), "i8") for row in rows]
 
     def read(self, argument: int, rows: Sequence[str]) -> None:
-        """Put the columns of `rows` in the frame: two at a time, parted by one shuffle each."""
+        """Put the columns of `rows` in the frame."""
         size = self._sizes[argument]
         columns = self.address(self.frame, sum(self._sizes[:argument]), self.real)
-        with self.count(0, size - 1, 2) as j:
-            pairs = [self._load_part(row, j, 2) for row in rows]
-            if self.width == 1:
-                both = [self.shuffle(pairs[0], "poison", 2, [k]) for k in (0, 1)]
-            else:
-                a, b = self._join(pairs[::2], 2), self._join(pairs[1::2], 2)
-                even = [k + side for k in range(0, self.width, 2) for side in (0, self.width)]
-                both = [self.shuffle(a, b, self.width, [k + odd for k in even]) for odd in (0, 1)]
-            for k, column in enumerate(both):
+        for j, count in self._blocks(size):
+            self._prefetch(rows[0], size, j, count, to_write=False)
+            kind = f"<{count} x {self.scalar}>"
+            parts = [self.let(f"load {kind}, ptr {self.address(row, j)}, align 1") for row in rows]
+            vectors = [self._join(parts[k::count], count) for k in range(count)]
+            for k, column in enumerate(self._transposed(vectors)):
                 self.store(column, self.address(columns, j, self.real), k)
-        if size % 2:
-            last = [self._load_part(row, size - 1, 1) for row in rows]
-            self.store(self._join(last, 1), columns, size - 1)
 
     def compute(self) -> None:
         """Run the function on the frame, and iterate until its unknowns are settled in every lane.
@@ -133,14 +129,21 @@ class _RowLoop(Code):
 
     def write(self, rows: Sequence[str]) -> None:
         """Copy the outputs from the frame to `rows`."""
-        size = self._outputs
-        with self.count(0, size - 1, 2) as j:
-            if self.width > 1 and 8 * size * self.width <= _PREFETCH_LIMIT:
-                ahead = self.address(self.address(rows[0], size * self.width), j, self.real)
-                self.do(f"call void @llvm.prefetch.p0(ptr {ahead}, i32 1, i32 3, i32 1)")
-            self._store_parts(rows, j, [self._term(j), self._term(self.let(f"add i64 {j}, 1"))])
-        if size % 2:
-            self._store_parts(rows, size - 1, [self._term(size - 1)])
+        for j, count in self._blocks(self._outputs):
+            self._prefetch(rows[0], self._outputs, j, count, to_write=True)
+            columns = [
+                self._term(j + k if isinstance(j, int) else self.let(f"add i64 {j}, {k}"))
+                for k in range(count)
+            ]
+            vectors = self._transposed(columns)
+            for lane, row in enumerate(rows):
+                first = lane - lane % count
+                part = self.shuffle(
+                    vectors[lane % count], "poison", self.width, range(first, first + count)
+                )
+                self.do(
+                    f"store <{count} x {self.scalar}> {part}, ptr {self.address(row, j)}, align 1"
+                )
 
     def check(self, first_row: str) -> None:
         """Return from `batch` if a guard fails."""
@@ -157,25 +160,58 @@ class _RowLoop(Code):
         ):
             values = self._term(self.let(f"add i64 {guard}, {self._outputs}"))
             value = self.let(f"extractelement {self.real} {values}, i64 {lane}")
-            with self.when(self.let(f"fcmp ole double {value}, 0.0")):
+            with self.when(self.let(f"fcmp ole {self.scalar} {value}, 0.0")):
                 row = self.let(f"add i64 {first_row}, {lane}")
                 before = self.let(f"mul i64 {row}, {self._guards}")
                 self.do(f"ret i64 {self.let(f'add i64 {before}, {guard}')}")
 
     def _term(self, index: int | str) -> str:
+        if isinstance(index, int):
+            return self.load(self.frame, self.body.slots[index])
         slot = self.let(f"load i32, ptr {self.address('@slots', index, 'i32')}")
         return self.load(self.frame, self.let(f"zext i32 {slot} to i64"))
 
-    def _load_part(self, row: str, column: int | str, count: int) -> str:
-        return self.let(f"load <{count} x double>, ptr {self.address(row, column)}, align 8")
+    def _blocks(self, size: int) -> Iterator[tuple[int | str, int]]:
+        """Cut `size` columns into blocks of up to 16 bytes. Yield each one's start and length."""
+        count, start = min(16 // self._bytes, self.width), 0
+        if size // count > _UNROLLED_BLOCKS:
+            start = size - size % count
+            with self.count(0, start, count) as j:
+                yield j, count
+        while start < size:
+            while start + count > size:
+                count //= 2
+            yield start, count
+            start += count
 
-    def _store_parts(self, rows: Sequence[str], column: int | str, values: Sequence[str]) -> None:
-        for lane, row in enumerate(rows):
-            lanes = [lane, lane + self.width][: len(values)]
-            part = (
-                f"<{len(values)} x double> {self.shuffle(values[0], values[-1], self.width, lanes)}"
-            )
-            self.do(f"store {part}, ptr {self.address(row, column)}, align 8")
+    def _transposed(self, vectors: Sequence[str]) -> Sequence[str]:
+        """Transpose each square that n vectors form in every stretch of n lanes.
+
+        Each round interleaves pairs of vectors within 16 bytes, which is one instruction anywhere.
+        """
+        n, width = len(vectors), self.width
+        low = [
+            first + k + side
+            for first in range(0, width, n)
+            for k in range(n // 2)
+            for side in (0, width)
+        ]
+        for _ in range(n.bit_length() - 1):
+            vectors = [
+                self.shuffle(a, b, width, [lane + half for lane in low])
+                for a, b in zip(vectors[: n // 2], vectors[n // 2 :], strict=True)
+                for half in (0, n // 2)
+            ]
+        return vectors
+
+    def _prefetch(self, row: str, size: int, j: int | str, count: int, to_write: bool) -> None:
+        """Fetch this block's share of the rows two groups ahead, if the rows are contiguous."""
+        if self.width == 1 or self._bytes * size * self.width > _PREFETCH_LIMIT:
+            return
+        share = self.address(self.address(row, 2 * size * self.width), j, self.real)
+        for offset in range(0, self._bytes * count * self.width, 64):
+            line = self.address(share, offset, "i8")
+            self.do(f"call void @llvm.prefetch.p0(ptr {line}, i32 {to_write:d}, i32 3, i32 1)")
 
     def _join(self, parts: Sequence[str], size: int) -> str:
         while len(parts) > 1:

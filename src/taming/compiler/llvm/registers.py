@@ -27,11 +27,16 @@ class AllocatedCode:
     """
 
     def __init__(
-        self, variables: Sequence[Node], terms: Sequence[Term], width: int, registers: int
+        self,
+        variables: Sequence[Node],
+        terms: Sequence[Term],
+        width: int,
+        bits: int,
+        registers: int,
     ) -> None:
         self.parts: list[str] = []
         self.size = len(variables)
-        self._code, self._registers = Code(width), registers
+        self._code, self._registers = Code(width, bits), registers
         self._stored: dict[Term, int] = {x: i for i, x in enumerate(variables)}
         self._kept = {*variables, *terms}
         self._vacant: list[int] = []
@@ -98,10 +103,10 @@ class AllocatedCode:
         # Volatile, or LLVM would forward stores to loads and so undo the allocation.
         code = self._code
         address = code.address("%frame", slot, code.real)
-        return f"volatile {code.real} {value}, ptr {address}, align {8 * code.width}"
+        return f"volatile {code.real} {value}, ptr {address}, align {code.bits // 8 * code.width}"
 
     def _end_part(self) -> None:
         self._release(0)
         self._code.do("ret void")
         self.parts.append(self._code.define(f"internal void @part{len(self.parts)}(ptr %frame)"))
-        self._code = Code(self._code.width)
+        self._code = Code(self._code.width, self._code.bits)

@@ -1,5 +1,6 @@
-"""Traced functions as one C99 file that needs only math.h."""
+"""Traced functions as one C99 file that needs only math.h, and its header."""
 
+import hashlib
 import re
 from collections.abc import Sequence
 
@@ -13,6 +14,7 @@ from taming.compiler.source.printing import (
     used_arguments,
 )
 
+HEADER_MARK = "/* Written by taming export, which will replace this file. */"
 _C = Language(
     assignment="const double {name} = {value};",
     guard="if ({value} <= 0.0) return {number};",
@@ -48,11 +50,27 @@ def c_source(
     guards returns an int: 0, or the number from 1 of the first guard that fails. `prefix` and
     `comments`, which head the file, may hold any text.
     """
-    names = identifiers([f"{prefix}_{function.name}" for function in functions], _RESERVED)
+    names = _names(functions, prefix)
     counts = [f"{name}: {operation_count(f)}" for name, f in zip(names, functions, strict=True)]
     header = _comment([*comments, "", *counts] if comments else counts)
     definitions = map(_definition, names, functions)
     return "\n\n".join([header, "#include <math.h>", *definitions]) + "\n"
+
+
+def c_header(
+    functions: Sequence[Function], *, prefix: str = "", comments: Sequence[str] = ()
+) -> str:
+    """Return the header of the file that `c_source` gives for the same arguments, for C and C++."""
+    names = _names(functions, prefix)
+    guard = f"TAMING_{hashlib.sha256(' '.join(names).encode()).hexdigest()[:16].upper()}_H"
+    prototypes = [f"{_prototype(*pair)};" for pair in zip(names, functions, strict=True)]
+    opening = f'#ifndef {guard}\n#define {guard}\n\n#ifdef __cplusplus\nextern "C" {{\n#endif'
+    closing = "#ifdef __cplusplus\n}\n#endif\n\n#endif\n"
+    return "\n\n".join([f"{HEADER_MARK}\n{_comment(comments)}", opening, *prototypes, closing])
+
+
+def _names(functions: Sequence[Function], prefix: str) -> list[str]:
+    return list(identifiers([f"{prefix}_{function.name}" for function in functions], _RESERVED))
 
 
 def _definition(name: str, function: Function) -> str:
@@ -64,18 +82,24 @@ def _definition(name: str, function: Function) -> str:
         unused.append("out")
     lines = [f"(void){word};" for word in unused]
     lines += [*body, *(f"out[{i}] = {value};" for i, value in enumerate(outputs))]
+    if function.guards:
+        lines.append("return 0;")
+    return "\n".join([_prototype(name, function), "{", *(f"    {x}" for x in lines), "}"])
+
+
+def _prototype(name: str, function: Function) -> str:
+    arguments = used_arguments(function, _RESERVED)
     parameters = [
         f"const double {word}[{len(function.inputs[k])}]" for k, word in arguments.items()
     ]
-    parameters.append(f"double out[{len(outputs) or ''}]")
+    parameters.append(f"double out[{len(function.outputs) or ''}]")
     notes = []
     if len(function.shape) > 1:
         notes.append(f"out is {' by '.join(map(str, function.shape))}, row by row.")
     if function.guards:
         notes.append("Returns 0, or the number of the first pivot that is not positive.")
-        lines.append("return 0;")
     head = f"{'int' if function.guards else 'void'} {name}({', '.join(parameters)})"
-    return "\n".join([*(f"/* {x} */" for x in notes), head, "{", *(f"    {x}" for x in lines), "}"])
+    return "\n".join([*(f"/* {x} */" for x in notes), head])
 
 
 def _comment(comments: Sequence[str]) -> str:

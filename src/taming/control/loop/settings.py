@@ -1,7 +1,7 @@
 """The settings of a control run, and their checks against a robot."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -44,6 +44,7 @@ class RunSettings:
     gui: bool = False
     folder: PathLike | None = None
     label: str | None = None
+    parameters: Mapping[str, float] | None = None
 
     def plan(self, model: Dynamics) -> RunPlan:
         """Check the settings against the controller's `model`, and fill in the defaults."""

@@ -62,7 +62,7 @@ def each_joint(run: RunRecord) -> TextTable:
 
 def motor_sizing(profile: sizing.TorqueProfile) -> TextTable:
     title = "Torque that the motion takes, by inverse dynamics"
-    return TextTable(title, sizing.HEADER, profile.rows(), text_columns=1)
+    return TextTable(title, profile.header, profile.rows(), text_columns=1)
 
 
 def comparison(runs: Sequence[RunRecord]) -> TextTable:

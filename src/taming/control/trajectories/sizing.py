@@ -15,7 +15,8 @@ from taming.support.arguments import Array, positive
 from taming.support.outcome import TextTable
 
 _MOST_VALUES = 3_000_000  # Samples times joints.
-HEADER = ("joint", "peak", "RMS", "limit", "peak/limit", "RMS/limit", "peak speed", "peak power")
+_MOTOR_HEADER = ("gear", "motor peak", "motor RMS", "motor speed")
+_HEADER = ("joint", "peak", "RMS", "limit", "peak/limit", "RMS/limit", "peak speed", "peak power")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,8 +51,32 @@ class TorqueProfile:
     def fits(self) -> Array:
         return np.asarray(self.peak <= self.limit)
 
+    @property
+    def gear_ratio(self) -> Array:
+        """Each joint's gear ratio N, which is 1 where its drive states none."""
+        return np.array([joint.drive.gear_ratio or 1.0 for joint in self.robot.tree.independent])
+
+    @property
+    def motor_torque(self) -> Array:
+        """τ / N, the torque at the motor's shaft through a gearbox without losses [N m]."""
+        return self.tau / self.gear_ratio
+
+    @property
+    def motor_speed(self) -> Array:
+        """N q̇, the speed of the motor's shaft [rad/s]."""
+        return self.qd * self.gear_ratio
+
+    @property
+    def header(self) -> tuple[str, ...]:
+        """The names of the printed table's columns."""
+        return _HEADER + _MOTOR_HEADER if self._is_geared else _HEADER
+
+    @property
+    def _is_geared(self) -> bool:
+        return any(joint.drive.gear_ratio for joint in self.robot.tree.independent)
+
     def rows(self) -> list[list[str]]:
-        """Return the cells under `HEADER`."""
+        """Return the cells under `header`."""
         speeds, powers = (np.abs(x).max(axis=0) for x in (self.qd, self.tau * self.qd))
         each = (self.robot.tree.independent, self.peak, self.rms, self.limit, speeds, powers)
         rows = []
@@ -62,10 +87,15 @@ class TorqueProfile:
             torques = [f"{x:.3f} {unit.effort}" for x in (peak, rms)]
             rates = [f"{speed * unit.scale:.1f} {unit.position}/s", f"{power:.1f} W"]
             rows.append([joint.name, *torques, *(shares if limit < math.inf else "---"), *rates])
+            if ratio := joint.drive.gear_ratio:
+                motor = [f"{x / ratio:.4g} N·m" for x in (peak, rms)]
+                rows[-1] += [f"{ratio:g}", *motor, f"{speed * ratio * 30 / math.pi:.0f} rpm"]
+            elif self._is_geared:
+                rows[-1] += ["-"] * len(_MOTOR_HEADER)
         return rows
 
     def __repr__(self) -> str:
-        return TextTable("", HEADER, self.rows(), text_columns=1).render()
+        return TextTable("", self.header, self.rows(), text_columns=1).render()
 
 
 def torque_profile(dynamics: Dynamics, trajectory: Trajectory, dt: float = 1e-3) -> TorqueProfile:

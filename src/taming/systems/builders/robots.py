@@ -1,17 +1,20 @@
 """The flow of any robot, through the same dynamics that control it."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from taming.algebra.graph import Term
 from taming.algebra.graph.function import Function
-from taming.algebra.spatial import vector_sum
+from taming.algebra.spatial import Rows, times_vector, vector_sum
 from taming.dynamics.compiled import Dynamics
 from taming.dynamics.forces import warn_of_dry_friction
 from taming.dynamics.formulation import Formulation
 from taming.dynamics.motion import EquationsOfMotion
-from taming.dynamics.quantities import FORWARD, KINETIC_ENERGY, POSE, POTENTIAL_ENERGY, Quantity
+from taming.dynamics.quantities import FORWARD, KINETIC_ENERGY, POTENTIAL_ENERGY, Quantity
 from taming.dynamics.strategies import Lagrangian, NewtonEuler
 from taming.errors import InputError, ModelError, SingularMassError
 from taming.model.joint_values import in_joint_order
@@ -57,8 +60,13 @@ def from_robot(
     if not isinstance(robot, Robot | Dynamics):
         raise InputError(f"from_robot takes a Robot or its compile(), but was given {robot!r:.60}.")
     formulation = robot.formulation if isinstance(robot, Dynamics) else Formulation(robot)
+    defaults = (
+        {k: x for k, x in robot.parameters.items() if x is not None}
+        if isinstance(robot, Dynamics)
+        else {}
+    )
     robot, joints = formulation.robot, formulation.robot.joint_names
-    names, values = Names.after(joints, ()), by_name(parameters)
+    names, values = Names.after(joints, ()), defaults | by_name(parameters)
     if missing := [name for name in robot.parameters if name not in values]:
         raise ModelError(f"{robot.name!r} has no value for {', '.join(missing)} in `parameters`.")
     states = [*joints, *names.velocities]
@@ -114,24 +122,35 @@ def robot_mechanics(
 
 def points(formulation: Formulation, places: Sequence[LinkPoint]) -> StateFunction:
     """Return where `places` are in the world, as a function of q."""
+
+    def locate(motion: EquationsOfMotion) -> Rows:
+        mechanism, rows = motion.mechanism, []
+        for link, offset in places:
+            point = [*map(mechanism.algebra.scalar, offset), 1]
+            rows.append(times_vector(mechanism.pose(link)[:3], point))
+        return rows
+
     robot, n = formulation.robot, len(formulation.robot.joint_names)
-    poses = {link: formulation.trace(POSE, link) for link, _ in places}
-
-    def point(link: str, offset: Triple, q: Sequence[Term], p: Parameters) -> list[Term]:
-        X_WL, p_L = _call(poses[link], robot, p, q), state_function([*offset, 1.0], ())(0.0, (), p)
-        return [sum(X_WL[4 * i + j] * p_L[j] for j in range(4)) for i in range(3)]
-
-    return lambda t, x, p: [point(*place, x[:n], p) for place in places]
+    function = formulation.trace(Quantity("points", ("q",), locate))
+    return lambda t, x, p: np.array(_call(function, robot, p, x[:n]), object).reshape(-1, 3)
 
 
 def _refuse_singular(formulation: Formulation, flow: MechanicalFlow) -> None:
     """Name the first joint that has no acceleration in an ordinary pose."""
     forward, n = formulation.trace(FORWARD), len(flow.coordinates)
     pose, rest = [0.3 + 0.1 * i for i in range(n)], [0.0] * n
+
+    def are_positive(guards: Sequence[Term]) -> bool:
+        pivots = Function.of("pivots", forward.inputs, guards)
+        values = _call(pivots, formulation.robot, flow.parameters, pose, rest, rest)
+        return bool((np.array(values, float) > 0).all())
+
+    with contextlib.suppress(ZeroDivisionError):
+        if are_positive(forward.guards):
+            return
     # One by one, since those after a pivot of zero divide by it.
     for joint, guard in zip(formulation.guarded_joints, forward.guards, strict=True):
-        one = Function.of("pivot", forward.inputs, [guard])
-        if not float(_call(one, formulation.robot, flow.parameters, pose, rest, rest)[0]) > 0:  # type: ignore[arg-type]
+        if not are_positive([guard]):
             raise SingularMassError(
                 f"Joint {joint!r} of {formulation.robot.name!r} moves no mass or inertia of its "
                 "own, so it has no equation of motion. Give its links an <inertial>, or lock the "

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from taming.algebra.graph import Term
 from taming.algebra.graph.derivatives import directional
-from taming.compiler.lanes import Machine, choose, equal, less, smaller
+from taming.compiler.lanes import Machine, MachineCode, choose, equal, less, load_machine, smaller
 from taming.systems.engine.job import FlowSegment, Job, finite
 from taming.systems.ensemble import Termination, reasons
 from taming.systems.formula import Formula, Parameters, by_structure
@@ -49,7 +49,8 @@ class FlowPlan:
 
 @by_structure
 def flow_machine(plan: FlowPlan, width: int) -> Machine:
-    return _FlowProgram(plan, width).compile()
+    """Return the machine that integrates the flow of `plan`."""
+    return load_machine(repr((plan, width)), lambda: _FlowProgram(plan, width).compile())
 
 
 class _FlowProgram:
@@ -63,7 +64,7 @@ class _FlowProgram:
         self._section = self._leg.watch(plan.section) if plan.section else None
         self._crossings, self._sampled, self._due = job.program.registers(3)
 
-    def compile(self) -> Machine:
+    def compile(self) -> MachineCode:
         return self._job.compile(self._begin, self._advance, self._result)
 
     def _begin(self) -> None:

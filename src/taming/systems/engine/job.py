@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from taming.algebra.graph import Node, Term
-from taming.compiler.lanes import Machine, Program, equal, larger, less
+from taming.compiler.lanes import MachineCode, Program, equal, larger, less
 from taming.systems.engine.dop853 import Stepper
 from taming.systems.engine.events import EventTracker
 from taming.systems.engine.tableau import LAST, NODES
@@ -61,7 +61,7 @@ class Job:
         begin: Callable[[], None],
         advance: Callable[[], None],
         result: Callable[[], Sequence[Term]],
-    ) -> Machine:
+    ) -> MachineCode:
         """Return the machine. `result` gives the end time, energy, energy error and state."""
         program, mode = self.program, self._mode
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from taming.algebra.graph import Node, Term, floor
-from taming.compiler.lanes import Machine, choose, equal, less
+from taming.compiler.lanes import Machine, MachineCode, choose, equal, less, load_machine
 from taming.systems.engine.job import FlowSegment, Job, finite
 from taming.systems.ensemble import Termination, reasons
 from taming.systems.formula import Formula, by_structure
@@ -30,7 +30,8 @@ def map_machine(
     stages: Sequence[Jump | Phase], names: Sequence[str], angles: Sequence[int], width: int
 ) -> Machine:
     """Return the machine that takes "steps" steps, and writes "keep" states to "kept"."""
-    return _MapProgram(stages, names, angles, width).compile()
+    request = stages, names, angles, width
+    return load_machine(repr(request), lambda: _MapProgram(*request).compile())
 
 
 class _MapProgram:
@@ -48,7 +49,7 @@ class _MapProgram:
         # Stage i begins at the place 2 i, and a phase goes on at the next.
         self._place, self._count = self._program.registers(2)
 
-    def compile(self) -> Machine:
+    def compile(self) -> MachineCode:
         return self._job.compile(self._begin, self._advance, self._result)
 
     def _begin(self) -> None:

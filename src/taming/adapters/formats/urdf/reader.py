@@ -153,7 +153,8 @@ def _mimic(tag: Tag) -> Mimic:
 
 
 def _drive(tag: Tag | None) -> Drive:
-    return Drive(**{key: tag.number(key, 0.0) for key in Drive.model_fields if tag})
+    values: dict[str, Any] = {key: tag.number(key, 0.0) for key in Drive.model_fields if tag}
+    return Drive(**{key: value for key, value in values.items() if value})
 
 
 def _stated_drive(tag: Tag | None) -> Drive:

@@ -1,0 +1,58 @@
+"""The values of a robot's symbols, which kernels take at run time."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from taming.errors import InputError, ModelError, suggestion
+from taming.model.robot import Robot
+from taming.support.arguments import Array, finite_number, real_array
+
+ParameterValues: TypeAlias = Mapping[Any, ArrayLike] | None
+"""Values by a symbol's name: one number, or an array that broadcasts against the batch's axes."""
+
+
+@dataclass(frozen=True)
+class RobotParameters:
+    """The symbols of `robot`, and the default values of some or all of them."""
+
+    robot: Robot
+    defaults: Mapping[str, float] = field(default_factory=dict)
+
+    def with_defaults(self, values: ParameterValues) -> Self:
+        """Return the parameters with more defaults, each of which is one number."""
+        given = {
+            name: finite_number(x, f"The default of {name}")
+            for name, x in self._named(values).items()
+        }
+        return replace(self, defaults={**self.defaults, **given})
+
+    def columns(self, values: ParameterValues, dtype: np.dtype[Any]) -> list[Array]:
+        """Return each value with shape (..., 1), in the order of `robot.parameters`."""
+        known, names = {**self.defaults, **self._named(values)}, self.robot.parameters
+        if missing := [name for name in names if name not in known]:
+            raise ModelError(
+                f"{self.robot.name!r} has no value for {', '.join(missing)}. Give "
+                f"parameters={{{missing[0]!r}: ...}}, set defaults with with_parameters(...), "
+                "or bind the robot's symbols."
+            )
+        return [real_array(known[x], argument_name(x), dtype)[..., None] for x in names]
+
+    def _named(self, values: ParameterValues) -> dict[str, Any]:
+        if values is None:
+            return {}
+        if not isinstance(values, Mapping):
+            raise InputError(f"parameters must map names to values, but is {values!r:.60}.")
+        named, names = {str(name): value for name, value in values.items()}, self.robot.parameters
+        if unknown := named.keys() - set(names):
+            cure = suggestion(min(unknown), names) if names else "Add one with with_symbols(...)."
+            raise InputError(f"{self.robot.name!r} has no symbol {min(unknown)!r}. {cure}")
+        return named
+
+
+def argument_name(symbol: str) -> str:
+    """Return what messages call the value of a symbol."""
+    return f"parameters[{symbol!r}]"
