@@ -105,6 +105,12 @@ def _exposed(path: Path, forbidden: int = stat.S_IWGRP | stat.S_IWOTH) -> str | 
 def _source_digest() -> str | None:
     """Return a hash of the source that generates code, or None if it is not there to be read."""
     root = Path(__file__).parents[1]
-    files = sorted(str(path) for name in _GENERATORS for path in (root / name).rglob("*.py"))
+    files = sorted(
+        f"{folder}/{name}"
+        for package in _GENERATORS
+        for folder, _, names in os.walk(root / package)
+        for name in names
+        if name.endswith(".py")
+    )
     source = b"".join(Path(file).read_bytes() for file in files)
     return hashlib.sha256(source).hexdigest() if source else None

@@ -9,7 +9,7 @@ from taming.compiler.llvm.jit import Processor
 from taming.compiler.llvm.registers import AllocatedCode
 
 # Up to this many bytes of later rows are prefetched while the present ones are read or written.
-_PREFETCH_LIMIT = 8192
+_PREFETCH_LIMIT = 65536
 _UNROLLED_BLOCKS = 5  # More blocks of columns than this are moved in a loop, to keep code short.
 _ITERATIONS_PER_UNKNOWN = 20  # A bound for iterations that rounding keeps from settling.
 
@@ -205,13 +205,13 @@ class _RowLoop(Code):
         return vectors
 
     def _prefetch(self, row: str, size: int, j: int | str, count: int, to_write: bool) -> None:
-        """Fetch this block's share of the rows two groups ahead, if the rows are contiguous."""
+        """Fetch this block's share of the next group of rows into the second-level cache."""
         if self.width == 1 or self._bytes * size * self.width > _PREFETCH_LIMIT:
             return
-        share = self.address(self.address(row, 2 * size * self.width), j, self.real)
+        share = self.address(self.address(row, size * self.width), j, self.real)
         for offset in range(0, self._bytes * count * self.width, 64):
             line = self.address(share, offset, "i8")
-            self.do(f"call void @llvm.prefetch.p0(ptr {line}, i32 {to_write:d}, i32 3, i32 1)")
+            self.do(f"call void @llvm.prefetch.p0(ptr {line}, i32 {to_write:d}, i32 2, i32 1)")
 
     def _join(self, parts: Sequence[str], size: int) -> str:
         while len(parts) > 1:
