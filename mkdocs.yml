@@ -46,4 +46,4 @@ plugins:
             show_if_no_docstring: true
             separate_signature: true
             filters:  # What the package's own layers ask of each other is not for users.
-              - "!^(_.*|model_.*|other_keys|require_.*|check_.*|tree|fingerprint|snapped|transform|spatial|from_spatial|traced|formula|positive|joint_torque|named|remarks|formulation|kernels|repeat|header)$"
+              - "!^(_.*|model_.*|other_keys|require_.*|check_.*|tree|fingerprint|snapped|transform|spatial|from_spatial|traced|formula|positive|joint_torque|named|remarks|formulation|kernels|repeat|reformulated|header)$"

@@ -12,7 +12,8 @@ from typer.testing import CliRunner
 
 import taming
 from taming.cli.main import app
-from taming.compiler import code_cache, kernel
+from taming.compiler import kernel
+from taming.compiler.llvm import code_cache
 from taming.compiler.llvm.jit import Processor
 from taming.dynamics.formulation import Formulation
 from taming.support import cache_files
@@ -110,7 +111,7 @@ def test_a_users_code_is_traced_again_and_never_served_stale_code(cache):
 )
 def test_code_for_another_processor_or_release_is_not_used(fetch, monkeypatch, name, value):
     assert [fetch("old"), fetch("new")] == ["old", "old"]
-    monkeypatch.setattr(f"taming.compiler.code_cache.{name}", value)
+    monkeypatch.setattr(f"taming.compiler.llvm.code_cache.{name}", value)
     assert fetch("new") == "new"
 
 
@@ -168,7 +169,7 @@ def test_the_least_recently_used_entries_go_first_and_other_files_stay(fetch, ca
     assert CliRunner().invoke(app, ["cache", "--clear"]).exit_code == 0
     assert [path.name for path in cache.rglob("*.*")] == ["notes.pickle"]
     monkeypatch.setenv("TAMING_CACHE_MB", "1 GB")
-    with pytest.raises(taming.InputError, match="TAMING_CACHE_MB must be a whole number"):
+    with pytest.raises(taming.InputError, match="TAMING_CACHE_MB must be a number"):
         cache_files.size_limit()
 
 

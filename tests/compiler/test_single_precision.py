@@ -1,3 +1,5 @@
+import contextlib
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -66,3 +68,13 @@ def test_a_plant_sticks_and_follows_double_precision():
     )
     assert low.q.dtype == np.float32 and (low.qd[:, -1] == 0).any() and abs(low.qd).max() > 1
     assert_allclose(low.q, high.q, rtol=0, atol=1e-4)
+
+
+def test_a_mass_matrix_that_is_singular_but_for_rounding_is_reported():
+    rows = [{"a": a, "theta": "q", "mass": m} for a, m in [(0.3, 0), (0.37, 0), (0.31, 0.7)]]
+    dyn, missed = taming.Robot.from_dh(rows).compile("f4"), 0
+    for x in np.random.default_rng(0).normal(size=(500, 3)):
+        with contextlib.suppress(taming.SingularMassError):
+            dyn.forward(x, x, x)
+            missed += 1
+    assert missed < 50  # Where two links are nearly in line, rounding is amplified past any bound.

@@ -181,3 +181,44 @@ def test_a_gear_ratio_gives_the_motors_side_and_changes_no_dynamics(tmp_path):
     assert "895 rpm" in repr(geared) and "rpm" not in repr(plain)
     with pytest.raises(taming.TamingError, match="gear_ratio"):
         ur5.with_drives(gear_ratio=0)
+
+
+def test_a_joint_whose_friction_is_a_parameter_of_zero_does_not_stick():
+    free, rest = random_robot(3, joints=4), np.zeros(4)
+    dyn = free.with_drives(coulomb="f").compile().with_parameters(f=0)
+    actual, expected = (
+        np.hstack(taming.Plant(x, 0.01).linearize(Q[0], rest, x.gravity(Q[0])))
+        for x in (dyn, free.compile())
+    )
+    assert_allclose(actual, expected, atol=1e-10)
+    weightless = taming.Plant(
+        dyn.reformulated(robot=dyn.formulation.robot.with_gravity((0, 0, 0))), 0.01
+    )
+    assert_allclose(weightless.linearize(Q[0], rest, rest)[1], expected[:, 8:], atol=1e-10)
+
+
+@pytest.mark.parametrize("simulator", ["builtin", "pybullet"])
+def test_values_reach_another_simulated_robot_and_its_force_elements(simulator):
+    class Lift(taming.ForceElement):
+        is_weight = True
+
+        def potential(self, mechanism):
+            return -mechanism.algebra.scalar("m") * mechanism.q[1]
+
+    robot = taming.load("ur5").with_payload("tool0", "m")
+    workflow = taming.WorkflowFacade(robot, forces=[Lift()])
+    hold = taming.GravityCompensationController(workflow.compile().with_parameters(m=2))
+    run = workflow.run(hold, simulator, q0=0.5, duration=0.1, simulated=robot.replace(name="copy"))
+    assert run.figures.drift.max() < 1e-9
+    unset = taming.GravityCompensationController(workflow.compile())
+    with pytest.raises(
+        taming.ModelError, match=r"controller's model has no value for m.*with_param"
+    ):
+        workflow.run(unset, simulator, duration=0.1, parameters={"m": 2})
+
+
+def test_a_misspelt_link_is_refused_even_where_no_function_needs_it(dyn):
+    with pytest.raises(taming.ModelError, match="no link 'paylod'"):
+        taming.WorkflowFacade(RIGID).export(functions=["gravity"], link="paylod")
+    with pytest.raises(taming.ModelError, match="no link 'paylod'"):
+        dyn.prepare("gravity", link="paylod")

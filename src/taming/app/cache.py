@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from taming.compiler.code_cache import distrust
+from taming.compiler.llvm.code_cache import distrust
 from taming.errors import InputError
 from taming.support.cache_files import CODE_FOLDER, cache_folder, entries, size_limit, trim
 from taming.support.outcome import Outcome

@@ -69,6 +69,7 @@ def _printer(
     """Trace the functions, and return what prints them in a format."""
     robot = formulation.robot
     robot.require_motion()
+    links = [robot.link(link).name for link in links]
     chosen = [names] if isinstance(names, str) else names or [*MAIN, *(["pose"] if links else [])]
     functions = [f for name in dict.fromkeys(chosen) for f in _functions(formulation, name, links)]
     comments = [f"The dynamics of {robot.name}, in SI units and radians."]

@@ -16,7 +16,12 @@ from taming.adapters.formats.run_folder import RunWriter, read_run
 from taming.adapters.simulators.base import Simulator
 from taming.adapters.simulators.builtin import BuiltinSimulator
 from taming.adapters.simulators.transmission import with_transmission
-from taming.control.controllers.joint_space import Controller, GravityCompensationController, Law
+from taming.control.controllers.joint_space import (
+    Controller,
+    GravityCompensationController,
+    Law,
+    ModelBased,
+)
 from taming.control.loop.record import RunConditions, RunSamples, RunStatus
 from taming.control.loop.recorder import Recorder
 from taming.control.loop.settings import RunSettings
@@ -25,7 +30,7 @@ from taming.control.loop.stepping import RunPlan, run_loop
 from taming.control.run import Run
 from taming.dynamics.compiled import Dynamics
 from taming.dynamics.formulation import Formulation
-from taming.errors import DivergedError, InputError, SingularMassError
+from taming.errors import DivergedError, InputError, ModelError, SingularMassError
 from taming.model.robot import Robot
 from taming.ports.connector import Connector
 from taming.support.arguments import one_of, positive
@@ -132,6 +137,12 @@ def _with_values(
 ) -> Dynamics:
     """Give the model's symbols these `values`, and otherwise those of the controller's model."""
     own = getattr(controller, "dynamics", None)
+    if isinstance(controller, ModelBased) and controller.dynamics.robot.parameters:
+        missing = ", ".join(controller.dynamics.robot.parameters)
+        raise ModelError(
+            f"The controller's model has no value for {missing}. "
+            "Build the controller from dynamics.with_parameters(...)."
+        )
     if isinstance(own, Dynamics):
         shared = own.parameters.items()
         model = model.with_parameters(

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from taming.adapters.cache import PickleCache
 from taming.app.strategies import choose_dynamics, choose_kinematics, equations
@@ -83,7 +86,9 @@ class WorkflowFacade:
         Args:
             dtype: "float64", or "float32" for twice the SIMD lanes and about seven digits.
         """
-        name = one_of(getattr(dtype, "__name__", str(dtype)), ("float64", "float32"), "dtype")
+        with contextlib.suppress(TypeError):  # What NumPy does not know is refused just below.
+            dtype = np.dtype(dtype)
+        name = one_of(str(dtype), ("float64", "float32"), "dtype")
         if name not in self._compiled:
             self._formulation.warn_if_inconsistent()
             self._compiled.setdefault(name, Dynamics(replace(self._formulation, dtype=name)))
@@ -141,8 +146,8 @@ class WorkflowFacade:
             gui: Open the simulator's own window, and run in real time.
             folder: Where to write the samples as they come, for `load_run`.
             label: The controller's name in the output.
-            parameters: A number for each of the robot's symbols. The default is those of the
-                controller's `dynamics`.
+            parameters: A number for each symbol of the simulated robot. The default is those of
+                the controller's `dynamics`, which this argument does not change.
 
         Raises:
             DivergedError: If a joint runs away. It names the joint and the time. Any error in

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from taming.algebra.graph.function import Function, operation_count
-from taming.compiler.code_cache import fetch_code
 from taming.compiler.llvm import entry
+from taming.compiler.llvm.code_cache import fetch_code
 from taming.compiler.llvm.jit import Library, host, object_code
 from taming.compiler.llvm.loops import batch_source, scan_source
 from taming.compiler.threads import rows_for_one_thread, run_rows

@@ -14,9 +14,9 @@ from functools import partial, reduce
 from typing import TypeAlias
 
 from taming.algebra.graph import APPLY, Graph, Node, Op, Term, if_less, reachable
-from taming.compiler.code_cache import fetch_code
 from taming.compiler.llvm.arithmetic import emit
 from taming.compiler.llvm.code import Code
+from taming.compiler.llvm.code_cache import fetch_code
 from taming.compiler.llvm.jit import Library, host, object_code
 
 Assignments: TypeAlias = Mapping[Node, Term] | Iterable[tuple[Node, Term]]

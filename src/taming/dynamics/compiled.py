@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, NamedTuple, Self
 
@@ -18,7 +19,7 @@ from taming.dynamics.stepping import EULER_STEP, RK4_STEP, Rollout, roll_out
 from taming.errors import InputError
 from taming.kinematics.jacobians import Axes
 from taming.model.robot import Robot
-from taming.support.arguments import Array, one_of, result_array, stacked_states
+from taming.support.arguments import Array, batch_shape, one_of, result_array, stacked_states
 
 
 class InverseDerivatives(NamedTuple):
@@ -100,6 +101,8 @@ class Dynamics:
             link: The link of a pose or a Jacobian.
             batch: Prepare calls on batches as well as on single states.
         """
+        if link is not None:
+            self.robot.link(link)
         usual = [*quantities.MAIN, *(("pose", "jacobian") if link else ())]
         names = [
             one_of(x, [*quantities.EXPORTED, "rollout"], "function") for x in functions or usual
@@ -459,6 +462,12 @@ class Dynamics:
         """Return the kernels by quantity, with the robot's symbols at these values."""
         return self._kernels if parameters is None else self._at(self._values(parameters))
 
+    def reformulated(self, **changes: Any) -> "Dynamics":
+        """Return the dynamics of a changed formulation, with the same defaults for its symbols."""
+        other = Dynamics(replace(self.formulation, **changes))
+        defaults = self._parameters.defaults.items()
+        return other.with_parameters({k: x for k, x in defaults if k in other.parameters})
+
     def repeat(
         self,
         step: KernelKey,
@@ -494,6 +503,7 @@ class Dynamics:
             return self.kernels(parameters)[quantities.INVERSE_DERIVATIVES](q, qd, qdd)
         given, n = {"q": q, "qd": qd, "qdd": qdd}, len(self.robot.joint_names)
         states = [stacked_states(x, name, n, self._dtype) for name, x in given.items()]
+        batch_shape({name: x.shape[:-1] for name, x in zip(given, states, strict=True)})
         kernels = self._at([x[..., None] for x in self._values(parameters)])
         return products.from_columns(kernels[quantities.INVERSE_JVP], states)
 

@@ -39,7 +39,7 @@ from taming.model.tree import ancestry
 Solve: TypeAlias = Callable[[Sequence[Term]], list[Term]]
 
 # Relative to the inertia that it came from, a pivot below this is rounding error.
-_SMALLEST_PIVOT = {"float64": 1e-13, "float32": 1e-7}
+_SMALLEST_PIVOT = {"float64": 1e-13, "float32": 2e-6}
 
 
 class Guarded(NamedTuple):

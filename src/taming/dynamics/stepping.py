@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from taming.algebra.graph import Node, Term, if_less, is_constant, sign
 from taming.algebra.graph.function import Function, substitute_terms
+from taming.algebra.graph.nodes import if_zero
 from taming.algebra.spatial import diagonal, matrix_sum, times_vector, vector_difference
 from taming.compiler.kernel import Scan
 from taming.dynamics.forces import friction_coefficients
@@ -71,7 +72,7 @@ class _EulerStep:
         self._sliding: list[Term] = [1.0] * len(u)
         self._updates: list[Term] = []
         if self._dry:
-            self._with_dry_friction(tau, damping, [dt * c for c in coulomb])
+            self._with_dry_friction(tau, damping, coulomb)
         else:
             self._solve, self._guards = motion.solver(columns, damping)
             qdd = self._solve(vector_difference(tau, motion.bias()))
@@ -99,7 +100,7 @@ class _EulerStep:
         return self._guarded([*of_q, *of_qd])
 
     def _with_dry_friction(
-        self, tau: Sequence[Term], damping: Sequence[Term], grip: Sequence[Term]
+        self, tau: Sequence[Term], damping: Sequence[Term], coulomb: Sequence[Term]
     ) -> None:
         """Solve for the next velocity under one guess of each joint's direction of sliding.
 
@@ -109,9 +110,10 @@ class _EulerStep:
         motion, qd = self._motion, self._motion.algebra.qd
         M, direction = motion.mass_matrix(), [*map(sign, qd)]
         for i, unknown in zip(self._dry, self._unknowns, strict=True):
-            direction[i] += unknown
+            # A coefficient that is a parameter may be zero, and that joint never sticks.
+            direction[i] = if_zero(coulomb[i], 1.0, direction[i] + unknown)
             self._sliding[i] = abs(direction[i])
-        H = matrix_sum(M, diagonal(damping))
+        H, grip = matrix_sum(M, diagonal(damping)), [self._dt * c for c in coulomb]
         net = vector_difference(tau, motion.without_friction().bias())
         momentum = _advanced(times_vector(M, qd), self._dt, net)
         # A stuck joint keeps only its diagonal entry and has no impulse, so its velocity is zero.
@@ -130,6 +132,7 @@ class _EulerStep:
             stops = if_less(v[i] * direction[i], 0.0, -direction[i], 0.0)
             breaks_loose = if_less(grip[i], abs(friction[i]), sign(friction[i]), 0.0)
             change = none_changed * if_less(0.5, self._sliding[i], stops, breaks_loose)
+            change = if_zero(coulomb[i], 0.0, change)
             self._updates.append(unknown + change)
             none_changed -= abs(change)
         valid = _nan_unless(self._guards, 1.0)

@@ -14,7 +14,7 @@ from taming.errors import InputError
 
 CODE_FOLDER = "code"
 _DEFAULT_MEGABYTES = 512
-_ENTRY = re.compile(r"[0-9a-f]{64}\.pickle")
+_ENTRY = re.compile(r"[0-9a-f]{64}\.pickle(\w+\.tmp)?")  # A killed writer leaves a .tmp file.
 _unchecked_bytes: dict[Path, int] = {}  # For each cache, what was written since it was measured.
 
 
@@ -35,9 +35,9 @@ def cache_folder() -> Path:
 def size_limit() -> int:
     """Return the most that the cache may hold, in bytes."""
     text = os.environ.get("TAMING_CACHE_MB") or str(_DEFAULT_MEGABYTES)
-    if not text.isdecimal():
-        raise InputError(f"TAMING_CACHE_MB must be a whole number of megabytes, but is {text!r}.")
-    return int(text) * 10**6
+    if not re.fullmatch(r"\d{1,9}(\.\d+)?", text):
+        raise InputError(f"TAMING_CACHE_MB must be a number of megabytes, but is {text!r}.")
+    return round(float(text) * 1e6)
 
 
 def entry_name(key: str) -> str:
@@ -63,7 +63,7 @@ def write_entry(cache: Path, path: Path, value: object) -> None:
     with contextlib.suppress(OSError):
         for folder in (cache, path.parent):
             folder.mkdir(0o700, parents=True, exist_ok=True)
-        descriptor, scratch = tempfile.mkstemp(dir=path.parent, suffix=".tmp")
+        descriptor, scratch = tempfile.mkstemp(dir=path.parent, prefix=path.name, suffix=".tmp")
         try:
             with os.fdopen(descriptor, "wb") as file:
                 file.write(_checksum(path, content) + content)

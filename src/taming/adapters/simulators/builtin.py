@@ -1,7 +1,5 @@
 """The built-in simulator: a `Plant` with a state, which needs no other package."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from taming.adapters.simulators.base import Simulator, own_copy
@@ -26,8 +24,8 @@ class BuiltinSimulator(Simulator):
         if self._idle:
             # Such a joint is coupled to no other, so any inertia makes M regular and harms nothing.
             rotors = {robot.joint_names[i]: 1.0 for i in self._idle}
-            regular = robot.with_drives(rotor_inertia=rotors)
-            dynamics = Dynamics(replace(dynamics.formulation, robot=regular))
+            regular = dynamics.formulation.robot.with_drives(rotor_inertia=rotors)
+            dynamics = dynamics.reformulated(robot=regular)
         self.dt, self._plant = dt, Plant(dynamics, dt, torque_limits=np.inf)
         self._q = self._qd = np.zeros(len(robot.joint_names))
         pose = ordinary_pose(robot)

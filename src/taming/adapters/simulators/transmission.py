@@ -13,6 +13,8 @@ from taming.adapters.simulators.base import PrincipalInertia, Simulator
 from taming.adapters.simulators.builtin import BuiltinSimulator, ordinary_pose
 from taming.dynamics.compiled import Dynamics
 from taming.dynamics.formulation import Formulation
+from taming.dynamics.strategies import NewtonEuler
+from taming.kinematics.poe import PoEKinematics
 from taming.model.joint import Drive, JointType
 from taming.model.robot import Robot
 from taming.ports.connector import JointState
@@ -43,7 +45,10 @@ def with_transmission(dynamics: Dynamics, open_engine: Callable[[Robot], Simulat
     if bare is robot and not forces:
         return engine
     # The engine computes the rigid-body dynamics itself, so a user's strategies are not used.
-    return Transmission(Dynamics(Formulation(robot, forces=forces)), bare, engine)
+    usual = dynamics.reformulated(
+        kinematics=PoEKinematics(), dynamics=NewtonEuler(), dtype="float64"
+    )
+    return Transmission(usual, bare, engine)
 
 
 def _refuse_singular(bare: Robot) -> None:

@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from taming.compiler.code_cache import fetch_code
 from taming.compiler.llvm.code import Code
+from taming.compiler.llvm.code_cache import fetch_code
 from taming.compiler.llvm.jit import Library, host, object_code
 
 # The fields of PyArrayObject that NumPy's ABI fixes, in bytes from the object's start.

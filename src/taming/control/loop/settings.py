@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
@@ -89,7 +89,7 @@ def _simulated(dynamics: Dynamics, simulated: Robot | Dynamics | None) -> Dynami
         )
     if isinstance(simulated, Dynamics):
         return simulated
-    return Dynamics(replace(dynamics.formulation, robot=simulated))
+    return dynamics.reformulated(robot=simulated)
 
 
 def _start(robot: Robot, q0: Any, qd0: Any, target: Any) -> tuple[JointState, Trajectory]:

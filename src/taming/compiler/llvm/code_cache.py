@@ -16,6 +16,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 import llvmlite
 
@@ -38,20 +39,35 @@ class _Recent:
     """The entries that this process used last, for when the disk cannot be used."""
 
     def __init__(self) -> None:
-        self.lock = threading.RLock()
-        self.entries: OrderedDict[str, bytes] = OrderedDict()
+        self._entries: OrderedDict[str, bytes] = OrderedDict()
         self._size = 0
+        self.reset_locks()
 
-    def add(self, name: str, value: object) -> None:
-        self.entries[name] = pickle.dumps(value)
-        self._size += len(self.entries[name])
-        while self._size > _MOST_BYTES_IN_MEMORY and len(self.entries) > 1:
-            self._size -= len(self.entries.popitem(last=False)[1])
+    def reset_locks(self) -> None:
+        self._lock = threading.Lock()
+        self._building: WeakValueDictionary[str, Any] = WeakValueDictionary()
+
+    def fetch(self, name: str, build: Callable[[], Any]) -> Any:
+        """Return the entry, or build it. Only the threads that want this entry wait for that."""
+        with self._lock:
+            building = self._building.setdefault(name, threading.RLock())
+        with building:
+            with self._lock:
+                if name in self._entries:
+                    self._entries.move_to_end(name)
+                    return pickle.loads(self._entries[name])
+            value = build()
+            with self._lock:
+                self._entries[name] = pickle.dumps(value)
+                self._size += len(self._entries[name])
+                while self._size > _MOST_BYTES_IN_MEMORY and len(self._entries) > 1:
+                    self._size -= len(self._entries.popitem(last=False)[1])
+            return value
 
 
 _recent = _Recent()
-if hasattr(os, "register_at_fork"):  # The thread that holds the lock does not exist in a child.
-    os.register_at_fork(after_in_child=lambda: setattr(_recent, "lock", threading.RLock()))
+if hasattr(os, "register_at_fork"):  # A thread that holds a lock does not exist in a child.
+    os.register_at_fork(after_in_child=_recent.reset_locks)
 
 
 def fetch_code(request: str, build: Callable[[], _Plain]) -> _Plain:
@@ -60,14 +76,10 @@ def fetch_code(request: str, build: Callable[[], _Plain]) -> _Plain:
     `request` must determine it completely. Threads that ask at once share one build.
     """
     name = entry_name(f"{request} {host()} {llvmlite.__version__} {_source_digest()}")
-    with _recent.lock:
-        if name in _recent.entries:
-            _recent.entries.move_to_end(name)
-            value: _Plain = pickle.loads(_recent.entries[name])
-        else:
-            value = _from_disk(name, build) if _source_digest() else build()
-            _recent.add(name, value)
-        return value
+    value: _Plain = _recent.fetch(
+        name, lambda: _from_disk(name, build) if _source_digest() else build()
+    )
+    return value
 
 
 def distrust(cache: Path) -> str | None:
@@ -104,7 +116,7 @@ def _exposed(path: Path, forbidden: int = stat.S_IWGRP | stat.S_IWOTH) -> str | 
 @functools.cache
 def _source_digest() -> str | None:
     """Return a hash of the source that generates code, or None if it is not there to be read."""
-    root = Path(__file__).parents[1]
+    root = Path(__file__).parents[2]
     files = sorted(
         f"{folder}/{name}"
         for package in _GENERATORS
