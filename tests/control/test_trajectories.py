@@ -149,3 +149,14 @@ def test_the_profile_marks_a_motor_that_is_too_small(dyn, ready):
     assert [line.split()[0] for line in str(profile).splitlines() if "OVER" in line] == [
         "shoulder_lift_joint"
     ]
+
+
+@pytest.mark.parametrize(("share", "fits"), [(1.0, True), (1.001, False)])
+def test_a_motion_past_a_speed_limit_does_not_fit(arm, share, fits):
+    robot = taming.load(arm())  # Its limit is 2 rad/s.
+    motion = taming.joint_trajectory(robot, [[0, 0], [0, 1.5]], max_speed=2 * share)
+
+    profile = taming.torque_profile(robot.compile(), motion)
+
+    assert profile.fits.tolist() == [True, fits]
+    assert ("/s OVER" in str(profile)) != fits

@@ -4,7 +4,7 @@ import contextlib
 import importlib.util
 import inspect
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,6 +16,7 @@ from taming.adapters.formats.run_folder import RunWriter, read_run
 from taming.adapters.simulators.base import Simulator
 from taming.adapters.simulators.builtin import BuiltinSimulator
 from taming.adapters.simulators.transmission import with_transmission
+from taming.app.open_connector import from_reported_state, ineffective_arguments
 from taming.control.controllers.joint_space import (
     Controller,
     GravityCompensationController,
@@ -23,6 +24,7 @@ from taming.control.controllers.joint_space import (
     ModelBased,
 )
 from taming.control.loop.record import RunConditions, RunSamples, RunStatus
+from taming.control.loop.record import RunWarning as RunWarning
 from taming.control.loop.recorder import Recorder
 from taming.control.loop.settings import RunSettings
 from taming.control.loop.start import unloaded_note
@@ -32,9 +34,10 @@ from taming.dynamics.compiled import Dynamics
 from taming.dynamics.formulation import Formulation
 from taming.errors import DivergedError, InputError, ModelError, SingularMassError
 from taming.model.robot import Robot
-from taming.ports.connector import Connector
-from taming.support.arguments import one_of, positive
+from taming.ports.connector import Connector, JointState
+from taming.support.arguments import Array, one_of, positive
 from taming.support.files import PathLike
+from taming.support.output_folder import ABOUT, SAMPLES, output_folder
 
 SIMULATORS = ("pybullet", "mujoco", "coppeliasim", "builtin")
 
@@ -53,6 +56,7 @@ def open_simulator(
     dt: float = 0.001,
     address: str | None = None,
     gui: bool = False,
+    collisions: bool = True,
 ) -> Simulator:
     """Return a `Connector` to `robot` in a simulator. Close it, or use it in a `with` block.
 
@@ -63,6 +67,8 @@ def open_simulator(
         dt: The length of a step [s].
         address: CoppeliaSim's HOST:PORT. The other simulators do not use it.
         gui: Open the simulator's own window, and run in real time.
+        collisions: Let a robot that stands in CoppeliaSim's scene collide with itself and with
+            what is around it. No other robot collides with anything.
     """
     model = robot.robot if isinstance(robot, Dynamics) else robot
     name = one_of(default_simulator(model) if name is None else name, SIMULATORS, "simulator")
@@ -74,17 +80,22 @@ def open_simulator(
             "Give its links an <inertial>."
         )
     dynamics = robot if isinstance(robot, Dynamics) else Dynamics(Formulation(model))
-    if name != "builtin":
-        return with_transmission(dynamics, partial(_open_engine, name, dt, address, gui))
-    if gui:
+    if name == "builtin" and gui:
         raise InputError(
             "The built-in simulator has no window. Leave out --gui, or add --simulator mujoco "
             "or --simulator pybullet."
         )
-    return BuiltinSimulator(dynamics, dt)
+    engine = partial(_open_engine, name, dt, address, gui, collisions)
+    opened = (
+        BuiltinSimulator(dynamics, dt) if name == "builtin" else with_transmission(dynamics, engine)
+    )
+    opened.dynamics = dynamics
+    return opened
 
 
-def _open_engine(name: str, dt: float, address: str | None, gui: bool, robot: Robot) -> Simulator:
+def _open_engine(
+    name: str, dt: float, address: str | None, gui: bool, collisions: bool, robot: Robot
+) -> Simulator:
     if name == "pybullet":
         from taming.adapters.simulators.pybullet import PyBulletEngine
 
@@ -95,11 +106,7 @@ def _open_engine(name: str, dt: float, address: str | None, gui: bool, robot: Ro
         return MuJoCoEngine(robot, dt, gui)
     from taming.adapters.simulators.coppeliasim.engine import CoppeliaSimEngine
 
-    return CoppeliaSimEngine(robot, dt, address, gui)
-
-
-class RunWarning(UserWarning):
-    """A run finished, but may mislead: a torque saturated, or gravity did not load the start."""
+    return CoppeliaSimEngine(robot, dt, address, gui, collisions)
 
 
 def simulate(
@@ -110,26 +117,60 @@ def simulate(
 ) -> Run:
     """Run a controller in a simulator, as `WorkflowFacade.run` describes."""
     law, model = _law(controller), _with_values(model, controller, settings.parameters)
-    settings = replace(settings, dt=getattr(simulator, "dt", settings.dt))
+    if isinstance(settings.q0, str) and settings.q0 == "scene":
+        settings = replace(settings, q0=_present_pose(model.robot, simulator, settings.address))
+    asked, settings = settings, replace(settings, dt=getattr(simulator, "dt", settings.dt))
     plan = settings.plan(model)
-    is_hold = not plan.has_target and not plan.pushes and not plan.start.qd.any()
-    unloaded = unloaded_note(plan.simulated, plan.start.q) if is_hold else None
-    with _opened(simulator, plan.simulated, settings) as connector:
+    with contextlib.ExitStack() as held:
+        folder = None if settings.folder is None else Path(settings.folder).expanduser()
+        files = [folder / ABOUT, folder / SAMPLES] if folder else []
+        if results := folder and held.enter_context(output_folder(folder)):
+            results.check(*files)
+        connector = held.enter_context(_opened(simulator, plan, settings))
+        connector.reset(JointState(plan.start.q.copy(), plan.start.qd.copy()))
+        remarks = list(connector.remarks) if isinstance(connector, Simulator) else []
+        if connector is simulator:
+            plan, missed = from_reported_state(connector, model, settings)
+            for remark in [*ineffective_arguments(asked, connector, plan), *missed]:
+                warnings.warn(remark, RunWarning, stacklevel=3)
+                remarks.append(remark)
+        is_hold = not plan.has_target and not plan.pushes and not plan.start.qd.any()
+        unloaded = unloaded_note(plan.simulated, plan.start.q) if is_hold else None
         conditions = RunConditions(
             robot=model.robot,
             simulator=connector.name,
             controller=settings.label or getattr(controller, "__name__", type(controller).__name__),
-            dt=float(settings.dt),
+            dt=float(plan.dt),
             torque_limits=plan.torque_limits,
             tool=settings.tool,
             pushes=plan.pushes,
-            remarks=[unloaded] if unloaded else [],
+            remarks=[*remarks, unloaded] if unloaded else remarks,
         )
-        run = _record(model, connector, law, plan, conditions, settings.folder)
+        if results:
+            results.add(*files)
+        run = _record(model, connector, law, plan, conditions, folder)
     proves_nothing = unloaded and isinstance(controller, GravityCompensationController)
-    if proves_nothing or run.figures.saturated.any():
+    if proves_nothing or run.figures.saturated.any() or run.collisions:
         warnings.warn(" ".join(run.notes), RunWarning, stacklevel=3)
     return run
+
+
+def scene_pose(robot: Robot, address: str | None) -> Array:
+    """Return the pose that a robot which was read from CoppeliaSim has there now."""
+    if not robot.source.startswith("coppeliasim:"):
+        raise InputError(
+            f'q0 is "scene", but {robot.name!r} was not read from a scene of CoppeliaSim. '
+            "Name a robot such as coppeliasim:/UR5, or give a pose."
+        )
+    from taming.adapters.simulators.coppeliasim.reader import read_pose
+
+    return read_pose(robot, address)
+
+
+def _present_pose(robot: Robot, simulator: str | Connector | None, address: str | None) -> Array:
+    if simulator is None or isinstance(simulator, str):
+        return scene_pose(robot, address)
+    return _connector(simulator).read().q
 
 
 def _with_values(
@@ -157,27 +198,34 @@ def _record(
     law: Law,
     plan: RunPlan,
     conditions: RunConditions,
-    folder: PathLike | None,
+    folder: Path | None,
 ) -> Run:
-    writer = None if folder is None else RunWriter(Path(folder).expanduser(), conditions)
+    writer = None if folder is None else RunWriter(folder, conditions)
     write = writer.catch_up if writer else lambda batches: None
     recorder = Recorder(model, plan, conditions, write)
 
     def ended(status: RunStatus, message: str) -> Any:
+        collisions = connector.collisions() if isinstance(connector, Simulator) else []
         figures, samples = recorder.figures(), recorder.samples()
-        if writer:
-            writer.catch_up(recorder.batches)
-            writer.finish(status, message, figures)
         end: dict[str, Any] = {"figures": figures, "status": status, "message": message}
-        return samples and Run(**vars(conditions), **vars(samples), **end)
+        run = samples and Run(**vars(conditions), **vars(samples), **end, collisions=collisions)
+        try:
+            if writer:
+                writer.catch_up(recorder.batches)
+                writer.finish(status, message, figures, collisions)
+        except InputError as error:  # The disk is full, and the samples are only in memory.
+            error.run = run  # type: ignore[attr-defined]
+            raise
+        return run
 
     try:
         run_loop(connector, law, plan, recorder.keep)
     except BaseException as error:
         status: RunStatus = "diverged" if isinstance(error, DivergedError) else "failed"
-        if isinstance(error, KeyboardInterrupt):
-            status = "interrupted"
-        error.run = ended(status, str(error) or f"The run was {status}.")  # type: ignore[attr-defined]
+        message = str(error)
+        if isinstance(error, KeyboardInterrupt | SystemExit):
+            status, message = "interrupted", ""
+        error.run = ended(status, message or f"The run was {status}.")  # type: ignore[attr-defined]
         raise
     run: Run = ended("completed", _stopped_early(plan, recorder.batches[-1]))
     return run
@@ -194,18 +242,25 @@ def _stopped_early(plan: RunPlan, last: RunSamples) -> str:
     )
 
 
-@contextlib.contextmanager
 def _opened(
-    simulator: str | Connector | None, simulated: Dynamics, settings: RunSettings
-) -> Iterator[Connector]:
+    simulator: str | Connector | None, plan: RunPlan, settings: RunSettings
+) -> contextlib.AbstractContextManager[Connector]:
     if simulator is None or isinstance(simulator, str):
-        dt, address, gui = settings.dt, settings.address, settings.gui
-        with open_simulator(simulator, simulated, dt=dt, address=address, gui=gui) as opened:
-            yield opened
-    elif hasattr(simulator, "step"):
-        yield simulator
-    else:
+        return open_simulator(
+            simulator,
+            plan.simulated,
+            dt=plan.dt,
+            address=settings.address,
+            gui=settings.gui,
+            collisions=settings.collisions,
+        )
+    return contextlib.nullcontext(_connector(simulator))
+
+
+def _connector(simulator: Connector) -> Connector:
+    if not hasattr(simulator, "step"):
         raise InputError(f"{simulator!r:.60} is no simulator. Give a name, or a Connector.")
+    return simulator
 
 
 def _law(controller: Any) -> Law:
@@ -226,5 +281,8 @@ def _law(controller: Any) -> Law:
 
 
 def load_run(folder: PathLike) -> Run:
-    """Read a run from its folder, also after a crash."""
+    """Read a run from its folder, also after a crash.
+
+    A run whose `samples.csv` was cut short afterwards comes back as "unfinished", with a warning.
+    """
     return read_run(Path(folder).expanduser())

@@ -7,7 +7,7 @@ import copy
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -100,10 +100,10 @@ class WorkflowFacade:
         simulator: str | Connector | None = None,
         *,
         duration: float | None = None,
-        q0: PerJoint | None = None,
+        q0: PerJoint | Literal["scene"] | None = None,
         qd0: PerJoint | None = None,
         target: Trajectory | PerJoint | None = None,
-        dt: float = 1e-3,
+        dt: float | None = None,
         control_dt: float | None = None,
         sample_dt: float | None = None,
         torque_limits: PerJoint | None = None,
@@ -117,6 +117,7 @@ class WorkflowFacade:
         folder: PathLike | None = None,
         label: str | None = None,
         parameters: Mapping[str, float] | None = None,
+        collisions: bool = True,
     ) -> Run:
         """Run a controller in a simulator, and return the samples and figures of the run.
 
@@ -125,12 +126,15 @@ class WorkflowFacade:
         Args:
             controller: An object with `torque(state, goal)`, or a function of the same arguments.
             simulator: "pybullet", "mujoco", "coppeliasim", "builtin", or an open connector, which
-                stays open and keeps its own `dt`. The default is PyBullet if it is installed.
+                stays open and keeps its own robot and `dt`. The default is PyBullet if it is
+                installed.
             duration: The simulated time [s]. The default is the target's duration.
-            q0: The joints' start [rad or m]. The default is the target's start, or else home.
+            q0: The joints' start [rad or m]. The default is the target's start, or else home;
+                a connector that cannot be placed there stays where it is. "scene" is the pose that
+                the robot has in CoppeliaSim's scene, or that an open connector reports.
             qd0: The velocities at the start. The default is the target's, or else zero.
             target: A trajectory, or one pose. Without one, the goal is the start.
-            dt: The simulator's step [s].
+            dt: The simulator's step [s]. The default is 0.001.
             control_dt: The controller's period [s], a multiple of `dt`. Its torque is held between.
             sample_dt: The time between kept samples [s], a multiple of `dt`. By default every step
                 is kept, up to 1.2 million samples times joints. The figures count every step.
@@ -144,10 +148,13 @@ class WorkflowFacade:
             tool: A link whose distance from its goal is recorded.
             address: CoppeliaSim's HOST:PORT.
             gui: Open the simulator's own window, and run in real time.
-            folder: Where to write the samples as they come, for `load_run`.
+            folder: Where to write the samples as they come, for `load_run`. They replace those of
+                an earlier run there.
             label: The controller's name in the output.
             parameters: A number for each symbol of the simulated robot. The default is those of
                 the controller's `dynamics`, which this argument does not change.
+            collisions: Let a robot that stands in CoppeliaSim's scene collide with itself and with
+                what is around it. No other robot collides with anything.
 
         Raises:
             DivergedError: If a joint runs away. It names the joint and the time. Any error in
@@ -175,6 +182,7 @@ class WorkflowFacade:
             folder=folder,
             label=label,
             parameters=parameters,
+            collisions=collisions,
         )
         return simulate(self.compile(), controller, simulator, settings)
 

@@ -126,7 +126,6 @@ def new_folder(out: Path | None, name: str) -> Path:
         folder = out or Path("logs", stem if i == 1 else f"{stem}-{i}")
         try:
             folder.mkdir(parents=True, exist_ok=out is not None)
-            (folder / "log.jsonl").touch()
             break
         except OSError as error:
             if out or not folder.exists():

@@ -160,6 +160,37 @@ def test_a_divergence_is_left_for_the_caller_to_see(name, tmp_path, monkeypatch,
     assert (capfd.readouterr(), list(tmp_path.iterdir())) == (("", ""), [])
 
 
+def test_mujocos_warning_handler_is_left_to_the_program():
+    import mujoco
+
+    simulate("mujoco", wheel(), [0], control=lambda _: np.array([1e15]), steps=3)
+    assert mujoco.get_mju_user_warning() is None
+
+
+def with_tiny_tip(length):
+    """A rod of 1 µg at the end of an ordinary link."""
+    inertia = 1e-9 * length**2 / 12
+    tip = {"a": length, "mass": 1e-9, "inertia": (inertia, 0, 0, inertia, 0, inertia)}
+    return taming.Robot.from_dh([{"a": 1, "mass": 1}, tip])
+
+
+@pytest.mark.parametrize("length", [5e-4, 1e-5])
+def test_a_link_too_light_for_an_engine_is_named(name, length, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    if name == "builtin":
+        return assert_moves_as_pinocchio_says(name, with_tiny_tip(length))
+    workflow = taming.WorkflowFacade(with_tiny_tip(length))
+    with pytest.warns(taming.ModelWarning, match=f"'joint_2' moves only.*{name} gives it a wrong"):
+        run = workflow.run(taming.ZeroTorqueController(), name, duration=DT)
+    assert "Use the simulator builtin" in run.notes[0]
+    assert (capfd.readouterr(), list(tmp_path.iterdir())) == (("", ""), [])
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_link_just_heavy_enough_moves_rightly_and_gets_no_warning(name):
+    assert_moves_as_pinocchio_says(name, with_tiny_tip(4e-3))
+
+
 def test_nothing_is_printed_from_c():
     code = "import taming; [taming.open_simulator(n, taming.load('ur5'))"
     code += f".close() for n in {LOCAL}]; print('ours')"

@@ -33,7 +33,7 @@ def test_the_hold_prints_each_second_then_a_verdict(play, dyn, tmp_path):
     torque = f"{dyn.gravity(np.zeros(6))[1]:.4f} N m"
     assert rows[-5] == ["", "shoulder_lift_joint", "0.0000°", torque, torque]
     assert outcome.lines[0] == "PASS: ur5 under gravity-compensation in pybullet, 4 s."
-    written = {path.name for path in (tmp_path / "out").iterdir()}
+    written = {path.name for path in (tmp_path / "out").glob("[!.]*")}
     assert written == {"log.jsonl", "run.json", "samples.csv", "joints.csv", "report.html"}
 
 

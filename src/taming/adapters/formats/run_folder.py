@@ -4,29 +4,33 @@ import csv
 import io
 import json
 import math
+import warnings
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from taming.control.loop.disturbances import Push
 from taming.control.loop.record import (
+    Collision,
     Metrics,
     MetricsAccumulator,
     RunConditions,
     RunSamples,
+    RunWarning,
 )
 from taming.control.run import Run
 from taming.errors import InputError, ModelError
 from taming.model.joint_values import JointRanges
 from taming.model.robot import Robot
 from taming.support.files import read_text, replacing
+from taming.support.output_folder import ABOUT as ABOUT
+from taming.support.output_folder import SAMPLES as SAMPLES
 from taming.support.tables import json_values, write_csv
 
 FORMAT = 1
-ABOUT, SAMPLES = "run.json", "samples.csv"
 
 
 class RunWriter:
@@ -35,8 +39,8 @@ class RunWriter:
     def __init__(self, folder: Path, conditions: RunConditions) -> None:
         self._folder, self._conditions = folder, conditions
         self._written = 0, 0  # Batches and bytes.
+        self._rows, self._last_row = 0, ""
         self._describe({"status": "unfinished", "message": "The run's process never ended it."})
-        (folder / SAMPLES).unlink(missing_ok=True)
 
     def catch_up(self, batches: Sequence[RunSamples]) -> None:
         """Write the batches that are new. After a call that Ctrl-C cut short, another mends it."""
@@ -52,10 +56,18 @@ class RunWriter:
                     size = file.seek(size or path.stat().st_size) + file.write(text.encode())
             except OSError as error:
                 raise InputError(f"Cannot write {path}: {error.strerror}.") from error
-            self._written = count + 1, size
+            self._last_row = text[text.rfind("\n", 0, -1) + 1 : -1]
+            self._written, self._rows = (count + 1, size), self._rows + len(rows)
 
-    def finish(self, status: str, message: str, figures: Metrics) -> None:
-        self._describe({"status": status, "message": message, "figures": asdict(figures)})
+    def finish(
+        self, status: str, message: str, figures: Metrics, collisions: Sequence[Collision]
+    ) -> None:
+        """Record how the run ended, and what `samples.csv` must hold to be whole."""
+        stated = asdict(figures)
+        speeds = stated.pop("peak_speed")  # Release 0.1 takes no other key among the figures.
+        end = {"status": status, "message": message, "figures": stated, "peak_speed": speeds}
+        end["collisions"] = [collision._asdict() for collision in collisions]
+        self._describe(end | {"samples": {"rows": self._rows, "last_row": self._last_row}})
 
     def _describe(self, end: dict[str, Any]) -> None:
         about = {"format": FORMAT, **end, **vars(self._conditions)}
@@ -67,8 +79,11 @@ class RunWriter:
 
 
 def read_run(folder: Path) -> Run:
-    """Read what a `RunWriter` wrote, even if it was cut off in the middle of a row."""
+    """Read what a `RunWriter` wrote. A run whose samples were cut short is "unfinished"."""
     path = folder / ABOUT
+    if not path.exists() and (inside := sorted(folder.glob(f"*/{ABOUT}"))):
+        names = ", ".join(str(found.parent) for found in inside)
+        raise InputError(f"{folder} holds its runs in subfolders. Give one of: {names}.")
     text = read_text(path)
     try:
         about = json.loads(text)
@@ -76,15 +91,59 @@ def read_run(folder: Path) -> Run:
             raise InputError(f"format {about['format']!r} is unknown to this release")
         conditions = _conditions(about)
         stated = {key: _unbounded(x) for key, x in about.get("figures", {}).items()}
+        if stated:
+            stated["peak_speed"] = _unbounded(about.get("peak_speed", []))
         figures = Metrics(**stated) if stated else None
         status, message = about["status"], about["message"]
+        collisions = [Collision(**each) for each in about.get("collisions", [])]
+        extent = _Extent(**about["samples"]) if "samples" in about else None
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError, ModelError) as error:
         cause = str(error).splitlines()[0]
         cure = "Give a folder that this release of taming wrote, or upgrade taming."
         raise InputError(f"{path}: not the record of a run ({cause}). {cure}") from None
-    samples = _samples(folder / SAMPLES, conditions.robot.joint_names, status != "completed")
+    file = folder / SAMPLES
+    text = _whole_rows(read_text(file, limit=2**29), status, extent)
+    samples = _samples(file, text, conditions.robot.joint_names)
+    if extent and len(samples.t) > extent.rows:
+        raise InputError(
+            f"{file}: has {len(samples.t):,} rows, but the run wrote {extent.rows:,}, so it is of "
+            f"another run than {ABOUT}. Give both files as the run wrote them."
+        )
+    if _is_cut(samples, extent, figures if status == "completed" else None):
+        status, figures = "unfinished", None
+        message = (
+            f"{file} was cut short after the run: it ends early, at t = {samples.t[-1]:g} s. "
+            "The figures are those of the rows that are left."
+        )
+        warnings.warn(message, RunWarning, stacklevel=3)
+    if figures and "peak_speed" not in about:
+        figures = replace(figures, peak_speed=np.abs(samples.qd).max(axis=0))
+    end: dict[str, Any] = {"status": status, "message": message, "collisions": collisions}
     figures = figures or _figures(conditions, samples)
-    return Run(**vars(conditions), **vars(samples), figures=figures, status=status, message=message)
+    return Run(**vars(conditions), **vars(samples), figures=figures, **end)
+
+
+class _Extent(NamedTuple):
+    """What a run wrote to `samples.csv`. Release 0.1 did not record it."""
+
+    rows: int
+    last_row: str
+
+
+def _whole_rows(text: str, status: str, extent: _Extent | None) -> str:
+    """Drop a last row that was cut off. A file that was saved again may just lack its line end."""
+    ended, _, last = text.rpartition("\n")
+    too_few_cells = last.count(",") < ended.rpartition("\n")[2].count(",") or last.endswith(",")
+    is_prefix = extent is not None and extent.last_row != last and extent.last_row.startswith(last)
+    return ended if status != "completed" or too_few_cells or is_prefix else text
+
+
+def _is_cut(samples: RunSamples, extent: _Extent | None, figures: Metrics | None) -> bool:
+    """Without a count of the rows, a completed run's last row must give its final error."""
+    if extent or not figures:
+        return extent is not None and len(samples.t) < extent.rows
+    goal = samples.q[0] if samples.goal is None else samples.goal[-1]
+    return not np.allclose(np.abs(samples.q[-1] - goal), figures.final_error, 1e-5, 1e-5)
 
 
 def _unbounded(values: Any) -> Any:
@@ -101,9 +160,8 @@ def _conditions(about: dict[str, Any]) -> RunConditions:
     )
 
 
-def _samples(path: Path, joints: Sequence[str], cut_short: bool) -> RunSamples:
-    text = read_text(path, limit=2**29)
-    lines = io.StringIO(text[: text.rfind("\n") + 1] if cut_short else text)
+def _samples(path: Path, text: str, joints: Sequence[str]) -> RunSamples:
+    lines = io.StringIO(text)
     try:
         header = next(csv.reader(lines), [])
         if not (rows := [line for line in lines if line.strip(", \n")]):
@@ -133,5 +191,5 @@ def _figures(conditions: RunConditions, samples: RunSamples) -> Metrics:
     at_limit = np.abs(tau) >= conditions.torque_limits
     asked = np.where(at_limit, np.nextafter(tau, 2 * tau), tau)
     tally = MetricsAccumulator(q[0], ranges.lower, ranges.upper)
-    tally.add(samples.t[-1] / len(q), q, goal, asked, tau, samples.tool_error)
+    tally.add(samples.t[-1] / len(q), q, samples.qd, goal, asked, tau, samples.tool_error)
     return tally.figures()

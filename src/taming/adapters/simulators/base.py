@@ -1,11 +1,14 @@
 """The base class of the simulators, and the conversions that their adapters share."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from taming.algebra.lie import homogeneous
+from taming.control.loop.record import Collision
+from taming.dynamics.compiled import Dynamics
 from taming.errors import InputError
 from taming.model.link import Inertial, Shape, ShapeType
 from taming.model.pose import Pose
@@ -21,7 +24,18 @@ class Simulator(Connector):
 
     The subclasses named `...Engine` wrap a physics engine, and take only a bare tree: no mimic
     joints, no drives, and some mass behind every joint. `Transmission` adds the rest.
+
+    Attributes:
+        dynamics: The robot that it was opened on.
+        remarks: What a user should know about how it was set up. A run has these among its notes.
     """
+
+    dynamics: Dynamics | None = None
+    remarks: Sequence[str] = ()
+
+    def collisions(self) -> list[Collision]:
+        """Return what the robot has run into since it was reset."""
+        return []
 
     def __enter__(self) -> Self:
         return self

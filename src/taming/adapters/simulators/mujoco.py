@@ -33,17 +33,15 @@ class MuJoCoEngine(Simulator):
     def __init__(self, robot: Robot, dt: float, gui: bool = False) -> None:
         if gui:
             require_display()
-        if mujoco.get_mju_user_warning() is None:
-            # It would print, and write a file here, about a divergence that the caller sees anyway.
-            mujoco.set_mju_user_warning(lambda message: None)
         self.dt, self._model = dt, (_compile_for_window if gui else _compile)(robot, dt)
-        self._data = mujoco.MjData(self._model)
+        self._data = _quiet(mujoco.MjData(self._model))
         self._joints = np.array(body_order(robot))  # MuJoCo too numbers bodies depth first.
         self._window = _Window(self._model, self._data, size_of(robot)) if gui else None
 
     def reset(self, state: JointState) -> None:
         state = own_copy(state, len(self._joints))
         mujoco.mj_resetData(self._model, self._data)
+        _quiet(self._data)
         self._data.qpos[self._joints], self._data.qvel[self._joints] = state
 
     def read(self) -> JointState:
@@ -62,6 +60,16 @@ class MuJoCoEngine(Simulator):
     def close(self) -> None:
         if self._window:
             self._window.close()
+
+
+def _quiet(data: Any) -> Any:
+    """Keep MuJoCo from printing, and logging to a file, what the caller is told anyway.
+
+    It reports only the first warning of each kind, so these are counted as given already. Its
+    warning handler is left alone, since that serves the whole process.
+    """
+    data.warning.number[:] = 1
+    return data
 
 
 def _compile_for_window(robot: Robot, dt: float) -> Any:
@@ -93,7 +101,7 @@ def _compile(robot: Robot, dt: float, mesh_suffixes: set[str] | None = None) -> 
         model.body_mass[i], model.body_inertia[i] = mass.mass, mass.moments
         model.body_ipos[i], model.body_iquat[i] = _placed(mass.X_BC).values()
     model.geom_sameframe[:] = model.site_sameframe[:] = 0
-    mujoco.mj_setConst(model, mujoco.MjData(model))
+    mujoco.mj_setConst(model, _quiet(mujoco.MjData(model)))
     return model
 
 

@@ -5,20 +5,27 @@ the next velocity, and sends the engine the torques that give that velocity acco
 tree's model. The motion is still the engine's own, so a wrong model still shows.
 """
 
+import warnings
 from collections.abc import Callable
 
 import numpy as np
 
 from taming.adapters.simulators.base import PrincipalInertia, Simulator
 from taming.adapters.simulators.builtin import BuiltinSimulator, ordinary_pose
+from taming.control.loop.record import Collision
 from taming.dynamics.compiled import Dynamics
 from taming.dynamics.formulation import Formulation
 from taming.dynamics.strategies import NewtonEuler
+from taming.errors import ModelWarning
 from taming.kinematics.poe import PoEKinematics
 from taming.model.joint import Drive, JointType
 from taming.model.robot import Robot
 from taming.ports.connector import JointState
 from taming.support.arguments import Array
+
+# [kg m² or kg] MuJoCo raises a joint's inertia to 1e-15, and PyBullet freezes the joint under
+# 2.2e-16. The factor of ten allows for poses in which the inertia is lower.
+_LEAST_INERTIA = 1e-14
 
 
 def bare_tree(robot: Robot) -> Robot:
@@ -40,8 +47,12 @@ def with_transmission(dynamics: Dynamics, open_engine: Callable[[Robot], Simulat
     """Open an engine on the robot's bare tree, inside a `Transmission` if there is more to it."""
     robot, forces = dynamics.robot, dynamics.formulation.forces
     bare = bare_tree(robot)
-    _refuse_singular(bare)
+    masses = [PrincipalInertia.of(body) for body in bare.tree.bodies]
+    _refuse_singular(bare, masses)
     engine = open_engine(bare)
+    if remark := _too_light(bare, masses, engine.name):
+        engine.remarks = [*engine.remarks, remark]
+        warnings.warn(remark, ModelWarning, stacklevel=3)
     if bare is robot and not forces:
         return engine
     # The engine computes the rigid-body dynamics itself, so a user's strategies are not used.
@@ -51,12 +62,27 @@ def with_transmission(dynamics: Dynamics, open_engine: Callable[[Robot], Simulat
     return Transmission(usual, bare, engine)
 
 
-def _refuse_singular(bare: Robot) -> None:
+def _refuse_singular(bare: Robot, masses: list[PrincipalInertia]) -> None:
     """Refuse a singular mass matrix: an engine would invent an inertia or freeze the joint."""
-    masses = [PrincipalInertia.of(body) for body in bare.tree.bodies]
     if not all(each.mass > 0 and each.moments[0] > 1e-12 * each.moments[2] > 0 for each in masses):
         pose = ordinary_pose(bare)
         Dynamics(Formulation(bare)).forward(pose, pose, pose)  # Its error names the joint.
+
+
+def _too_light(bare: Robot, masses: list[PrincipalInertia], engine: str) -> str | None:
+    """Return a sentence if a joint moves so little inertia that an engine takes it for none."""
+    if all(min(each.mass, each.moments[0]) >= _LEAST_INERTIA for each in masses):
+        return None
+    M = Dynamics(Formulation(bare)).mass_matrix(ordinary_pose(bare))
+    inertias = 1 / np.linalg.inv(M).diagonal()  # Each joint's, while the others are free.
+    if inertias.min() >= _LEAST_INERTIA:
+        return None
+    joint = bare.tree.independent[inertias.argmin()]
+    return (
+        f"Joint {joint.name!r} moves only {inertias.min():.2g} {'kg m²' if joint.turns else 'kg'}. "
+        f"Near 1e-15 and below, {engine} gives it a wrong motion and reports no error. "
+        "Use the simulator builtin, or give the link more inertia."
+    )
 
 
 class Transmission(Simulator):
@@ -73,6 +99,9 @@ class Transmission(Simulator):
                 row[coordinate] = multiplier
         self._offset = np.array([bodies[name].offset for name in bare.joint_names])
         self._A_inverse, self._in_engine = np.linalg.pinv(self._A), self._A.any(axis=0)
+        self.remarks = engine.remarks
+        q, qd = engine.read()
+        self._model.place(self._A_inverse @ (q - self._offset), self._A_inverse @ qd)
 
     def reset(self, state: JointState) -> None:
         self._model.reset(state)
@@ -98,6 +127,9 @@ class Transmission(Simulator):
         """Return the torque on the links' side of the drives, where the sensors are."""
         measured = self._engine.measured_torque()
         return None if measured is None else self._A.T @ measured
+
+    def collisions(self) -> list[Collision]:
+        return self._engine.collisions()
 
     def close(self) -> None:
         self._engine.close()

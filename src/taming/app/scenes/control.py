@@ -31,8 +31,11 @@ from taming.control.trajectories.sizing import TorqueProfile, torque_profile
 from taming.errors import DivergedError, InputError, ModelError, import_extra, suggestion
 from taming.support.keys import Keys, NotNegative, PerJointKey, PointKey, Positive, listed
 from taming.support.outcome import Outcome
+from taming.support.output_folder import OutputFolder, output_folder
 from taming.support.tables import write_csv
 from taming.support.validation import Context, validate
+
+_REPORT, _FIGURES = "report.html", "joints.csv"
 
 
 class PushKeys(Keys):
@@ -99,6 +102,10 @@ class ControlScene(Setup):
         bounded = any(x.max_tool_error_mm is not None for x in self._bounds)
         return bool(self.tool or self.push or in_space or bounded)
 
+    @property
+    def picture_names(self) -> list[str]:
+        return [f"run.{suffix}" for suffix in dict.fromkeys(self.pictures)]
+
     def expected(self, controller: str, simulator: str) -> Expect:
         special = self.expect_for.get
         return self.expect.updated(special(controller)).updated(special(simulator))
@@ -116,11 +123,13 @@ def run_control_scene(
     _check_options(scene, source, options)
     stage = _SceneRuns(scene, source, options)
     pairs = list(itertools.product(scene.laws, stage.simulators))
-    results = []
-    for number, (law, simulator) in enumerate(pairs, start=1):
-        name = re.sub(r"[^\w-]+", "_", f"{number}-{law:.40}-{simulator}")
-        results.append(stage.play(law, simulator, folder / name if len(pairs) > 1 else folder))
-    return _write_results(scene, Path(source).stem, results, stage.profile(), folder)
+    with output_folder(folder) as out:
+        out.check(*(folder / name for name in (_REPORT, _FIGURES, *scene.picture_names)))
+        results = []
+        for number, (law, simulator) in enumerate(pairs, start=1):
+            name = re.sub(r"[^\w-]+", "_", f"{number}-{law:.40}-{simulator}")
+            results.append(stage.play(law, simulator, folder / name if len(pairs) > 1 else folder))
+        return _write_results(scene, Path(source).stem, results, stage.profile(), out)
 
 
 class _SceneRuns:
@@ -165,6 +174,8 @@ class _SceneRuns:
             run = kept
             if not isinstance(error, DivergedError):
                 log.warning("run stopped", **run.summary())
+                if isinstance(error.__cause__, OSError):  # It was the folder that failed.
+                    raise
                 error.add_note(note := f"The samples up to t = {run.t[-1]:g} s are in {folder}.")
                 if isinstance(error, KeyboardInterrupt):  # No message follows that one.
                     print(f"Stopped. {note}", file=sys.stderr)
@@ -229,30 +240,31 @@ def _write_results(
     name: str,
     results: Sequence[tuple[Run, Verdict, int | None]],
     profile: TorqueProfile | None,
-    folder: Path,
+    out: OutputFolder,
 ) -> Outcome:
     runs, verdicts = [result[0] for result in results], [result[1] for result in results]
     sizing = [tables.motor_sizing(profile)] if profile else []
     shown = [*sizing, tables.comparison(runs)] if len(runs) > 1 else sizing
-    report, overview = folder / "report.html", [*tables.overview(runs), *sizing]
-    write_report(report, runs, name, verdicts, overview, scene.description)
-    write_csv(folder / "joints.csv", map(tables.joint_figures, runs))
+    overview, pictures = [*tables.overview(runs), *sizing], scene.picture_names
+    with out.staging() as draft:
+        write_report(draft / _REPORT, runs, name, verdicts, overview, scene.description)
+        write_csv(draft / _FIGURES, map(tables.joint_figures, runs))
+        for path in (draft / picture for picture in pictures):
+            (runs[0].plot if path.suffix == ".png" else runs[0].animate)(path, *runs[1:])
     lines = [line for v in verdicts for line in (v.headline, *(f"  {x}" for x in v.details))]
-    pictures = [folder / f"run.{suffix}" for suffix in dict.fromkeys(scene.pictures)]
-    for path in pictures:
-        (runs[0].plot if path.suffix == ".png" else runs[0].animate)(path, *runs[1:])
     hint = "" if pictures else " (--set pictures=png,gif adds those)"
-    lines.append(f"See {', '.join(path.name for path in (report, *pictures))}{hint}.")
-    summary = _merged([_summary(*result) for result in results]) | {"report": str(report)}
+    lines.append(f"See {', '.join([_REPORT, *pictures])}{hint}.")
+    summary = _merged([_summary(*x) for x in results]) | {"report": str(out.path / _REPORT)}
     passed = all(verdict.passed for verdict in verdicts)
     return Outcome(summary, [*map(tables.each_second, runs), *shown], lines, passed)
 
 
 def _summary(run: Run, verdict: Verdict, study: int | None) -> dict[str, Any]:
-    joints = {key: x for key, x in vars(run.figures).items() if key.endswith("torque")}
+    joints = {key: x for key, x in vars(run.figures).items() if key.endswith(("torque", "speed"))}
     summary = run.summary() | {"joints": run.robot.joint_names, "q0": run.q[0].tolist()}
     summary |= {key: values.tolist() for key, values in joints.items()}
     summary |= {"notes": run.notes, "passed": verdict.passed}
+    summary["collisions"] = [collision._asdict() for collision in run.collisions]
     return summary if study is None else summary | {"study": study}
 
 

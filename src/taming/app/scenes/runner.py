@@ -1,8 +1,7 @@
 """Scenes: TOML files that say what to run. Each kind of scene has a runner of its own."""
 
 import contextlib
-import signal
-import threading
+import io
 import tomllib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -11,11 +10,13 @@ from typing import Any
 import structlog
 
 from taming.app.robots import bundled_scenes
-from taming.app.scenes.scene import RunOptions
+from taming.app.scenes.scene import RunOptions, beside_scene
 from taming.errors import InputError, suggestion
 from taming.ports.store import redact
 from taming.support.files import new_folder, read_toml
 from taming.support.outcome import Outcome
+from taming.support.output_folder import LOG, OutputFolder, output_folder
+from taming.support.signals import raising_on_termination
 from taming.support.user_code import importing_from
 
 
@@ -27,8 +28,14 @@ def run_scene(scene: str, settings: Sequence[str], options: RunOptions) -> tuple
         _apply(data, setting)
     runner = _runner(data.get("kind", "control"), path)
     code_folders = (path.parent, Path.cwd()) if options.allow_code else ()
-    folder = new_folder(options.out, path.stem)
-    with _logged(folder) as log, _terminable(), importing_from(*code_folders):
+    folder = new_folder(options.out and options.out.expanduser(), path.stem)
+    with (
+        raising_on_termination(lambda number: KeyboardInterrupt()),
+        output_folder(folder, inputs=_robot_files(data, path, options)) as results,
+        results.shared(),
+        _logged(results) as log,
+        importing_from(*code_folders),
+    ):
         log.info("scene started", scene=str(path), settings=[redact(s) for s in settings])
         outcome = runner(data, str(path), options, folder)
         log.info("scene finished", passed=outcome.passed, summary=outcome.summary)
@@ -52,6 +59,13 @@ def _runner(kind: object, path: Path) -> Callable[[dict[str, Any], str, RunOptio
         cure = suggestion(str(kind), ["control", "identification", *study_kinds()])
         raise InputError(f"{path}: no kind of scene is called {kind!r}. {cure}")
     return run_study_scene
+
+
+def _robot_files(data: dict[str, Any], scene: Path, options: RunOptions) -> list[str]:
+    """Return the robots that a scene reads. One may be an earlier result, such as a fitted URDF."""
+    tables = [data, *(table for table in data.values() if isinstance(table, dict))]
+    names = [options.robot, *(table.get("robot") for table in tables)]
+    return [beside_scene(x, str(scene)) for x in names if isinstance(x, str) and x.isprintable()]
 
 
 def _locate(scene: str) -> Path:
@@ -79,37 +93,43 @@ def _apply(data: dict[str, Any], setting: str) -> None:
         data[last] = text.strip()
 
 
+class _LogFile(io.StringIO):
+    """The folder's log. Lines wait in memory for as long as the earlier results are still there."""
+
+    def __init__(self, results: OutputFolder) -> None:
+        super().__init__()
+        self._results, self._path, self._started = results, results.path / LOG, False
+        results.check(self._path)
+
+    def flush(self) -> None:
+        if not self._results.begun and self._results.earlier - {self._path}:
+            return
+        if not self._started:
+            self._results.add(self._path)
+        with self._path.open("a" if self._started else "w", encoding="utf-8") as file:
+            file.write(self.getvalue())
+        self._started = True
+        self.truncate(self.seek(0))
+
+
 @contextlib.contextmanager
-def _logged(folder: Path) -> Iterator[Any]:
+def _logged(results: OutputFolder) -> Iterator[Any]:
     """Send structlog's events to the folder's log, line by line, with any failure as the last."""
     before = structlog.get_config() if structlog.is_configured() else None
-    with (folder / "log.jsonl").open("a", encoding="utf-8") as file:
-        structlog.configure(
-            processors=[
-                structlog.processors.add_log_level,
-                structlog.processors.TimeStamper(fmt="iso"),
-                structlog.processors.JSONRenderer(),
-            ],
-            logger_factory=structlog.WriteLoggerFactory(file),
-        )
-        log = structlog.get_logger()
-        try:
-            yield log
-        except BaseException as error:
-            log.error("scene stopped", error=type(error).__name__, message=redact(str(error)))
-            raise
-        finally:
-            structlog.configure(**before) if before else structlog.reset_defaults()
-
-
-@contextlib.contextmanager
-def _terminable() -> Iterator[None]:
-    """Let SIGTERM end a run as Ctrl-C does, so that its samples are kept."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    structlog.configure(
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper(fmt="iso"),
+            structlog.processors.JSONRenderer(),
+        ],
+        logger_factory=structlog.WriteLoggerFactory(_LogFile(results)),
+    )
+    log = structlog.get_logger()
     try:
-        yield
+        yield log
+    except BaseException as error:
+        with contextlib.suppress(OSError, InputError):  # A full disk may be the very failure.
+            log.error("scene stopped", error=type(error).__name__, message=redact(str(error)))
+        raise
     finally:
-        signal.signal(signal.SIGTERM, before)
+        structlog.configure(**before) if before else structlog.reset_defaults()

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field, PlainValidator
 
 from taming.app.robots import load
+from taming.app.runs import scene_pose
 from taming.app.scenes.scene import RunOptions, beside_scene
 from taming.control.loop.disturbances import Noise
 from taming.control.loop.settings import RunSettings
@@ -33,8 +34,10 @@ from taming.support.keys import (
 
 
 def _start(value: Any) -> Any:
-    if isinstance(value, str) and value not in ("loaded", "home", "random"):
-        raise ValueError(f'expected a pose, "loaded", "home" or "random", but found {value!r:.60}')
+    if isinstance(value, str) and value not in ("scene", "loaded", "home", "random"):
+        raise ValueError(
+            f'expected a pose, "scene", "loaded", "home" or "random", but found {value!r:.60}'
+        )
     return value if isinstance(value, str) else check_per_joint(value)
 
 
@@ -102,6 +105,7 @@ class Setup(Keys):
     model: RobotEditKeys | None = None
     simulated: SimulatedKeys | None = None
     simulator: Words = ()
+    collisions: bool = True
     dt: Positive = 1e-3
     control_dt: Positive | None = None
     torque_limits: Annotated[Any, PlainValidator(_limits)] = None
@@ -133,6 +137,7 @@ def run_settings(setup: Setup, model: Robot, simulated: Robot, options: RunOptio
         simulated=simulated,
         address=options.address,
         gui=options.gui,
+        collisions=setup.collisions,
     )
 
 
@@ -144,6 +149,8 @@ def start_of(
     dynamics: Dynamics, setup: Setup, source: str, options: RunOptions
 ) -> tuple[Array, list[str]]:
     """Return the start, and remarks. A pose in the file gives way if --robot cannot take it."""
+    if setup.q0 == "scene" and setup.q0_deg is None:
+        return scene_pose(dynamics.robot, options.address), []
     stated = read_toml(Path(source)) if options.robot else {}
     given = {key: getattr(setup, key) for key in setup.model_fields_set & {"q0", "q0_deg"}}
     if not given or any(stated.get(key) != value for key, value in given.items()):

@@ -3,17 +3,20 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from taming.control.loop.disturbances import Push
 from taming.model.joint import units
+from taming.model.joint_values import JointRanges
 from taming.model.robot import Robot
 from taming.support.arguments import Array
 from taming.support.tables import Tabular
 
 _SLACK = 1e-4  # [rad or m]. A joint that rests on a limit is not outside it.
+_OVERSPEED = 1.01  # A motion that is planned at a speed limit is followed a little past it.
+_MOST_COLLISIONS_NAMED = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +32,7 @@ class Metrics:
         saturated: For how long the limit cut the torque [s].
         outside: For how long the joint was outside its range [s].
         tool_error: The tool's largest distance from its goal [m]: one number.
+        peak_speed: The highest speed [rad/s or m/s].
     """
 
     drift: Array
@@ -39,6 +43,7 @@ class Metrics:
     saturated: Array
     outside: Array
     tool_error: float
+    peak_speed: Array
 
 
 class MetricsAccumulator:
@@ -46,13 +51,14 @@ class MetricsAccumulator:
 
     def __init__(self, start: Array, lower: Array, upper: Array) -> None:
         self._start, self._lower, self._upper = start, lower - _SLACK, upper + _SLACK
-        self._peaks, self._sums = np.zeros((2, 3, len(start)))
+        self._peaks, self._sums = np.zeros((4, len(start))), np.zeros((3, len(start)))
         self._final_error, self._seconds, self._tool_error = np.zeros(len(start)), 0.0, 0.0
 
     def add(
         self,
         dt: float,
         q: Array,
+        qd: Array,
         goal: Array,
         commanded: Array,
         tau: Array,
@@ -63,7 +69,8 @@ class MetricsAccumulator:
         q, commanded, tau = q.T.copy(), commanded.T.copy(), tau.T.copy()
         low, high, errors = q.min(axis=1), q.max(axis=1), np.abs(q - goal.T)
         drift = np.maximum(high - self._start, self._start - low)
-        self._peaks = np.maximum(self._peaks, [drift, errors.max(1), np.abs(commanded).max(1)])
+        peaks = [drift, errors.max(1), np.abs(commanded).max(1), np.abs(qd.T.copy()).max(1)]
+        self._peaks = np.maximum(self._peaks, peaks)
         with np.errstate(over="ignore", invalid="ignore"):
             self._sums[0] += dt * np.vecdot(tau, tau)
         if (cut := commanded != tau).any():
@@ -76,10 +83,23 @@ class MetricsAccumulator:
             self._tool_error = max(self._tool_error, float(tool_error.max()))
 
     def figures(self) -> Metrics:
-        (drift, error, peak), (squares, saturated, outside) = self._peaks, self._sums.copy()
+        (drift, error, peak, speed), (squares, saturated, outside) = self._peaks, self._sums.copy()
         rms = np.sqrt(squares / (self._seconds or 1.0))
         final = self._final_error
-        return Metrics(drift, error, final, peak, rms, saturated, outside, self._tool_error)
+        return Metrics(drift, error, final, peak, rms, saturated, outside, self._tool_error, speed)
+
+
+class RunWarning(UserWarning):
+    """A run may mislead: for instance, a torque saturated, or an argument could not act."""
+
+
+class Collision(NamedTuple):
+    """A link of the robot pressed on `other`, first at time `t` [s], with at most `force` [N]."""
+
+    link: str
+    other: str
+    t: float
+    force: float
 
 
 RunStatus: TypeAlias = Literal["completed", "diverged", "interrupted", "failed", "unfinished"]
@@ -138,11 +158,16 @@ class RunConditions:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RunRecord(RunSamples, RunConditions, Tabular):
-    """A run. Where its `status` is not "completed", `message` says what stopped it."""
+    """A run. Where its `status` is not "completed", `message` says what stopped it.
+
+    Attributes:
+        collisions: What a link ran into, in order of time. Only CoppeliaSim reports these.
+    """
 
     figures: Metrics
     status: RunStatus
     message: str
+    collisions: Sequence[Collision] = ()
 
     def __repr__(self) -> str:
         return (
@@ -152,14 +177,27 @@ class RunRecord(RunSamples, RunConditions, Tabular):
 
     @property
     def notes(self) -> list[str]:
-        """Warnings about the run: an unloaded start, saturation, and joints out of range."""
+        """Warnings about the run: its set-up, collisions, an early end, and broken limits."""
         joints, figures, notes = self.robot.tree.independent, self.figures, list(self.remarks)
+        if self.collisions:
+            notes.append(_collision_note(self.collisions))
+        if self.message and self.status in ("completed", "unfinished"):
+            notes.append(self.message)
         for i in np.flatnonzero(figures.saturated):
             unit = units(joints[i]).effort
             notes.append(
                 f"Joint {joints[i].name!r} saturated for {figures.saturated[i]:.4g} s: the "
                 f"controller asked for up to {figures.peak_torque[i]:.4g} {unit}, but its torque "
                 f"limit is {self.torque_limits[i]:.4g} {unit}."
+            )
+        fastest = JointRanges.of(self.robot).speed
+        if speeding := [
+            f"{joints[i].name} reached {figures.peak_speed[i]:.4g} "
+            f"{'rad' if joints[i].turns else 'm'}/s (limit {fastest[i]:.4g})"
+            for i in np.flatnonzero(figures.peak_speed > _OVERSPEED * fastest)
+        ]:
+            notes.append(
+                f"Past their speed limits, since none is simulated: {', '.join(speeding)}."
             )
         for push in (push for push in self.pushes if push.start >= self.t[-1]):
             notes.append(f"The push from t = {push.start:g} s never acted: the run ended first.")
@@ -205,3 +243,17 @@ class RunRecord(RunSamples, RunConditions, Tabular):
         if not turns.all():
             largest[f"{name}_mm"] = 1000 * float(distances[~turns].max())
         return largest
+
+
+def _collision_note(collisions: Sequence[Collision]) -> str:
+    named = [
+        f"{x.link} with {x.other} from t = {x.t:.4g} s (up to {x.force:.3g} N)"
+        for x in collisions[:_MOST_COLLISIONS_NAMED]
+    ]
+    if more := len(collisions) - len(named):
+        named.append(f"and {more} more")
+    return (
+        f"The robot collided, which its model does not allow for: {'; '.join(named)}. "
+        "Change the start or the motion, or switch collisions off with --set collisions=false "
+        "(collisions=False in Python)."
+    )

@@ -37,7 +37,7 @@ class Recorder:
     def keep(self, block: StepBlock) -> None:
         dt, tau, tool_error = self._conditions.dt, block.tau, self._tool_error(block)
         span = 0.0 if block.final else dt
-        self._metrics.add(span, block.q, block.goal, block.commanded, tau, tool_error)
+        self._metrics.add(span, block.q, block.qd, block.goal, block.commanded, tau, tool_error)
         rows = slice(0 if block.final else -block.step[0] % self._stride, None, self._stride)
         goal = block.goal if self._plan.has_target else None
         columns = (times(block.step, dt), block.q, block.qd, tau, block.measured, goal, tool_error)

@@ -19,7 +19,7 @@ from taming.ports.connector import JointState
 from taming.support.arguments import Array, positive
 from taming.support.files import PathLike
 
-MAX_STEPS = 10**9
+DEFAULT_DT, MAX_STEPS = 1e-3, 10**9
 _USUAL_VALUES, _MOST_VALUES = 1_200_000, 6_000_000  # Samples times joints.
 
 
@@ -31,7 +31,7 @@ class RunSettings:
     q0: PerJoint | None = None
     qd0: PerJoint | None = None
     target: Trajectory | PerJoint | None = None
-    dt: float = 1e-3
+    dt: float | None = None
     control_dt: float | None = None
     sample_dt: float | None = None
     torque_limits: PerJoint | None = None
@@ -45,12 +45,18 @@ class RunSettings:
     folder: PathLike | None = None
     label: str | None = None
     parameters: Mapping[str, float] | None = None
+    collisions: bool = True
 
-    def plan(self, model: Dynamics) -> RunPlan:
-        """Check the settings against the controller's `model`, and fill in the defaults."""
+    def plan(self, model: Dynamics, home: Array | None = None) -> RunPlan:
+        """Check the settings against the controller's `model`, and fill in the defaults.
+
+        Args:
+            home: Where the joints start that the settings do not place. By default, the robot's.
+        """
         robot, simulated = model.robot, _simulated(model, self.simulated)
-        dt = positive(self.dt, "dt")
-        start, target = _start(robot, self.q0, self.qd0, self.target)
+        dt = DEFAULT_DT if self.dt is None else positive(self.dt, "dt")
+        home = JointRanges.of(robot).home() if home is None else home
+        start, target = _start(robot, home, self.q0, self.qd0, self.target)
         steps = _steps((target.duration or None) if self.duration is None else self.duration, dt)
         pushes = [self.pushes] if isinstance(self.pushes, Push) else list(self.pushes)
         _check_links(simulated.robot, pushes, self.tool)
@@ -67,6 +73,7 @@ class RunSettings:
             start=start,
             target=target,
             has_target=self.target is not None,
+            dt=dt,
             steps=steps,
             control_steps=_multiple(control_dt, dt, "control_dt"),
             sample_steps=_stride(self.sample_dt, dt, steps, len(start.q)),
@@ -92,8 +99,9 @@ def _simulated(dynamics: Dynamics, simulated: Robot | Dynamics | None) -> Dynami
     return dynamics.reformulated(robot=simulated)
 
 
-def _start(robot: Robot, q0: Any, qd0: Any, target: Any) -> tuple[JointState, Trajectory]:
-    home = JointRanges.of(robot).home()
+def _start(
+    robot: Robot, home: Array, q0: Any, qd0: Any, target: Any
+) -> tuple[JointState, Trajectory]:
     q, qd = home, np.zeros_like(home)
     if isinstance(target, Trajectory):
         first = target.at(np.zeros(1))

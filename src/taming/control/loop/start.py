@@ -1,13 +1,17 @@
-"""Chooses the start of a gravity hold. A pose that gravity does not load proves nothing."""
+"""The start of a run: a pose that gravity loads, and whether a connector went to it."""
 
 import numpy as np
 
 from taming.dynamics.compiled import Dynamics
+from taming.model.joint import format_position
 from taming.model.joint_values import JointRanges
+from taming.model.robot import Robot
+from taming.ports.connector import JointState
 from taming.support.arguments import Array
 
 _POSES_TRIED = 128
 _LOADED, _UNLOADED = 0.5, 0.02  # Shares of the largest load among the poses tried.
+_NEAR, _ALIKE = 0.005, 0.05  # [rad or m], and per second. Sensor noise stays under these.
 
 
 def random_poses(ranges: JointRanges, count: int, seed: int) -> Array:
@@ -42,6 +46,27 @@ def unloaded_note(dynamics: Dynamics, q: Array) -> str | None:
             f"G ≈ 0 at the start (at most {np.abs(G[0]).max():.2g}, against "
             f"{np.abs(G).max():.3g} in other poses), so staying still proves nothing. "
             "Start from a pose that gravity loads."
+        )
+    return None
+
+
+def missed_start_note(robot: Robot, wanted: JointState, reported: JointState) -> str | None:
+    """Return a sentence if a connector is not in the state that it was reset to."""
+    joints, (distances, slips) = robot.tree.independent, np.abs(np.subtract(wanted, reported))
+    if distances.max() > _NEAR:
+        i = distances.argmax()
+        at, due = (format_position(joints[i], state.q[i]) for state in (reported, wanted))
+        return (
+            f"The start was not reached: after reset, joint {joints[i].name!r} is at {at}, and "
+            f"not at {due}. A controller with feedback will pull it there at once. Move the robot "
+            'there first, or start with q0="scene" from where it is.'
+        )
+    if slips.max() > _ALIKE:
+        i = slips.argmax()
+        return (
+            f"The start was not reached: after reset, joint {joints[i].name!r} has a speed of "
+            f"{reported.qd[i]:.4g}, and not of {wanted.qd[i]:.4g}. Give that speed as qd0, or let "
+            "the robot come to rest."
         )
     return None
 

@@ -26,6 +26,7 @@ class RunPlan:
     Attributes:
         simulated: The dynamics of the robot in the simulator, through which pushes act.
         target: The goal. If the user gave none, `has_target` is false and it rests at the start.
+        dt: The simulator's step [s].
         control_steps: For how many steps the controller's torque is held.
         sample_steps: The number of steps from one kept sample to the next.
         noise: The standard deviations on q, qd and the measured torque, with shape (3, n).
@@ -36,6 +37,7 @@ class RunPlan:
     start: JointState
     target: Trajectory
     has_target: bool
+    dt: float
     steps: int
     control_steps: int
     sample_steps: int
@@ -62,14 +64,13 @@ class StepBlock(NamedTuple):
 def run_loop(
     connector: Connector, law: Law, plan: RunPlan, keep: Callable[[StepBlock], None]
 ) -> None:
-    """Run `plan`. Whatever stops it, `keep` has been given every finished step.
+    """Run `plan` on a connector that was reset. Whatever stops it, `keep` gets every finished step.
 
     A last block of one row holds the final state, under the last step's torques.
 
     Raises:
         DivergedError: If a joint runs away, or a torque is not finite.
     """
-    connector.reset(JointState(plan.start.q.copy(), plan.start.qd.copy()))
     loop, done = _ControlLoop(connector, law, plan, keep), 0
     while done < plan.steps and (more := loop.advance(done, min(BLOCK, plan.steps - done))):
         done += more

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from taming.control.trajectories.trajectory import Trajectory
 from taming.dynamics.compiled import Dynamics, require_compiled
@@ -15,6 +16,7 @@ from taming.support.arguments import Array, positive
 from taming.support.outcome import TextTable
 
 _MOST_VALUES = 3_000_000  # Samples times joints.
+_SLACK = 1 + 1e-6
 _MOTOR_HEADER = ("gear", "motor peak", "motor RMS", "motor speed")
 _HEADER = ("joint", "peak", "RMS", "limit", "peak/limit", "RMS/limit", "peak speed", "peak power")
 
@@ -49,7 +51,13 @@ class TorqueProfile:
 
     @property
     def fits(self) -> Array:
-        return np.asarray(self.peak <= self.limit)
+        """Whether each joint stays within both its torque limit and its speed limit."""
+        return np.asarray((self.peak <= self.limit) & ~self._too_fast)
+
+    @property
+    def _too_fast(self) -> NDArray[np.bool_]:
+        """A motion that is timed to a speed limit meets it only to within rounding."""
+        return np.asarray(np.abs(self.qd).max(axis=0) > JointRanges.of(self.robot).speed * _SLACK)
 
     @property
     def gear_ratio(self) -> Array:
@@ -80,12 +88,13 @@ class TorqueProfile:
         speeds, powers = (np.abs(x).max(axis=0) for x in (self.qd, self.tau * self.qd))
         each = (self.robot.tree.independent, self.peak, self.rms, self.limit, speeds, powers)
         rows = []
-        for joint, peak, rms, limit, speed, power in zip(*each, strict=True):
+        for joint, peak, rms, limit, speed, power, fast in zip(*each, self._too_fast, strict=True):
             unit = units(joint)
             shares = [f"{limit:.4g} {unit.effort}", f"{peak / limit:.0%}", f"{rms / limit:.0%}"]
             shares[1] += " OVER" if peak > limit else ""
             torques = [f"{x:.3f} {unit.effort}" for x in (peak, rms)]
             rates = [f"{speed * unit.scale:.1f} {unit.position}/s", f"{power:.1f} W"]
+            rates[0] += " OVER" if fast else ""
             rows.append([joint.name, *torques, *(shares if limit < math.inf else "---"), *rates])
             if ratio := joint.drive.gear_ratio:
                 motor = [f"{x / ratio:.4g} N·m" for x in (peak, rms)]

@@ -15,6 +15,7 @@ from taming.adapters.simulators.coppeliasim.setup import (
     launch,
     prepare,
     put_in_scene,
+    switch_off_collisions,
 )
 from taming.errors import DivergedError, InputError, UnreachableError
 from taming.model.robot import Robot
@@ -36,7 +37,12 @@ class CoppeliaSimEngine(Simulator):
     name = "coppeliasim"
 
     def __init__(
-        self, robot: Robot, dt: float, address: str | None = None, real_time: bool = False
+        self,
+        robot: Robot,
+        dt: float,
+        address: str | None = None,
+        real_time: bool = False,
+        collisions: bool = True,
     ) -> None:
         if not SHORTEST_STEP <= dt <= LONGEST_STEP:
             raise InputError(
@@ -56,6 +62,8 @@ class CoppeliaSimEngine(Simulator):
             self.details = f"CoppeliaSim {version} at {session.address}, engine {self.physics}"
             self._placed = put_in_scene(session, robot)
             prepare(session, self._placed, dt, real_time, self.physics)
+            if not collisions:
+                switch_off_collisions(session, self._placed)
             self._exchange = Exchange(session, self._placed.joints)
             # If the caller forgets to close, the scene is still put back, at the latest on exit.
             self._close = weakref.finalize(self, opening.pop_all().close)

@@ -37,6 +37,15 @@ def read_from_scene(name: str, address: str | None = None) -> LoadedRobot:
     return LoadedRobot(found.robot, (*doubtful, *diagnose_model(found.robot.tree)))
 
 
+def read_pose(robot: Robot, address: str | None = None) -> Array:
+    """Return the positions that the joints of a robot which was read from the scene have now."""
+    locator = Locator.parse(robot.source)
+    with Session(address) as session:
+        tree = read_tree(session, find(session, locator)).tree()
+        handles = {each.name: each.handle for each in tree}
+        return np.array([session.call("getJointPosition", handles[x]) for x in robot.joint_names])
+
+
 def read_scene_robot(
     session: Session, handle: int, locator: Locator
 ) -> tuple[SceneRobot, list[Diagnostic]]:

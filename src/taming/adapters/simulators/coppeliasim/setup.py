@@ -76,6 +76,10 @@ def prepare(session: Session, placed: SceneRobot, dt: float, real_time: bool, ph
                 session.change("EngineFloatParam", extra, handle, to=0.0)
 
 
+def switch_off_collisions(session: Session, placed: SceneRobot) -> None:
+    _switch_model(session, placed.base, on=api.NOT_RESPONDABLE)
+
+
 def _stiffen_solver(session: Session, physics: str) -> None:
     """Bullet and ODE hold joints together by iteration, and by default too loosely for a wrist."""
     with contextlib.suppress(RefusedError):  # The run is then less exact, and no less valid.

@@ -1,0 +1,55 @@
+"""Signals that end a process, handled so that it can first keep its results and clean up."""
+
+import contextlib
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from types import FrameType
+from typing import Any
+
+# `kill`, and a terminal that closes. Windows has no SIGHUP.
+_TERMINATING = [x for x in signal.Signals if x.name in ("SIGTERM", "SIGHUP")]
+
+
+@contextlib.contextmanager
+def raising_on_termination(error: Callable[[int], BaseException]) -> Iterator[None]:
+    """Make `kill` or a closed terminal raise `error(signal number)`, so that the stack unwinds.
+
+    It is raised only once, since a closing terminal often sends its signal twice. A signal that
+    the program handles or ignores, as it does under `nohup`, is left alone.
+    """
+    raised = False
+
+    def unwind(number: int, _: FrameType | None) -> None:
+        nonlocal raised
+        if not raised:
+            raised = True
+            raise error(number)
+
+    with _handling([x for x in _TERMINATING if signal.getsignal(x) is signal.SIG_DFL], unwind):
+        yield
+
+
+@contextlib.contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Put off Ctrl-C and termination until the end of the block."""
+    pending: list[int] = []
+    try:
+        with _handling([signal.SIGINT, *_TERMINATING], lambda number, _: pending.append(number)):
+            yield
+    finally:
+        if pending:
+            signal.raise_signal(pending[0])
+
+
+@contextlib.contextmanager
+def _handling(
+    numbers: list[signal.Signals], handler: Callable[[int, FrameType | None], Any]
+) -> Iterator[None]:
+    """Handle signals inside the block. Only the main thread gets signals, or can do this."""
+    with contextlib.ExitStack() as restoring:
+        if threading.current_thread() is threading.main_thread():
+            for number in numbers:
+                if signal.getsignal(number) is not None:
+                    restoring.callback(signal.signal, number, signal.signal(number, handler))
+        yield
