@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from taming.adapters.simulators.coppeliasim.client import ADDRESS_VARIABLE, Address
+from taming.adapters.simulators.coppeliasim.session import Session
 from taming.app.robots import load
 from taming.app.runs import SIMULATORS, open_simulator
 from taming.app.workflow import WorkflowFacade
@@ -147,11 +148,19 @@ def diagnose(simulators: Sequence[str], address: str | None) -> Iterator[Diagnos
             yield _examine_stock_arm(address)
 
 
+def restore_scene(address: str | None) -> str:
+    """Undo what a killed run changed in CoppeliaSim's scene, and return a sentence about it."""
+    with Session(address) as session:
+        if session.recover():
+            return f"The scene at {session.address} is stopped, and as it was before the run."
+        return f"The scene at {session.address} holds no changes of taming's."
+
+
 def _examine(name: str, robot: Robot, address: str | None, wanted: bool) -> Diagnosis:
     label = STOCK_ARM if robot.source == STOCK_ARM else robot.name
     findings: list[Finding] = []
     try:
-        with open_simulator(name, robot, dt=DT, address=address) as connector:
+        with open_simulator(name, robot, dt=DT, address=address, collisions=False) as connector:
             wanted, note = True, getattr(connector, "details", "")
             for finding in check_connector(connector, robot):
                 findings.append(finding)  # Those so far are kept if the next one raises.

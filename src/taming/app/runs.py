@@ -38,6 +38,7 @@ from taming.ports.connector import Connector, JointState
 from taming.support.arguments import Array, one_of, positive
 from taming.support.files import PathLike
 from taming.support.output_folder import ABOUT, SAMPLES, output_folder
+from taming.support.signals import raising_on_termination
 
 SIMULATORS = ("pybullet", "mujoco", "coppeliasim", "builtin")
 
@@ -126,6 +127,7 @@ def simulate(
         files = [folder / ABOUT, folder / SAMPLES] if folder else []
         if results := folder and held.enter_context(output_folder(folder)):
             results.check(*files)
+            held.enter_context(raising_on_termination(lambda number: SystemExit(128 + number)))
         connector = held.enter_context(_opened(simulator, plan, settings))
         connector.reset(JointState(plan.start.q.copy(), plan.start.qd.copy()))
         remarks = list(connector.remarks) if isinstance(connector, Simulator) else []

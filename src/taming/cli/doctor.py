@@ -1,4 +1,4 @@
-"""`taming doctor`."""
+"""`taming doctor` and `taming restore`."""
 
 from __future__ import annotations
 
@@ -34,6 +34,17 @@ def doctor(
     if json:
         print_json({"passed": not status, "simulators": [_plain(each) for each in found]})
     raise typer.Exit(status)
+
+
+def restore(
+    address: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="The address of CoppeliaSim.")
+    ] = None,
+) -> None:
+    """Put CoppeliaSim's scene back as it was, after a run that was killed."""
+    from taming.app.doctor import restore_scene
+
+    print(restore_scene(address))
 
 
 def _print(diagnosis: Diagnosis) -> None:

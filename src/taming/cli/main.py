@@ -7,7 +7,7 @@ import warnings
 import typer
 
 from taming.cli.cache import cache
-from taming.cli.doctor import doctor
+from taming.cli.doctor import doctor, restore
 from taming.cli.identify import identify
 from taming.cli.query import query
 from taming.cli.robot import equations, export, inspect, view
@@ -23,7 +23,7 @@ app = typer.Typer(
 )
 app.command()(run)
 app.command("list")(list_bundled)
-for command in (view, inspect, equations, export, identify, query, cache, doctor):
+for command in (view, inspect, equations, export, identify, query, cache, doctor, restore):
     app.command()(command)
 
 
@@ -37,3 +37,11 @@ def main() -> None:
     except TamingError as error:
         print(f"error: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
         sys.exit(error.exit_status)
+    except OSError as error:
+        from taming.support.output_folder import DISK_ERRORS
+
+        if error.errno not in DISK_ERRORS:
+            raise
+        place = error.filename or "the output"
+        print(f"error: Cannot write {place}: {error.strerror}.", file=sys.stderr)
+        sys.exit(TamingError.exit_status)

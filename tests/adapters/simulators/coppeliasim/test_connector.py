@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose
 
 import taming
 from taming.adapters.simulators.coppeliasim import session as sessions
+from taming.adapters.simulators.coppeliasim import setup
 from taming.adapters.simulators.coppeliasim.client import Address
 from taming.adapters.simulators.coppeliasim.session import Session
 from taming.app.runs import open_simulator
@@ -23,6 +24,8 @@ from tests.adapters.simulators.coppeliasim.stand_in.objects import (
     KINEMATIC_MODE,
     MUJOCO,
     ODE,
+    SCRIPT,
+    ApiError,
 )
 from tests.adapters.simulators.coppeliasim.stand_in.scene import PAUSED
 from tests.adapters.simulators.coppeliasim.stand_in.server import Client
@@ -79,6 +82,7 @@ def settings(address):
             found += [call("getObjectFloatParam", handle, which) for which in (3000, 3022)]
             if call("getObjectType", handle) == 1 and call("getJointType", handle) != 12:
                 getters = "Position", "Interval", "Mode", "TargetForce"
+                getters += "TargetPosition", "TargetVelocity"
                 found += [call(f"getJoint{what}", handle) for what in getters]
         return found
 
@@ -91,10 +95,11 @@ def test_the_measured_torque_has_the_commands_sign(any_address):
 
 @pytest.mark.parametrize("name", ["coppeliasim:/UR5", "ur5"])
 def test_the_api_shows_the_scene_as_it_was(any_address, name):
-    with Session(any_address) as user:
+    with Session(any_address) as user, contextlib.ExitStack() as tidying:
         if user.call("getObject", "/UR5", {"noError": True}) < 0:
             folder = user.call("getStringParam", 141)
-            user.create("loadModel", f"{folder}/models/robots/non-mobile/UR5.ttm")
+            arm = user.call("loadModel", f"{folder}/models/robots/non-mobile/UR5.ttm")
+            tidying.callback(user.call, "removeObjects", user.call("getObjectsInTree", arm))
         before = settings(any_address)
         with started(any_address, name, lambda robot: robot.with_gravity((0, 1, -2))) as simulator:
             simulator.reset(taming.JointState(Q0, Q0 * (simulator.physics != "mujoco")))
@@ -155,7 +160,42 @@ def test_ode_stands_in_for_bullet_where_a_joint_slides(stand_in):
     slider = taming.Robot.from_dh([{"d": "q", "mass": 2}])
     with open_simulator("coppeliasim", slider, address=stand_in.address) as simulator:
         assert (simulator.physics, stand_in.scene.engine) == ("ode", ODE)
+        assert "ODE, and not the scene's Bullet" in simulator.remarks[0]
     assert stand_in.scene.engine == 0
+
+
+def test_an_arm_with_a_gripper_holds_on_ode_and_says_so(ur5_scene, monkeypatch):
+    scene, address = ur5_scene.scene, ur5_scene.address
+    models.add_gripper(scene, scene.get(19))
+    before = scene.snapshot()
+    workflow = taming.WorkflowFacade(taming.load("coppeliasim:/UR5?payload=RG2", address=address))
+    law = taming.GravityCompensationController(workflow.compile())
+    settings = {"duration": 2, "dt": 0.02, "q0": Q0, "address": address}
+
+    run = workflow.run(law, **settings)
+
+    assert run.summary()["max_drift_deg"] < 0.01 and scene.snapshot() == before
+    assert "uses the engine ODE" in run.notes[0] and "leftJoint" in run.notes[0]
+    monkeypatch.setattr(setup, "_beyond_bullet", lambda placed: None)
+    assert workflow.run(law, **settings).summary()["max_drift_deg"] == pytest.approx(8.6, rel=0.1)
+
+
+def test_the_scenes_engine_is_kept_where_it_is_good_enough(ur5_scene):
+    models.add_box(ur5_scene.scene, "tool", ur5_scene.scene.get(19), 1.0, (0, 0, 0.1))
+    with started(ur5_scene.address, "coppeliasim:/UR5?payload=tool") as simulator:
+        assert (simulator.physics, simulator.remarks) == ("bullet", [])
+
+
+def test_a_grippers_script_is_off_during_a_run_and_on_after_it(ur5_scene):
+    scene = ur5_scene.scene
+    script = scene.add(SCRIPT, "Script", models.add_gripper(scene, scene.get(19)))
+    script.text = "function alive() return true end"
+    with started(ur5_scene.address, "coppeliasim:/UR5?payload=RG2") as simulator:
+        simulator.step(G0)
+        with pytest.raises(ApiError, match="not initialized"):
+            ur5_scene.functions["callScriptFunction"]("alive", script.handle)
+    scene.start()
+    assert ur5_scene.functions["callScriptFunction"]("alive", script.handle)
 
 
 def pause(server):
@@ -213,7 +253,7 @@ def test_a_torque_that_is_not_finite_is_never_sent(ur5_scene):
         ("coppeliasim:/UR5", "step", 3),
         ("coppeliasim:/UR5", "stopSimulation", 1),
         ("ur5", "createJoint", 2),
-        ("ur5", "removeObjects", 2),
+        ("ur5", "removeObjects", 1),
     ],
 )
 def test_ctrl_c_at_any_moment_leaves_the_scene_as_it_was(stand_in, name, function, count):
@@ -224,14 +264,15 @@ def test_ctrl_c_at_any_moment_leaves_the_scene_as_it_was(stand_in, name, functio
     assert stand_in.scene.snapshot() == before
 
 
-def test_termination_leaves_the_scene_as_it_was(ur5_scene):
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_termination_leaves_the_scene_as_it_was(ur5_scene, number):
     before = ur5_scene.scene.snapshot()
     with pytest.raises(SystemExit), started(ur5_scene.address) as simulator:
         simulator.step(G0)
-        assert callable(signal.getsignal(signal.SIGTERM))
-        signal.raise_signal(signal.SIGTERM)
+        assert callable(signal.getsignal(number))
+        signal.raise_signal(number)
     assert ur5_scene.scene.snapshot() == before
-    assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
+    assert signal.getsignal(number) is signal.SIG_DFL
 
 
 def test_a_connector_that_is_dropped_puts_the_scene_back(stand_in):
@@ -241,8 +282,14 @@ def test_a_connector_that_is_dropped_puts_the_scene_back(stand_in):
 
 
 def test_a_deleted_object_does_not_keep_the_rest_from_being_put_back(ur5_scene):
-    with pytest.raises(taming.UnreachableError, match="put back"), started(ur5_scene.address):
+    with started(ur5_scene.address):
         ur5_scene.scene.remove(ur5_scene.scene.get(16))
+    assert (ur5_scene.scene.dt, ur5_scene.scene.get(2).target_force) == (0.05, 200)
+
+
+def test_a_refused_call_does_not_keep_the_rest_from_being_put_back(ur5_scene):
+    with pytest.raises(taming.UnreachableError, match="do not save"), started(ur5_scene.address):
+        del ur5_scene.functions["setJointTargetPosition"]
     assert (ur5_scene.scene.dt, ur5_scene.scene.get(2).target_force) == (0.05, 200)
 
 

@@ -85,7 +85,7 @@ def test_a_server_that_dies_gives_status_3_and_the_samples_so_far(ur5_scene, tmp
     assert 49 <= samples(tmp_path) <= 50
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_keeps_the_samples_and_the_scene(ur5_scene, tmp_path, number):
     before = ur5_scene.scene.snapshot()
     process = start(ur5_scene.address, tmp_path)

@@ -168,6 +168,23 @@ def test_the_base_is_soft_on_mujoco_until_its_flag_is_cleared(connect):
     assert drift(sim, 200) < 1e-3 < soft
 
 
+def test_modes_and_intervals_change_a_joints_targets(connect):
+    sim = connect()
+    sim.loadModel("UR5.ttm")
+    sim.setJointTargetPosition(2, 4.0)
+    sim.setJointInterval(2, True, [-np.pi, 2 * np.pi])
+    sim.setObjectInt32Param(2, 2039, 1)
+    assert sim.getJointTargetVelocity(2) == 1000
+    sim.startSimulation()
+    sim.stopSimulation(True)
+    sim.setObjectInt32Param(2, 2039, 4)
+    assert sim.getJointTargetVelocity(2) == np.pi / 2
+    assert sim.getJointTargetPosition(2) == pytest.approx(-2.283, abs=1e-3)
+    sim.setJointPosition(2, 0.3)
+    sim.setJointMode(2, 0, 0)
+    assert sim.getJointTargetPosition(2) == 0.3
+
+
 def test_an_engine_that_failed_looks_like_a_perfect_hold(connect, stand_in):
     stand_in.scene.engine_fails = True
     start_ur5(sim := connect(), [1.0] * 6)

@@ -2,7 +2,8 @@
 
 import enum
 
-WORLD = -1
+WORLD, ALL, SCENE = -1, -2, -12  # Handles
+PATH = 2  # The option of getObjectAlias for a full path
 STOPPED, PAUSED = 0, 8  # No other state is the same in every version.
 CUBOID = 3
 SIMULATION_SCRIPT = 1
@@ -28,7 +29,7 @@ LINK_TYPE, LOOP_LINKS = 10000, (0, 7)  # A closed loop and a tendon; other links
 MUJOCO_FRICTION, MUJOCO_DAMPING, MUJOCO_ARMATURE = 40008, 40017, 40021
 
 # Bits of a model's property.
-NOT_DYNAMIC, NOT_RESPONDABLE, SCRIPTS_INACTIVE, NOT_A_MODEL = 32, 64, 512, 0xF000
+NOT_DYNAMIC, SCRIPTS_INACTIVE, NOT_A_MODEL = 32, 512, 0xF000
 
 
 class Kind(enum.IntEnum):

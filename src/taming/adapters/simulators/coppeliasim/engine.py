@@ -8,6 +8,7 @@ import numpy as np
 
 from taming.adapters.simulators.base import Simulator, own_copy
 from taming.adapters.simulators.coppeliasim import api
+from taming.adapters.simulators.coppeliasim.contacts import Contacts
 from taming.adapters.simulators.coppeliasim.exchange import Exchange, JointReadings
 from taming.adapters.simulators.coppeliasim.session import Session
 from taming.adapters.simulators.coppeliasim.setup import (
@@ -17,6 +18,7 @@ from taming.adapters.simulators.coppeliasim.setup import (
     put_in_scene,
     switch_off_collisions,
 )
+from taming.control.loop.record import Collision
 from taming.errors import DivergedError, InputError, UnreachableError
 from taming.model.robot import Robot
 from taming.ports.connector import JointState
@@ -56,15 +58,17 @@ class CoppeliaSimEngine(Simulator):
         self._sent = self._felt = np.zeros(len(self._turns))
         with contextlib.ExitStack() as opening:
             self._session = session = opening.enter_context(Session(address))
+            session.claim()
+            self._placed = placed = put_in_scene(session, robot)
+            self.physics, self.remarks = choose_physics(session, placed)
             number = session.call("getInt32Param", api.VERSION)
-            self.physics = choose_physics(session, robot)
             version = f"{number // 10000}.{number // 100 % 100}"
             self.details = f"CoppeliaSim {version} at {session.address}, engine {self.physics}"
-            self._placed = put_in_scene(session, robot)
-            prepare(session, self._placed, dt, real_time, self.physics)
+            prepare(session, placed, dt, real_time, self.physics)
             if not collisions:
-                switch_off_collisions(session, self._placed)
-            self._exchange = Exchange(session, self._placed.joints)
+                switch_off_collisions(session, placed)
+            self._contacts = Contacts(session, placed)
+            self._exchange = Exchange(session, placed.joints, self._contacts.watched)
             # If the caller forgets to close, the scene is still put back, at the latest on exit.
             self._close = weakref.finalize(self, opening.pop_all().close)
 
@@ -77,6 +81,7 @@ class CoppeliaSimEngine(Simulator):
             )
         self._has_speeds |= bool(np.any(state.qd))  # Once set, they last from run to run.
         self._state = state
+        self._contacts.found.clear()
         self._running, self._felt = False, np.zeros(len(self._turns))
 
     def read(self) -> JointState:
@@ -88,6 +93,7 @@ class CoppeliaSimEngine(Simulator):
             launch(self._session, self._placed, self._state, self._has_speeds)
             self._running, self._steps, self._sent = True, 0, tau
         reading = self._exchange.step(tau, first)
+        self._contacts.add(round(self._steps * self.dt, 10), reading.contacts)
         self._steps += 1
         self._check_time(reading.t)
         self._finite(reading.q + reading.qd, "CoppeliaSim's state of")
@@ -99,6 +105,9 @@ class CoppeliaSimEngine(Simulator):
 
     def measured_torque(self) -> Array:
         return self._felt.copy()
+
+    def collisions(self) -> list[Collision]:
+        return list(self._contacts.found.values())
 
     def close(self) -> None:
         self._close()

@@ -17,7 +17,7 @@ from taming.model.edits import unused
 
 SCHEME = "coppeliasim:"
 STOCK_MODELS = {"/UR5": "models/robots/non-mobile/UR5.ttm"}
-_ALL_OF_THE_SCENE, _ANY_KIND, _CHILDREN_ONLY = -12, -2, 2
+_CHILDREN_ONLY = 2
 
 
 class Locator(NamedTuple):
@@ -79,7 +79,7 @@ def find(session: Session, locator: Locator) -> int:
         except RefusedError:
             cure = f"Its installation has no {file} either. {cure}"
     else:
-        roots = session.call("getObjectsInTree", _ALL_OF_THE_SCENE, _ANY_KIND, _CHILDREN_ONLY)
+        roots = session.call("getObjectsInTree", api.SCENE, api.ALL, _CHILDREN_ONLY)
         cure = suggestion(locator.path, (f"/{session.call('getObjectAlias', h)}" for h in roots))
     raise ModelError(f"{locator}: the scene at {session.address} has no {locator.path}. {cure}")
 
@@ -105,11 +105,11 @@ def read_tree(session: Session, base: int) -> SceneObject:
 
 
 def _read_object(session: Session, handle: int, parent: SceneObject | None) -> SceneObject:
-    kind, flags = session.call("getObjectType", handle), session.call("getModelProperty", handle)
+    kind, flags = session.call("getObjectType", handle), session.original("ModelProperty", handle)
     is_model = not flags & api.NOT_A_MODEL
     # A run switches the base's own dynamics on.
     simulated = not parent or (parent.simulated and not (is_model and flags & api.NOT_DYNAMIC))
-    static = kind != Kind.SHAPE or session.call("getObjectInt32Param", handle, api.STATIC)
+    static = kind != Kind.SHAPE or session.original("ObjectInt32Param", handle, api.STATIC)
     alias = session.call("getObjectAlias", handle)
     return SceneObject(handle, kind, alias, parent, is_model, simulated, simulated and not static)
 

@@ -22,18 +22,29 @@ from taming.support.arguments import Array
 
 
 class SceneRobot(NamedTuple):
-    """A robot, and the handles of its base and of its joints, in the robot's order."""
+    """A robot, and the handles of its base and of its joints, in the robot's order.
+
+    Only the scene's own robot has `objects`, and not one that was built for the run.
+    """
 
     robot: Robot
     base: int
     joints: list[int]
+    objects: tuple[SceneObject, ...] = ()
 
 
 def read_from_scene(name: str, address: str | None = None) -> LoadedRobot:
     """Read the robot that `name`, such as "coppeliasim:/UR5", stands for in the open scene."""
     locator = Locator.parse(name)
     with Session(address) as session:
+        session.tidy()
         found, doubtful = read_scene_robot(session, find(session, locator), locator)
+        if locator.payloads and session.call("getSimulationState") != api.STOPPED:
+            doubtful.append(
+                Diagnostic(
+                    "the simulation is running, so the payload has the shape of this moment."
+                )
+            )
     return LoadedRobot(found.robot, (*doubtful, *diagnose_model(found.robot.tree)))
 
 
@@ -41,8 +52,14 @@ def read_pose(robot: Robot, address: str | None = None) -> Array:
     """Return the positions that the joints of a robot which was read from the scene have now."""
     locator = Locator.parse(robot.source)
     with Session(address) as session:
+        session.tidy()
         tree = read_tree(session, find(session, locator)).tree()
-        handles = {each.name: each.handle for each in tree}
+        handles = {each.name: each.handle for each in tree if each.kind == Kind.JOINT}
+        if missing := [name for name in robot.joint_names if name not in handles]:
+            raise ModelError(
+                f"{locator}: the scene has no joint {missing[0]!r} there, so it cannot give the "
+                "start. Read the robot again, or give a pose."
+            )
         return np.array([session.call("getJointPosition", handles[x]) for x in robot.joint_names])
 
 
@@ -62,7 +79,7 @@ def read_scene_robot(
     refuse_obstacles(session, base, locator, rigid)
 
     parts = _Parts(session, base, rigid)
-    gravity = session.call("getArrayParam", api.GRAVITY)
+    gravity = session.original("ArrayParam", api.GRAVITY)
     robot = Robot(
         name=base.name,
         links=tuple(parts.links),
@@ -76,7 +93,7 @@ def read_scene_robot(
             "Name the robot's base, and tick 'Body is dynamic' for each of its links."
         )
     joints = [by_name[name].handle for name in robot.joint_names]
-    return SceneRobot(robot, handle, joints), parts.diagnostics
+    return SceneRobot(robot, handle, joints, tuple(base.tree())), parts.diagnostics
 
 
 def pose_of(session: Session, handle: int, frame: int = api.WORLD) -> Array:
@@ -141,12 +158,12 @@ class _Parts:
         self.joints += (Joint(name=name, parent=parent, child=link.name, origin=origin, **motion),)
 
     def _motion(self, joint: int) -> dict[str, Any]:
-        call = self._session.call
-        cyclic, (lower, span) = call("getJointInterval", joint)
+        original = self._session.original
+        cyclic, (lower, span) = original("JointInterval", joint)
         # One field is both the limit of the joint's own controller and the command of force mode.
-        limited = call("getObjectInt32Param", joint, api.CONTROL_MODE) > Control.FORCE
-        effort = abs(call("getJointTargetForce", joint)) or None if limited else None
-        slides = call("getJointType", joint) == JointKind.PRISMATIC
+        limited = original("ObjectInt32Param", joint, api.CONTROL_MODE) > Control.FORCE
+        effort = abs(original("JointTargetForce", joint)) or None if limited else None
+        slides = self._session.call("getJointType", joint) == JointKind.PRISMATIC
         if cyclic and not slides:
             return {"type": JointType.CONTINUOUS, "limits": Limits(effort=effort)}
         limits = Limits(lower=lower, upper=lower + span, effort=effort)

@@ -1,32 +1,31 @@
-"""A session on a user's scene, which leaves the scene stopped and as it was found."""
+"""A session on a user's scene, which leaves the scene as it was found."""
 
 import contextlib
-import signal
 import sys
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator
-from types import FrameType
 from typing import Any, Self
 
 from taming.adapters.simulators.coppeliasim import api
+from taming.adapters.simulators.coppeliasim.claim import Claim
 from taming.adapters.simulators.coppeliasim.client import Address, Client, RefusedError
+from taming.adapters.simulators.coppeliasim.journal import Call, Journal
 from taming.errors import UnreachableError
+from taming.support.signals import raising_on_termination, uninterrupted
 
 PATIENCE = 6.0  # [s] for any one call. A server that has failed once gets a third of that.
 
 
 class Session:
-    """Calls `sim` functions, and keeps the calls that undo its changes. Use it in a `with`.
+    """Calls `sim` functions, and at the end of its `with` block undoes its changes.
 
-    Entering stops the simulation: a model can be read and changed only then, and a client that
-    crashed leaves it frozen.
+    Reading disturbs nothing. The first change claims the scene, which stops the simulation.
     """
 
     def __init__(self, address: str | None = None) -> None:
         self.address = Address.parse(address)
-        self._undo: list[tuple[Any, ...]] = []
+        self._claim: Claim | None = None
         self._lock = threading.RLock()
         self._exits = contextlib.ExitStack()
 
@@ -34,20 +33,23 @@ class Session:
         self._client = Client(self.address, PATIENCE)
         with contextlib.ExitStack() as exits:
             exits.callback(lambda: self._client.leave())
-            exits.enter_context(_exiting_on_termination())
+            exits.enter_context(raising_on_termination(lambda number: SystemExit(128 + number)))
             self._client.ask("zmqRemoteApi.require", ("sim",), PATIENCE)
             self.functions = set(self._client.ask("zmqRemoteApi.info", ("sim",), PATIENCE) or ())
-            self.stop()
+            self._journal = Journal(self.call, self.functions)
+            self._other = self._claimant()
             self._exits = exits.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         failing = sys.exception() is not None  # That error says more than one from here would.
-        with self._exits, _uninterrupted():
+        with self._exits, uninterrupted():
             try:
                 self._restore()
             except UnreachableError as failure:
-                note = "CoppeliaSim's scene could not be put back as it was: do not save it."
+                cure = "run `taming restore` with that scene open"
+                cure = "do not save it" if isinstance(failure, RefusedError) else cure
+                note = f"CoppeliaSim's scene could not be put back as it was: {cure}."
                 if not failing:
                     raise UnreachableError(f"{failure} {note}") from None
                 warnings.warn(note, RuntimeWarning, stacklevel=2)
@@ -59,22 +61,69 @@ class Session:
                 raise UnreachableError(f"The connection to CoppeliaSim at {self.address} is over.")
             return self._client.ask(f"sim.{function}", arguments, PATIENCE)
 
-    def on_exit(self, function: str, *arguments: Any) -> None:
-        """Make this call at the end, before those that were asked for earlier."""
-        self._undo.append((function, *arguments))
+    def original(self, name: str, *key: Any) -> Any:
+        """Return what `get<name>(*key)` gave before another run that has the scene changed it."""
+        now = self.call(f"get{name}", *key)
+        if self._other is None or (old := self._journal.original((f"set{name}", *key))) is None:
+            return now
+        return old[0] if len(old) == 1 else old
+
+    def claim(self) -> None:
+        """Take the scene, stopped and without what a killed run left, or refuse if a run has it."""
+        if self._claim:
+            return
+        if other := self._lasting_claimant():
+            alive = other.is_alive()
+            if alive or (alive is None and self._advances()):
+                raise self._taken(other, certain=bool(alive))
+            self._clear_away(other)
+        with uninterrupted():
+            claim = self._exits.enter_context(Claim.held())
+            self._journal.begin(claim._asdict())
+            self._claim = claim
+        if (other := self._claimant()) and other != self._claim:  # It began at the same moment.
+            self._claim = None
+            raise self._taken(other, certain=True)
+        self._other = None
+        self.stop()
+
+    def tidy(self) -> None:
+        """Undo what a run left in the scene, if it is certain that the run was killed."""
+        if self._other and self._other.is_alive() is False:
+            self._clear_away(self._other)
+
+    def recover(self) -> bool:
+        """Undo what any run left, unless it is known to be alive. Return whether there was any."""
+        if (other := self._claimant()) and other.is_alive():
+            raise self._taken(other, certain=True)
+        with uninterrupted():
+            if found := self._journal.adopt():
+                self.stop()
+                self._journal.replay()
+        if other:
+            other.discard()
+        self._other = None
+        return found
+
+    def on_exit(self, *calls: Call) -> None:
+        """Make these calls on one object at the end, before those that were asked for earlier."""
+        self.claim()
+        self._journal.add(*calls)
 
     def change(self, name: str, *key: Any, to: Any) -> None:
         """Call `set<name>(*key, to)`, and at the end put back what `get<name>(*key)` gives now."""
+        self.claim()
         if (old := self.call(f"get{name}", *key)) != to and old is not None:
-            self.on_exit(f"set{name}", *key, old)
+            self.on_exit((f"set{name}", *key, old))
             self.call(f"set{name}", *key, to)
 
     def create(self, function: str, *arguments: Any) -> int:
         """Make an object or load a model, and remove it at the end."""
-        with _uninterrupted():  # A handle that is lost cannot be removed.
+        self.claim()
+        with uninterrupted():  # A handle that is lost cannot be removed.
             handle: int = self.call(function, *arguments)
             made = self.call("getObjectsInTree", handle) if function == "loadModel" else [handle]
-            self.on_exit("removeObjects", made)
+            self._journal.add_removal(made)
         return handle
 
     def stop(self) -> None:
@@ -88,56 +137,50 @@ class Session:
                 )
             self.call("stopSimulation", True)
 
+    def _claimant(self) -> Claim | None:
+        return None if (run := self._journal.run()) is None else Claim.parse(run)
+
+    def _lasting_claimant(self) -> Claim | None:
+        """Wait a little for a claim that may be brief, as when a stock model is loaded to read."""
+        deadline = time.monotonic() + PATIENCE
+        while (other := self._claimant()) and time.monotonic() < deadline:
+            if not other.is_alive() or self.call("getSimulationState") != api.STOPPED:
+                break
+            time.sleep(0.05)
+        return other
+
+    def _advances(self) -> bool:
+        """A client that dies while stepping freezes the simulation."""
+        before, deadline = self.call("getSimulationTime"), time.monotonic() + PATIENCE / 3
+        while time.monotonic() < deadline:
+            time.sleep(0.05)
+            if self.call("getSimulationTime") != before:
+                return True
+        return False
+
+    def _clear_away(self, killed: Claim) -> None:
+        self.recover()
+        note = f"A run ({killed}) ended without putting CoppeliaSim's scene back. That is done now."
+        warnings.warn(note, RuntimeWarning, stacklevel=2)
+
+    def _taken(self, other: Claim, certain: bool) -> UnreachableError:
+        cure = "close its connector" if certain else "run `taming restore` if it was killed"
+        return UnreachableError(
+            f"Another run ({other}) is using the scene at {self.address}. "
+            f"Wait for it to end, or {cure}."
+        )
+
     def _restore(self) -> None:
-        if not self._undo:
+        if self._claim is None:
             return
         if not self._client.usable:
             self._client.close()
             self._client = Client(self.address, PATIENCE / 3)
             self._client.ask("sim.getSimulationState", (), PATIENCE / 3)
+        if self._claimant() != self._claim:
+            raise UnreachableError(
+                f"The scene that is open at {self.address} is no longer this run's, and was left "
+                "alone."
+            )
         self.stop()
-        refusals = []
-        while self._undo:
-            try:
-                self.call(*self._undo.pop())
-            except RefusedError as refusal:  # The user may have deleted an object. Do the rest.
-                refusals.append(refusal)
-        if refusals:
-            raise refusals[0]
-
-
-@contextlib.contextmanager
-def _handling(number: int, handler: Callable[[int, FrameType | None], Any]) -> Iterator[None]:
-    """Handle a signal inside the block. Only the main thread gets signals, or can do this."""
-    usual = signal.getsignal(number)
-    if usual is None or threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    signal.signal(number, handler)
-    try:
-        yield
-    finally:
-        signal.signal(number, usual)
-
-
-@contextlib.contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Put off Ctrl-C and termination until the end of the block."""
-    pending: list[int] = []
-
-    def put_off(number: int, _: FrameType | None) -> None:
-        pending.append(number)
-
-    try:
-        with _handling(signal.SIGINT, put_off), _handling(signal.SIGTERM, put_off):
-            yield
-    finally:
-        if pending:
-            signal.raise_signal(pending[0])
-
-
-def _exiting_on_termination() -> contextlib.AbstractContextManager[None]:
-    """Make `kill` unwind the stack, as Ctrl-C does, unless the program handles it itself."""
-    if signal.getsignal(signal.SIGTERM) is not signal.SIG_DFL:
-        return contextlib.nullcontext()
-    return _handling(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        self._journal.replay()

@@ -10,7 +10,10 @@ from taming.adapters.simulators.coppeliasim import api
 from taming.adapters.simulators.coppeliasim.api import Control, Kind
 from taming.adapters.simulators.coppeliasim.builder import FAR, build_robot
 from taming.adapters.simulators.coppeliasim.client import RefusedError
+from taming.adapters.simulators.coppeliasim.contacts import respondable
+from taming.adapters.simulators.coppeliasim.journal import Call
 from taming.adapters.simulators.coppeliasim.objects import SCHEME, Locator, find, read_tree
+from taming.adapters.simulators.coppeliasim.obstacles import carries_mass
 from taming.adapters.simulators.coppeliasim.reader import SceneRobot, pose_of, read_scene_robot
 from taming.adapters.simulators.coppeliasim.session import Session
 from taming.errors import UnreachableError
@@ -25,7 +28,7 @@ def put_in_scene(session: Session, robot: Robot) -> SceneRobot:
         found, _ = read_scene_robot(session, find(session, locator), locator)
         if _same_bodies(found.robot, robot):
             handles = dict(zip(found.robot.joint_names, found.joints, strict=True))
-            return SceneRobot(robot, found.base, [handles[name] for name in robot.joint_names])
+            return found._replace(robot=robot, joints=[handles[x] for x in robot.joint_names])
         structlog.get_logger().info("robot differs from the scene's, so it is built beside it")
         _switch_model(session, found.base, on=api.NOT_DYNAMIC | api.SCRIPTS_INACTIVE)
     return build_robot(session, robot)
@@ -46,14 +49,24 @@ def _same_bodies(one: Robot, other: Robot) -> bool:
     return a.keys() == b.keys() and all(np.allclose(a[k], b[k], 1e-9, 1e-9) for k in a)
 
 
-def choose_physics(session: Session, robot: Robot) -> str:
-    """Return the name of the engine for this run: the scene's, unless Bullet would get it wrong."""
-    slides = not all(joint.turns for joint in robot.tree.independent)
-    if slides and session.call("getInt32Param", api.ENGINE) == api.BULLET:
-        # Its sliding joint passes on wrong moments: arms with one were off by 2 to 100 rad/s².
-        structlog.get_logger().info("robot has a prismatic joint, so ODE stands in for Bullet")
-        session.change("Int32Param", api.ENGINE, to=api.ODE)
-    return api.PHYSICS.get(session.call("getInt32Param", api.ENGINE), "unknown")
+def choose_physics(session: Session, placed: SceneRobot) -> tuple[str, list[str]]:
+    """Return this run's engine, and remarks. It is the scene's, unless Bullet would be wrong."""
+    engine = session.call("getInt32Param", api.ENGINE)
+    if engine != api.BULLET or not (reason := _beyond_bullet(placed)):
+        return api.PHYSICS.get(engine, "unknown"), []
+    session.change("Int32Param", api.ENGINE, to=api.ODE)
+    return "ode", [f"This run uses the engine ODE, and not the scene's Bullet, which {reason}."]
+
+
+def _beyond_bullet(placed: SceneRobot) -> str | None:
+    for joint in placed.robot.tree.independent:
+        if not joint.turns:  # Arms with one were off by 2 to 100 rad/s².
+            return f"passes wrong moments through the sliding joint {joint.name}"
+    for each in placed.objects:
+        if each.kind == Kind.JOINT and each.handle not in placed.joints and carries_mass(each):
+            # A UR5 with an RG2 drifted by 8.6° in 2 s, and by 0.0013° on ODE.
+            return f"lets an arm drift whose payload has joints of its own, such as {each.name}"
+    return None
 
 
 def prepare(session: Session, placed: SceneRobot, dt: float, real_time: bool, physics: str) -> None:
@@ -77,7 +90,8 @@ def prepare(session: Session, placed: SceneRobot, dt: float, real_time: bool, ph
 
 
 def switch_off_collisions(session: Session, placed: SceneRobot) -> None:
-    _switch_model(session, placed.base, on=api.NOT_RESPONDABLE)
+    for shape in respondable(session, placed):
+        session.change("ObjectInt32Param", shape.handle, api.RESPONDABLE, to=0)
 
 
 def _stiffen_solver(session: Session, physics: str) -> None:
@@ -98,19 +112,39 @@ def _switch_model(session: Session, base: int, on: int, off: int = 0) -> None:
 
 
 def _free_joint(session: Session, joint: int, turns: bool) -> None:
-    session.on_exit("setJointPosition", joint, session.call("getJointPosition", joint))
-    cyclic, interval = session.call("getJointInterval", joint)
-    if not cyclic:
-        session.on_exit("setJointInterval", joint, False, interval)
+    session.on_exit(*_joint_as_it_is(session, joint))
+    if not session.call("getJointInterval", joint)[0]:
         wide = [-math.pi, math.tau] if turns else [-FAR, 2 * FAR]
         session.call("setJointInterval", joint, turns, wide)
-    if (mode := session.call("getJointMode", joint)[0]) != api.DYNAMIC_MODE:
-        session.on_exit("setJointMode", joint, mode, 0)
+    if session.call("getJointMode", joint)[0] != api.DYNAMIC_MODE:
         session.call("setJointMode", joint, api.DYNAMIC_MODE, 0)
+        # This ends any motion to a kinematic target, during which the joint cannot be placed.
+        session.call("setJointTargetPosition", joint, 0.0)
     # The limit of position mode is the command of force mode: 200 N m on the stock UR5's wrist.
-    session.on_exit("setJointTargetForce", joint, session.call("getJointTargetForce", joint))
     session.call("setJointTargetForce", joint, 0.0)
-    session.change("ObjectInt32Param", joint, api.CONTROL_MODE, to=int(Control.FORCE))
+    session.call("setObjectInt32Param", joint, api.CONTROL_MODE, int(Control.FORCE))
+
+
+def _joint_as_it_is(session: Session, joint: int) -> list[Call]:
+    """Return the calls that put a joint back. Their order matters, since each has side effects.
+
+    A cyclic interval wraps the target position, a control mode sets the target velocity, and the
+    target force and velocity each give the other their sign.
+    """
+
+    def now(name: str, *key: int) -> Call:
+        value = session.call(f"get{name}", joint, *key)
+        return f"set{name}", joint, *key, *(value if isinstance(value, tuple) else [value])
+
+    mode, position, target = now("JointMode"), now("JointPosition"), now("JointTargetPosition")
+    calls = [now("JointInterval"), now("ObjectInt32Param", api.CONTROL_MODE)]
+    calls += [now("JointTargetForce"), now("JointTargetVelocity")]
+    if mode[2] == api.DYNAMIC_MODE:
+        return [*calls, position, target]
+    # Giving a kinematic joint a target would start a motion. A change of mode makes the position
+    # the target without that.
+    dynamic = "setJointMode", joint, api.DYNAMIC_MODE, 0
+    return [dynamic, *calls, ("setJointPosition", joint, target[2]), mode, position]
 
 
 def launch(session: Session, placed: SceneRobot, state: JointState, with_speeds: bool) -> None:

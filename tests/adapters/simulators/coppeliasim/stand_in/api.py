@@ -7,9 +7,13 @@ from scipy.spatial.transform import Rotation
 
 from . import models
 from .objects import (
+    CONTROL,
     DUMMY,
+    DYNAMIC_MODE,
+    FORCE,
     FORCE_SENSOR,
     JOINT,
+    KINEMATIC_MODE,
     PRISMATIC,
     SHAPE,
     SPHERICAL,
@@ -124,6 +128,18 @@ class Tree:
             child.local = np.linalg.inv(child.parent_frame()) @ X
         return 1
 
+    def _data(self, handle):
+        return self.scene.data if handle == -12 else self.scene.get(handle).data
+
+    def readCustomDataBlock(self, handle, tag):
+        return self._data(handle).get(tag)
+
+    def writeCustomDataBlock(self, handle, tag, data):
+        self._data(handle)[tag] = data
+        if not data:
+            del self._data(handle)[tag]
+        return 1
+
     def getLinkDummy(self, handle):
         return self.scene.get(handle, DUMMY).linked
 
@@ -132,7 +148,9 @@ class Tree:
 
     def setObjectInt32Param(self, handle, which, value):
         ints = self.scene.get(handle).ints
-        if which in ints:
+        if which == CONTROL and which in ints:
+            self.scene.get(handle).set_control(value)
+        elif which in ints:
             ints[which] = value
         return int(which in ints)
 
@@ -238,6 +256,14 @@ class Poses:
 class Shapes:
     """Inertia is stored per unit mass, so a later change of mass rescales it."""
 
+    def getContactInfo(self, sub_step, handle, index):
+        """Return the pair, a point, the force and the normal, or else four empty tables."""
+        contacts = self.scene.world.contacts if self.scene.world else []
+        both_ways = [x for a, b, f in contacts for x in (([a, b], f), ([b, a], -f))]
+        for pair, force in [x for x in both_ways if x[0][0] == handle][index:]:
+            return pair, [0.0] * 3, force.tolist(), [0.0, 0.0, 1.0]
+        return [], [], [], []
+
     def getShapeMass(self, handle):
         return self.scene.get(handle, SHAPE).mass
 
@@ -269,7 +295,11 @@ class Joints:
     def setJointMode(self, handle, mode, options=None):
         if options is None and self.version < 40700:
             raise ApiError("the function requires more arguments.")
-        self._joint(handle).mode = mode
+        if (joint := self._joint(handle)).mode != mode:
+            joint.mode = mode
+            joint.set_target_position(joint.position)
+            if mode == DYNAMIC_MODE and joint.ints[CONTROL] == FORCE:
+                joint.set_target_velocity(1000.0)
         return 1
 
     def getJointInterval(self, handle):
@@ -281,7 +311,7 @@ class Joints:
         joint.interval = (-np.pi, 2 * np.pi) if joint.cyclic else tuple(interval)
         if joint.subtype == PRISMATIC:
             joint.interval = interval[0], min(interval[1], 1000.0)
-        return self.setJointPosition(handle, joint.position)
+        return self._place(joint, joint.position)
 
     def getJointPosition(self, handle):
         if self._joint(handle).subtype == SPHERICAL:
@@ -291,6 +321,9 @@ class Joints:
     def setJointPosition(self, handle, q):
         """Wrap or clamp in silence. During a run the next step undoes it."""
         joint = self._joint(handle)
+        return 0 if joint.seeks_target and self.version >= 40700 else self._place(joint, q)
+
+    def _place(self, joint, q):
         low, span = joint.interval
         joint.position = float(wrapped(q) if joint.cyclic else min(max(q, low), low + span))
         return 1
@@ -318,9 +351,17 @@ class Joints:
 
     def setJointTargetVelocity(self, handle, velocity):
         joint = self._joint(handle)
-        joint.target_velocity = velocity
-        if velocity * joint.target_force < 0:
-            joint.target_force *= -1
+        joint.set_target_velocity(velocity)
+        joint.seeks_target = joint.mode == KINEMATIC_MODE
+        return 1
+
+    def getJointTargetPosition(self, handle):
+        return self._joint(handle).target_position
+
+    def setJointTargetPosition(self, handle, q):
+        joint = self._joint(handle)
+        joint.set_target_position(q)
+        joint.seeks_target = joint.mode == KINEMATIC_MODE
         return 1
 
     def isDynamicallyEnabled(self, handle):

@@ -91,7 +91,14 @@ def _add_link(scene, i, joint):
     link.com = R.T @ (CENTRES[i] - p)
     link.inertia_per_kg = R.T @ [[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]] @ R / link.mass
     link.ints |= {STATIC: 0, RESPONDABLE: int(i < 5)}
+    link.radius, link.mask = 0.05, 1
     return link
+
+
+def add_floor(scene):
+    floor = scene.add(SHAPE, "Floor", radius=np.inf)
+    floor.ints[RESPONDABLE] = 1
+    return floor
 
 
 def add_box(scene, alias, parent, mass, position):

@@ -12,7 +12,7 @@ BULLET, ODE, NEWTON, MUJOCO = 0, 1, 3, 4
 
 # Integer parameters of objects, and the values of a joint's control mode.
 CONTROL, STATIC, RESPONDABLE, KINEMATIC, LINK_TYPE = 2039, 3003, 3004, 3030, 10000
-FREE, FORCE, POSITION = 0, 1, 8
+FREE, FORCE, VELOCITY, POSITION = 0, 1, 4, 8
 FRICTION_LOSS, DAMPING, ARMATURE = 40008, 40017, 40021
 INITIAL_VELOCITY = (3000, 3001, 3002, 3020, 3021, 3022)
 
@@ -54,6 +54,10 @@ class Object:
     floats: dict = field(default_factory=dict)
     model_property: int = 0xF000  # "not a model"
 
+    data: dict = field(default_factory=dict)  # custom data, by tag
+
+    radius: float = 0.0  # It collides as a ball, or as the floor if this is infinite.
+    mask: int = 0  # Shapes that share one other than 0 pass through each other.
     mass: float = 1.0
     com: np.ndarray = field(default_factory=lambda: np.zeros(3))
     inertia_per_kg: np.ndarray = field(default_factory=lambda: 0.02 * np.eye(3))
@@ -65,6 +69,8 @@ class Object:
     position: float = 0.0
     target_force: float = 2.5  # both the limit of position mode and the command of force mode
     target_velocity: float = 0.0
+    target_position: float = 0.0
+    seeks_target: bool = False  # in kinematic mode; it lasts until the next start
 
     linked: int = -1
     text: str = ""
@@ -72,6 +78,21 @@ class Object:
     @property
     def is_dynamic_shape(self):
         return self.type == SHAPE and not self.ints[STATIC]
+
+    def set_target_velocity(self, velocity):
+        self.target_velocity = velocity
+        if velocity * self.target_force < 0:
+            self.target_force *= -1
+
+    def set_target_position(self, q):
+        self.target_position = float(wrapped(q) if self.cyclic else q)
+
+    def set_control(self, control):
+        """A new control mode brings a target velocity of its own."""
+        if control != self.ints[CONTROL] and control in (FORCE, VELOCITY):
+            usual = 0.1 if self.subtype == PRISMATIC else np.pi / 2
+            self.set_target_velocity(1000.0 if control == FORCE else usual)
+        self.ints[CONTROL] = control
 
     def motion(self):
         X = np.eye(4)

@@ -17,19 +17,27 @@ from .objects import (
     INITIAL_VELOCITY,
     JOINT,
     KINEMATIC,
+    LINK_TYPE,
     MUJOCO,
     NEWTON,
     ODE,
     PRISMATIC,
+    RESPONDABLE,
     SHAPE,
     SPHERICAL,
     to_seven,
     wrapped,
 )
 
+LOOP_ERROR = 0.001  # [N m]
+
 
 class World:
-    """Built on a run's first step. A ball joint is taken as rigid, and loops are left open."""
+    """Built on a run's first step. A ball joint is taken as rigid, and loops are left open.
+
+    On Bullet a loop gives a false moment, of the size that makes a held UR5 drift as far as the
+    real one did with an RG2.
+    """
 
     def __init__(self, objects, engine, gravity):
         self.engine, self.joints, self.bodies = engine, [], {}
@@ -45,7 +53,10 @@ class World:
         self.dofs = [self.model.joint(str(j.handle)).dofadr[0] for j in self.joints]
         self.slots = [self.model.joint(str(j.handle)).qposadr[0] for j in self.joints]
         self._set_velocities()
-        self.pending = None
+        self.pending, self.contacts = None, []
+        for o in objects if engine == BULLET else ():
+            if o.linked > o.handle and o.ints[LINK_TYPE] == 0 and o.parent in self.bodies:
+                self.data.body(str(o.parent.handle)).xfrc_applied[3:] = LOOP_ERROR
 
     def _add_body(self, shape):
         holder = shape.parent
@@ -62,6 +73,10 @@ class World:
         body.mass, body.ipos, body.inertia = shape.mass, shape.com, [1, 1, 1]
         body.explicitinertial = True
         self.bodies[shape] = body
+        if shape.radius and shape.ints[RESPONDABLE]:
+            ball = body.add_geom(size=[min(shape.radius, 1)] * 3, name=str(shape.handle))
+            ball.type = mujoco.mjtGeom.mjGEOM_PLANE if shape.radius == np.inf else ball.type
+            ball.contype, ball.conaffinity = 1 << shape.mask, 0xFF ^ (1 << shape.mask) | 1
         if attached and holder.type == JOINT and holder.subtype != SPHERICAL:
             self._add_joint(holder, body, np.linalg.inv(shape.local))
         elif shape.is_dynamic_shape and not attached:
@@ -138,7 +153,17 @@ class World:
         mujoco.mj_step(self.model, self.data)
         constraint = self.data.qfrc_constraint[self.dofs]
         at_limit = {BULLET: 0, ODE: 1}.get(self.engine, -1)
-        reported = np.where(constraint != 0, at_limit, -1) * command
+        limits = self.data.efc_id[self.data.efc_type == mujoco.mjtConstraint.mjCNSTR_LIMIT_JOINT]
+        limited = np.isin(self.dofs, self.model.jnt_dofadr[limits])
+        reported = np.where(limited & (constraint != 0), at_limit, -1) * command
+        self.contacts = [self._contact(i) for i in range(self.data.ncon)]
         if self.engine == NEWTON:
             reported[command == 0] = 0.001
         return np.where(holding, -constraint, reported)
+
+    def _contact(self, i):
+        """Return the two shapes' handles, and the force in the world's axes."""
+        contact, wrench = self.data.contact[i], np.zeros(6)
+        mujoco.mj_contactForce(self.model, self.data, i, wrench)
+        pair = (int(self.model.geom(geom).name) for geom in contact.geom)
+        return *pair, contact.frame.reshape(3, 3).T @ wrench[:3]

@@ -29,12 +29,13 @@ STOPPED, PAUSED, FIRST_STEP, RUNNING, ABOUT_TO_STOP, LAST_STEP = 0, 8, 16, 17, 2
 INTS = {SHAPE: {STATIC: 1, RESPONDABLE: 0, KINEMATIC: 0}, JOINT: {CONTROL: FREE}}
 INTS[DUMMY] = {LINK_TYPE: 8}
 FLOATS = {SHAPE: INITIAL_VELOCITY, JOINT: (ARMATURE, DAMPING, FRICTION_LOSS)}
+RESET = ("position", "mode", "target_force", "target_velocity", "target_position")
 TYPE_NAMES = {SHAPE: "shape", JOINT: "joint", DUMMY: "dummy"}
 
 
 class Scene:
     def __init__(self):
-        self.objects = {}
+        self.objects, self.data = {}, {}
         self.handles = itertools.count()
         self.dt, self.physics_dt = 0.05, 0.005
         self.gravity, self.engine = [0.0, 0.0, -9.81], BULLET
@@ -85,8 +86,11 @@ class Scene:
             self.state = RUNNING
         elif self.state == STOPPED:  # a start during a stop is lost
             self.state, self.time, self.velocities = FIRST_STEP, 0.0, {}
+            for o in self.objects.values():
+                o.seeks_target = False
             self.at_start = {
-                o: (o.position, o.mode, o.target_force, dict(o.ints)) for o in self.objects.values()
+                o: {k: getattr(o, k) for k in RESET} | {"ints": dict(o.ints)}
+                for o in self.objects.values()
             }
 
     def stop(self):
@@ -112,7 +116,8 @@ class Scene:
         self.world, self.forces, self.stopping = None, {}, False
         for o in list(self.objects.values()):
             if o in self.at_start:
-                o.position, o.mode, o.target_force, o.ints = self.at_start[o]
+                vars(o).update(self.at_start[o])
+                o.set_target_position(o.target_position)  # This wraps a cyclic joint's.
             else:
                 self.remove(o)
 
@@ -126,4 +131,4 @@ class Scene:
 
         objects = {h: {k: plain(v) for k, v in vars(o).items()} for h, o in self.objects.items()}
         settings = self.dt, self.physics_dt, list(self.gravity), self.engine
-        return self.state, settings, self.flags | self.solver, objects
+        return self.state, settings, self.flags | self.solver | self.data, objects

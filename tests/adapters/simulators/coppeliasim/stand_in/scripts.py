@@ -12,6 +12,13 @@ class Scripts:
     def __init__(self, sim):
         self.sim, self.runtimes = sim, {}
 
+    def readCustomStringData(self, handle, tag):
+        text = self.sim.readCustomDataBlock(handle, tag)
+        return text and text.encode()
+
+    def writeCustomStringData(self, handle, tag, data):
+        return self.sim.writeCustomDataBlock(handle, tag, data)
+
     def createScript(self, kind, text, options=0, language=""):
         return self.sim.scene.add(SCRIPT, "Script", text=text).handle
 
@@ -28,7 +35,9 @@ class Scripts:
 
     def _start(self, text):
         lua = lua53.LuaRuntime(unpack_returned_tuples=True)
-        lua.globals().require = {"sim": self.sim}.__getitem__
+        sim = {name: getattr(self.sim, name) for name in dir(self.sim)}
+        sim["getContactInfo"] = lambda *x: tuple(map(lua.table_from, self.sim.getContactInfo(*x)))
+        lua.globals().require = {"sim": lua.table_from(sim)}.__getitem__
         lua.execute(text)
         return lua
 
