@@ -21,18 +21,21 @@ from taming.support.signals import uninterrupted
 
 FORMAT = 1
 ABOUT, SAMPLES, LOG = "run.json", "samples.csv", "log.jsonl"
+FIT_FILES = (
+    "identified.urdf",
+    "identified-held-out.png",
+    "identified-parameters.csv",
+    "before-and-after.png",
+)
 DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 _HIDDEN = ".taming"
 # Release 0.1 kept no list. These are the names that its scenes of runs wrote.
-_UNLISTED_FILES = re.compile(
-    r"report\.html|joints\.csv|run\.(png|gif|mp4)|before-and-after\.png"
-    r"|identified(\.urdf|-held-out\.png|-parameters\.csv)"
-)
+_UNLISTED_FILES = ("report.html", "joints.csv", "run.png", "run.gif", "run.mp4", *FIT_FILES)
 _UNLISTED_RUNS = re.compile(
     r"\d+-[\w-]+-(pybullet|mujoco|coppeliasim|builtin)|before|experiment|after"
 )
 
-Kind: TypeAlias = Literal["run", "pictures", "steps", "fit"]
+Kind: TypeAlias = Literal["run", "pictures", "steps"]
 """Results replace those of their own kind. A run also replaces a study's pictures."""
 
 _scene_folder: ContextVar["OutputFolder | None"] = ContextVar("scene_folder", default=None)
@@ -71,6 +74,7 @@ class OutputFolder:
         self._inputs = {Path(x).resolve() for x in inputs}
         self.earlier = {x for x in self.earlier if x.resolve() not in self._inputs}
         self._added: set[Path] = set()
+        self._expected: list[Path] = []
 
     def check(self, *files: Path) -> None:
         """Refuse if one of the user's own files stands where one of these is to be written."""
@@ -87,9 +91,15 @@ class OutputFolder:
                     "folder."
                 )
 
+    def expect(self, *files: Path) -> None:
+        """Check these files now, and add them along with the next one."""
+        self.check(*files)
+        self._expected += files
+
     def add(self, *files: Path) -> None:
         """Take these files on as results. The first call removes the earlier results."""
         self.check(*files)
+        files, self._expected = (*files, *self._expected), []
         with uninterrupted():
             if not self.begun:
                 self._remove_earlier()
@@ -251,7 +261,7 @@ def _run_files(folder: Path) -> list[Path]:
 def _unlisted_results(folder: Path) -> Iterable[Path]:
     yield folder / LOG
     for path in folder.iterdir():
-        if _UNLISTED_FILES.fullmatch(path.name) and path.is_file():
+        if path.name in _UNLISTED_FILES and path.is_file():
             yield path
         elif _UNLISTED_RUNS.fullmatch(path.name):
             yield from _run_files(path)

@@ -4,8 +4,9 @@ import contextlib
 import io
 import tomllib
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import structlog
 
@@ -15,9 +16,11 @@ from taming.errors import InputError, suggestion
 from taming.ports.store import redact
 from taming.support.files import new_folder, read_toml
 from taming.support.outcome import Outcome
-from taming.support.output_folder import LOG, OutputFolder, output_folder
+from taming.support.output_folder import FIT_FILES, LOG, OutputFolder, output_folder
 from taming.support.signals import raising_on_termination
 from taming.support.user_code import importing_from
+
+_Runner: TypeAlias = Callable[[dict[str, Any], str, RunOptions, Path], Outcome]
 
 
 def run_scene(scene: str, settings: Sequence[str], options: RunOptions) -> tuple[Outcome, Path]:
@@ -42,7 +45,7 @@ def run_scene(scene: str, settings: Sequence[str], options: RunOptions) -> tuple
     return outcome, folder
 
 
-def _runner(kind: object, path: Path) -> Callable[[dict[str, Any], str, RunOptions, Path], Outcome]:
+def _runner(kind: object, path: Path) -> _Runner:
     """Return the runner of a kind of scene. Only that kind's modules are imported."""
     if kind == "control":
         from taming.app.scenes.control import run_control_scene
@@ -51,7 +54,7 @@ def _runner(kind: object, path: Path) -> Callable[[dict[str, Any], str, RunOptio
     if kind == "identification":
         from taming.app.scenes.identification import run_identification_scene
 
-        return run_identification_scene
+        return partial(_expecting, FIT_FILES, run_identification_scene)
     from taming.app.scenes.study import run_study_scene
     from taming.studies.kinds.registry import study_kinds
 
@@ -59,6 +62,20 @@ def _runner(kind: object, path: Path) -> Callable[[dict[str, Any], str, RunOptio
         cure = suggestion(str(kind), ["control", "identification", *study_kinds()])
         raise InputError(f"{path}: no kind of scene is called {kind!r}. {cure}")
     return run_study_scene
+
+
+def _expecting(
+    names: Sequence[str],
+    runner: _Runner,
+    data: dict[str, Any],
+    source: str,
+    options: RunOptions,
+    folder: Path,
+) -> Outcome:
+    """Run a scene that writes files of these names itself, after its first run has begun."""
+    with output_folder(folder) as results:
+        results.expect(*(folder / name for name in names))
+        return runner(data, source, options, folder)
 
 
 def _robot_files(data: dict[str, Any], scene: Path, options: RunOptions) -> list[str]:

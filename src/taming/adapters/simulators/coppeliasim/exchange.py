@@ -94,7 +94,7 @@ class Exchange:
                 self._script = None
         return None
 
-    def _receive_one_by_one(self) -> list[float]:
+    def _receive_one_by_one(self) -> list[Any]:
         call = self._session.call
         values = [call(get, joint) or 0.0 for get in _GETTERS for joint in self._joints]
         for shape in self._shapes:
