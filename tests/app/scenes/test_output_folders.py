@@ -124,6 +124,19 @@ def test_a_fitted_robot_survives_the_run_that_reads_it(play, out, fitted):
     assert not (out / "before-and-after.png").exists()
 
 
+def test_a_studys_pictures_and_a_runs_results_replace_each_other_but_not_the_store(play, out):
+    play(*ONE)
+    study = ["duration=2", "starts.runs=4"]
+    run_scene("double-pendulum-poincare", study, RunOptions(out=out, quiet=True))
+    assert {"run.json", "report.html"}.isdisjoint(files(out))
+    assert any(name.endswith(".png") for name in files(out))
+
+    play(*ONE)
+
+    results = {"log.jsonl", "run.json", "samples.csv", "joints.csv", "report.html"}
+    assert files(out).keys() == results | {"double-pendulum-poincare.duckdb"}
+
+
 def test_a_list_that_points_outside_the_folder_removes_nothing(hold, out, tmp_path):
     hold()
     (tmp_path / "thesis.tex").touch()

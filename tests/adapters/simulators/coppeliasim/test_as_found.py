@@ -191,6 +191,15 @@ def test_a_run_on_another_machine_is_known_by_its_clock(ur5_scene, monkeypatch):
     assert ur5_scene.scene.advancing
 
 
+def test_a_killed_run_on_this_machine_is_undone_although_the_clock_advances(ur5_scene, monkeypatch):
+    before = ur5_scene.scene.snapshot()
+    crash(ur5_scene, monkeypatch)
+    ur5_scene.clients.clear()  # The server forgets a client after ten minutes.
+    with pytest.warns(RuntimeWarning, match="done now"):
+        assert hold(ur5_scene.address, name="ur5") < 1e-6
+    assert ur5_scene.scene.snapshot() == before
+
+
 def test_a_run_waits_for_a_reader_that_has_loaded_the_stock_model(stand_in):
     with contextlib.ExitStack() as reading:
         reader = reading.enter_context(Session(stand_in.address))

@@ -72,11 +72,7 @@ class Session:
         """Take the scene, stopped and without what a killed run left, or refuse if a run has it."""
         if self._claim:
             return
-        if other := self._lasting_claimant():
-            alive = other.is_alive()
-            if alive or (alive is None and self._advances()):
-                raise self._taken(other, certain=bool(alive))
-            self._clear_away(other)
+        self._make_way()
         with uninterrupted():
             claim = self._exits.enter_context(Claim.held())
             self._journal.begin(claim._asdict())
@@ -140,14 +136,20 @@ class Session:
     def _claimant(self) -> Claim | None:
         return None if (run := self._journal.run()) is None else Claim.parse(run)
 
-    def _lasting_claimant(self) -> Claim | None:
-        """Wait a little for a claim that may be brief, as when a stock model is loaded to read."""
+    def _make_way(self) -> None:
+        """Undo a killed run, and refuse a live one.
+
+        A claim on a stopped scene may be brief, as when a stock model is loaded to be read, so
+        that one is given some time.
+        """
         deadline = time.monotonic() + PATIENCE
-        while (other := self._claimant()) and time.monotonic() < deadline:
-            if not other.is_alive() or self.call("getSimulationState") != api.STOPPED:
-                break
+        while other := self._claimant():
+            alive = other.is_alive()
+            if alive is False or (alive is None and not self._advances()):
+                return self._clear_away(other)
+            if time.monotonic() > deadline or self.call("getSimulationState") != api.STOPPED:
+                raise self._taken(other, certain=bool(alive))
             time.sleep(0.05)
-        return other
 
     def _advances(self) -> bool:
         """A client that dies while stepping freezes the simulation."""
@@ -159,12 +161,13 @@ class Session:
         return False
 
     def _clear_away(self, killed: Claim) -> None:
-        self.recover()
         note = f"A run ({killed}) ended without putting CoppeliaSim's scene back. That is done now."
-        warnings.warn(note, RuntimeWarning, stacklevel=2)
+        if self.recover():
+            warnings.warn(note, RuntimeWarning, stacklevel=2)
 
     def _taken(self, other: Claim, certain: bool) -> UnreachableError:
-        cure = "close its connector" if certain else "run `taming restore` if it was killed"
+        cure = "end it (an open connector counts as a run)"
+        cure = cure if certain else "run `taming restore` if it was killed"
         return UnreachableError(
             f"Another run ({other}) is using the scene at {self.address}. "
             f"Wait for it to end, or {cure}."
