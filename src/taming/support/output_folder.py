@@ -35,7 +35,7 @@ _UNLISTED_RUNS = re.compile(
     r"\d+-[\w-]+-(pybullet|mujoco|coppeliasim|builtin)|before|experiment|after"
 )
 
-Kind: TypeAlias = Literal["run", "pictures", "steps"]
+Kind: TypeAlias = Literal["run", "pictures"]
 """Results replace those of their own kind. A run also replaces a study's pictures."""
 
 _scene_folder: ContextVar["OutputFolder | None"] = ContextVar("scene_folder", default=None)
