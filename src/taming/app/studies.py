@@ -26,6 +26,7 @@ from taming.ports.store import (
 from taming.studies.chunks import missing, prepare_chunks, storable
 from taming.studies.stored import CONTROL_KIND, Backend, StoredStudy, StoreReader
 from taming.studies.study import Study, define
+from taming.support.output_folder import staged
 from taming.support.tables import Columns, write_csv, write_json
 from taming.support.validation import Context
 
@@ -65,8 +66,8 @@ def run_study(
         computed = _complete(study, definition, opened, start_executor, progress)
         stored = _reader(address, lambda: nullcontext(opened)).study(definition.key)
         if folder is not None:
-            Path(folder).mkdir(parents=True, exist_ok=True)
-            study.draw(stored, Path(folder))
+            with staged(folder, "pictures") as draft:
+                study.draw(stored, draft)
         return stored.summary() | {"computed": computed, "store": address} | study.summarise(stored)
 
 
@@ -186,8 +187,8 @@ def _write_parquet(path: Path, batches: Iterator[Columns]) -> None:
 
 def _redraw(stored: StoredStudy, folder: Path, allow_code: bool) -> None:
     study = _parse(stored.record.specification, f"study {stored.record.number}", allow_code)
-    folder.mkdir(parents=True, exist_ok=True)
-    study.draw(stored, folder)
+    with staged(folder, "pictures") as draft:
+        study.draw(stored, draft)
 
 
 def _parse(keys: Mapping[str, Any], source: str, allow_code: bool) -> Study:

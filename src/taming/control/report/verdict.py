@@ -49,9 +49,11 @@ def judge(run: RunRecord, expect: Expect) -> Verdict:
     word = success if passed else "FAIL"
     headline = f"{word}: {run.robot.name} under {run.controller} in {run.simulator}"
     headline += f", {run.t[-1]:g} s" if run.status == "completed" else f", {run.status}"
-    if not passed and run.figures.saturated.any():
+    if not passed and run.collisions:
+        headline += ", after a collision"
+    elif not passed and run.figures.saturated.any():
         headline += ", against its torque limits"
-    details = [run.message] if run.message else []
+    details = [run.message] if run.message and run.message not in run.notes else []
     return Verdict(passed, f"{headline}.", details + [x.text for x in lines] + run.notes)
 
 
