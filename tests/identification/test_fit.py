@@ -177,7 +177,7 @@ def test_friction_and_rotors_are_found_from_a_runs_commands():
 
 def test_friction_that_is_not_there_is_never_negative():
     fit = fitted(noisy(run_of(with_tool())), payload=True, drives=DRIVES)
-    found = [value for joint in fit.robot.joints for _, value in joint.drive]
+    found = [getattr(joint.drive, term) for joint in fit.robot.joints for term in DRIVES]
 
     assert min(found) >= 0 and max(found) < 0.05
     assert fit.payload.mass == pytest.approx(MASS, rel=0.01)

@@ -1,15 +1,17 @@
-"""The entry points: read a log, and fit a robot to it."""
+"""Fits a robot to logs or runs, and writes the corrected one."""
 
+import dataclasses
 import os
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
-from taming.adapters.formats.log.reader import read_csv_log
-from taming.adapters.formats.run_folder import ABOUT, SAMPLES
 from taming.adapters.formats.urdf.patch import patched_urdf
 from taming.adapters.formats.urdf.reader import read_urdf
 from taming.adapters.formats.urdf.writer import urdf_text
+from taming.app.logs import read_log as read_log
+from taming.app.logs import recording_of
 from taming.app.robots import read_robot
 from taming.app.workflow import WorkflowFacade
 from taming.control.loop.record import RunRecord
@@ -17,16 +19,19 @@ from taming.dynamics.compiled import Dynamics
 from taming.errors import InputError, TamingError
 from taming.identification.fit import FitMethod, fit
 from taming.identification.recording import Recording
-from taming.identification.report import error_table, findings, parameter_table
+from taming.identification.report import error_table, findings, parameter_table, reading_tables
 from taming.identification.result import Fit, Parameter
 from taming.model.edits import expressions
-from taming.model.joint import Drive
 from taming.model.link import Inertial
 from taming.model.pose import Pose
 from taming.model.robot import Robot
 from taming.support.files import PathLike, new_folder, replacing
 from taming.support.outcome import Outcome
 from taming.support.tables import write_csv
+
+Trial: TypeAlias = Recording | RunRecord | PathLike
+
+_SAME_LOCK = 0.02  # [rad or m] between the positions of a locked joint in two trials.
 
 
 class Identification(Fit):
@@ -42,25 +47,30 @@ class Identification(Fit):
         """Write a copy of the robot's file in which only the fitted numbers differ.
 
         A xacro is expanded, with `xacro_args`. A robot that has no such file is written whole.
+        A fit that is not `usable` is refused.
         """
+        if not self.usable:
+            raise InputError(f"{path} is not written. {self.notes[-1]}")
         write_corrected(self.robot, Path(path).expanduser(), xacro_args or {})
 
 
 def identify(
     robot: Robot | Dynamics,
-    data: Recording | RunRecord | PathLike,
+    data: Trial | Sequence[Trial],
     *,
     payload: bool | str = False,
     drives: Iterable[str] = (),
+    offsets: bool = False,
     method: FitMethod = "consistent",
     cutoff: float | None = None,
 ) -> Identification:
     """Fit a robot's inertial parameters θ to a recorded motion, by τ = Y(q, q̇, q̈) θ.
 
     Args:
-        data: A `Run`, a `Recording`, or a path for `read_log`.
+        data: A `Run`, a `Recording`, or a path for `read_log`; or a list of such trials.
         payload: Fit only a tool, at the end of the arm or on the link of this name.
         drives: Also fit any of "rotor_inertia", "viscous" and "coulomb", at each joint.
+        offsets: Also fit a constant error in each joint's logged torque, the same in all trials.
         method: "consistent" keeps to bodies that can exist, near the robot's own values.
             "least-squares" reports the base parameters with neither restraint.
         cutoff: The low-pass cutoff frequency for the positions [Hz]. By default it is estimated
@@ -68,59 +78,58 @@ def identify(
     """
     if isinstance(robot, Robot) and not payload:
         robot = _without_symbolic_masses(robot)
-    dynamics = robot if isinstance(robot, Dynamics) else WorkflowFacade(robot).compile()
     drives = [drives] if isinstance(drives, str) else list(drives)
-    if isinstance(data, str | os.PathLike):
-        data = read_log(data, dynamics.robot, drives=bool(drives))
-    elif isinstance(data, RunRecord):
-        data = recording_of(data, dynamics.robot, bool(drives))
-    elif not isinstance(data, Recording):
-        raise InputError(f"{data!r:.60} cannot be fitted. Give a Run, a Recording or a path.")
-    found = fit(dynamics, data, payload=payload, drives=drives, method=method, cutoff=cutoff)
+    model = robot.robot if isinstance(robot, Dynamics) else robot
+    trials = data if isinstance(data, list | tuple) and data else [data]
+    recordings = [_recording(trial, model, bool(drives)) for trial in trials]
+    dynamics = _compiled(robot, _locks(recordings, model))
+    found = fit(
+        dynamics,
+        recordings,
+        payload=payload,
+        drives=drives,
+        offsets=offsets,
+        method=method,
+        cutoff=cutoff,
+    )
     return Identification(**vars(found))
 
 
-def read_log(
-    path: PathLike,
-    robot: Robot,
-    *,
-    angles: str | None = None,
-    time_unit: str | None = None,
-    rate: float | None = None,
-    static: bool = False,
-    rename: Mapping[str, str] | None = None,
-    drives: bool = False,
-) -> Recording:
-    """Read a run's folder, or a CSV file whose header names `robot`'s joints or numbers them.
-
-    Args:
-        angles: "rad" or "deg", for the columns whose names state no unit.
-        time_unit: "s", "ms", "us" or "ns", likewise.
-        rate: The sample rate [Hz], for a file without a column of times.
-        static: Each row is a pose at rest.
-        rename: Text to replace in the header, such as {"Moment": "torque"}.
-        drives: Friction or rotors are to be fitted, so take a run's commands: its sensors are on
-            the links' side of the drives.
-    """
-    path = Path(path).expanduser()
-    path = path / SAMPLES if path.is_dir() else path
-    if path.name == SAMPLES and not path.exists():
-        inside = ", ".join(str(found.parent) for found in sorted(path.parent.glob(f"*/{SAMPLES}")))
-        raise InputError(f"{path.parent} holds no run. Give {inside or 'a CSV file'} instead.")
-    angles = "rad" if path.name == SAMPLES and path.with_name(ABOUT).exists() else angles
-    return read_csv_log(
-        path, robot, angles, time_unit, rate, static, rename or {}, drives or _has_drives(robot)
-    )
+def _recording(trial: object, robot: Robot, drives: bool) -> Recording:
+    if isinstance(trial, str | os.PathLike):
+        return read_log(trial, robot, drives=drives)
+    if isinstance(trial, RunRecord):
+        return recording_of(trial, robot, drives)
+    if not isinstance(trial, Recording):
+        raise InputError(f"{trial!r:.60} cannot be fitted. Give a Run, a Recording or a path.")
+    return trial
 
 
-def recording_of(run: RunRecord, robot: Robot, drives: bool) -> Recording:
-    if run.robot.joint_names != robot.joint_names:
-        raise InputError(f"The run is of {run.robot!r}, whose joints are not those of {robot!r}.")
-    sensed = run.measured is not None and not drives and not _has_drives(robot)
-    tau = run.measured if sensed else run.tau
-    assert tau is not None
-    pushed = ("The run has pushes, which the fit takes for weight.",) if run.pushes else ()
-    return Recording(run.t, run.q, tau, source="the run", notes=pushed)
+def _locks(recordings: Sequence[Recording], robot: Robot) -> dict[str, float]:
+    """Return the joints that the recordings leave out, unless `robot` has them locked already."""
+    first = recordings[0]
+    for other in recordings[1:]:
+        for joint in first.locked.keys() | other.locked.keys():
+            a, b = (x.locked.get(joint, float("nan")) for x in (first, other))
+            if not abs(a - b) <= _SAME_LOCK:
+                raise InputError(
+                    f"Joint {joint!r} is not locked alike in {first.source} and {other.source}. "
+                    "Lock it yourself (--lock JOINT=POSITION), or fit the trials one by one."
+                )
+    return {joint: q for joint, q in first.locked.items() if joint in robot.joint_names}
+
+
+def _compiled(robot: Robot | Dynamics, locks: Mapping[str, float]) -> Dynamics:
+    if isinstance(robot, Robot):
+        return WorkflowFacade(robot.with_locked(locks) if locks else robot).compile()
+    if not locks:
+        return robot
+    if robot.formulation.forces:  # They may count the joints.
+        raise InputError(
+            f"The log leaves out {', '.join(locks)}. Compile robot.with_locked(recording.locked) "
+            "with your force elements, and give that."
+        )
+    return Dynamics(dataclasses.replace(robot.formulation, robot=robot.robot.with_locked(locks)))
 
 
 def _without_symbolic_masses(robot: Robot) -> Robot:
@@ -128,10 +137,6 @@ def _without_symbolic_masses(robot: Robot) -> Robot:
     unknown = [link for link in robot.links if any(expressions((link.inertial,)))]
     links = [x.replace(inertial=Inertial()) if x in unknown else x for x in robot.links]
     return robot.replace(links=links) if unknown else robot
-
-
-def _has_drives(robot: Robot) -> bool:
-    return any(joint.drive.replace(gear_ratio=None) != Drive() for joint in robot.joints)
 
 
 def write_corrected(robot: Robot, path: Path, xacro_args: Mapping[str, str]) -> None:
@@ -194,22 +199,41 @@ def urdf_path(out: Path | None) -> Path:
 
 
 def write_fit(fit: Identification, urdf: Path, xacro_args: Mapping[str, str]) -> Outcome:
-    """Write the corrected robot to `urdf`, with the picture and the parameters beside it."""
+    """Write the picture and the parameters beside `urdf`, and a usable robot to it."""
     picture, table = (
         urdf.with_name(f"{urdf.stem}-{x}") for x in ("held-out.png", "parameters.csv")
     )
-    fit.write_urdf(urdf, xacro_args)
+    if fit.usable:
+        fit.write_urdf(urdf, xacro_args)
     write_csv(table, dict(zip(Parameter._fields, zip(*fit.parameters, strict=True), strict=True)))
     fit.plot(picture)
-    files = {"urdf": str(urdf), "picture": str(picture), "table": str(table)}
-    lines = [*findings(fit), *fit.notes, *_meshes(fit, urdf), f"The corrected robot is {urdf}"]
+    files = {
+        "urdf": str(urdf) if fit.usable else None,
+        "picture": str(picture),
+        "table": str(table),
+    }
+    lines = [*findings(fit), *fit.notes, *_conclusion(fit, urdf, picture)]
     wrapped = [
         textwrap.fill(
             x, 100, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
         )
         for x in lines
     ]
-    return Outcome(fit.summary() | files, [parameter_table(fit), error_table(fit)], wrapped)
+    tables = [*reading_tables(fit), parameter_table(fit), error_table(fit)]
+    return Outcome(fit.summary() | files, tables, wrapped, fit.usable)
+
+
+def _conclusion(fit: Identification, urdf: Path, picture: Path) -> Iterator[str]:
+    if not fit.usable:
+        earlier = f", and {urdf} is not from this fit" if urdf.exists() else ""
+        yield f"FAILED: no robot is written{earlier}. The torques are drawn in {picture}"
+        return
+    yield from _meshes(fit, urdf)
+    yield {
+        "better": f"The corrected robot is {urdf}",
+        "no better": f"The fitted robot, which is no better than your file, is {urdf}",
+        "doubtful": f"Settle the doubt above before you use the fitted robot, which is {urdf}",
+    }[fit.verdict]
 
 
 def _meshes(fit: Identification, urdf: Path) -> Iterator[str]:

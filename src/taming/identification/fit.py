@@ -1,7 +1,7 @@
-"""Fits a robot to a recording, and validates the fit on held-out samples."""
+"""Fits a robot to recordings, and validates the fit on held-out samples."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, TypeAlias, get_args
 
 import numpy as np
@@ -11,11 +11,21 @@ from taming.dynamics.compiled import Dynamics
 from taming.dynamics.regressor import drive_terms
 from taming.errors import InputError
 from taming.identification.consistent import fit_consistently, posterior
-from taming.identification.least_squares import Estimate, estimate
+from taming.identification.diagnosis import Diagnosis, OffsetTrial, compared
+from taming.identification.least_squares import Estimate, LeastSquares
 from taming.identification.problem import Problem, payload_only, whole_robot
 from taming.identification.recording import Recording
-from taming.identification.result import Fit, HeldOut, rms
-from taming.identification.smoothing import SmoothedSamples, samples_of
+from taming.identification.result import (
+    Fit,
+    HeldOut,
+    Offset,
+    Parameter,
+    Payload,
+    Verdict,
+    is_absent,
+    rms,
+)
+from taming.identification.smoothing import SmoothedSamples, joined, samples_of
 from taming.model.robot import Robot
 from taming.support.arguments import Array, one_of
 
@@ -25,57 +35,79 @@ _STRETCHES, _HELD_EVERY = 15, 5
 _FEWEST_SAMPLES = 10
 _STICKING = 0.03  # Of a joint's top speed. Below it, Coulomb friction may have any value.
 
-_STRAINED = 10.0  # χ² for each parameter that real bodies leave, beyond what any numbers would.
-
 
 def fit(
     dynamics: Dynamics,
-    recording: Recording,
+    recordings: Sequence[Recording],
     *,
     payload: bool | str = False,
     drives: Iterable[str] = (),
+    offsets: bool = False,
     method: FitMethod = "consistent",
     cutoff: float | None = None,
 ) -> Fit:
-    """Fit four fifths of `recording`, and judge the result on the rest. See `identify`."""
+    """Fit four fifths of the samples, and judge the result on the rest. See `identify`."""
     robot, drives = dynamics.robot, drive_terms(drives)
-    _check(robot, recording, method)
+    joints, source = robot.tree.independent, ", ".join(dict.fromkeys(x.source for x in recordings))
+    one_of(method, get_args(FitMethod), "method")
+    for recording in recordings:
+        _check(robot, recording)
     link = payload if isinstance(payload, str) else None
     unknowns = payload_only(robot, link, drives) if payload else whole_robot(robot, drives)
-    samples = samples_of(recording, robot.tree.independent, cutoff)
-    held = _held_out(len(samples.q), recording.source)
+    samples = joined([samples_of(recording, joints, cutoff) for recording in recordings])
+    held = _held_out(len(samples.q), source)
     problem = Problem.of(dynamics, unknowns, samples)
     used = _sliding(samples, robot, drives) & ~held[:, None]
-    found = estimate(problem.design, used, problem.scale, recording.source)
+    equations = LeastSquares(problem.design, used, problem.scale)
+    if (found := equations.estimate(offsets)) is None:
+        raise InputError(
+            f"{source}: {len(samples.q)} usable samples are too few to fit these parameters and "
+            "still tell the noise. Record more, or fit the payload alone."
+        )
 
     prior = problem.prior(_rough_mass(problem, found) if payload else None)
     target = found.target + found.rows @ problem.nominal
     x, slope = fit_consistently(prior, found.rows @ problem.reduction, target)
+    x = problem.without_guesses(x, found, bool(payload))
     linear, consistent = problem.nominal + found.change, problem.reduction @ x
     values, covariance = linear, found.covariance
     if method == "consistent":
         values, covariance = consistent, posterior(found.rows, problem.reduction @ slope)
     parameters = problem.parameters(values, covariance, found.covariance, slope)
+    load = problem.payload(x, parameters, covariance) if payload else None
 
-    held_out = problem.judged(values, held)
-    strain = float(np.sum((found.rows @ (consistent - linear)) ** 2)) / len(linear)
-    notes = _diagnose(robot, held_out, samples, drives, bool(payload), strain)
+    of_robot, of_linear = (problem.judged(each, held, found) for each in (consistent, linear))
+    diagnosis = Diagnosis(
+        joints=joints,
+        samples=samples,
+        nominal=dynamics.inverse(samples.q, samples.qd, samples.qdd),
+        held=of_robot,
+        drives=drives,
+        payload=bool(payload),
+        strain=float(np.sum((found.rows @ (consistent - linear)) ** 2)) / len(linear),
+        trial=None if offsets else _offset_trial(problem, equations, held, of_linear),
+    )
+    verdict, reasons = _judged(diagnosis, parameters, load)
+    if load and verdict == "undetermined" and load.mass_uncertainty == math.inf:
+        load = load._replace(mass=math.nan, com=np.full(3, math.nan))
     return Fit(
-        robot=unknowns.robot_at(x),
+        robot=robot if verdict == "undetermined" else unknowns.robot_at(x),
         method=method,
         samples=len(samples.q),
         cutoff=samples.cutoff,
         parameters=parameters,
         covariance=covariance,
         base=problem.base,
-        held_out=held_out,
-        payload=problem.payload(x, parameters, covariance) if payload else None,
-        notes=(*recording.notes, *notes),
+        held_out=of_robot if method == "consistent" else of_linear,
+        payload=load,
+        notes=(*_notes_of(recordings), *diagnosis.notes(), *reasons),
+        verdict=verdict,
+        offsets=_offsets(problem, found, values - problem.nominal, covariance) if offsets else (),
+        readings=tuple(x.reading for x in recordings if x.reading),
     )
 
 
-def _check(robot: Robot, recording: Recording, method: str) -> None:
-    one_of(method, get_args(FitMethod), "method")
+def _check(robot: Robot, recording: Recording) -> None:
     if recording.q.shape[1] != len(robot.joint_names):
         raise InputError(
             f"{recording.source} has {recording.q.shape[1]} joints, but {robot.name!r} has "
@@ -113,45 +145,65 @@ def _rough_mass(problem: Problem, found: Estimate) -> float:
     return float(max(problem.nominal[0] + found.change[0], deviation))
 
 
-def _diagnose(
-    robot: Robot,
-    held: HeldOut,
-    samples: SmoothedSamples,
-    drives: tuple[str, ...],
-    payload: bool,
-    strain: float,
-) -> Iterator[str]:
-    names = np.array(robot.joint_names, dtype=object)
-    size = rms(held.measured)
-    poor = held.error > np.maximum(1.5 * held.noise, 0.005 * size.max())
-    opposed = (_cosine(held.measured, held.nominal) < -0.8) & (size > 2 * held.noise)
-    coulomb = np.mean((held.measured - held.predicted) * np.sign(samples.qd[held.rows]), axis=0)
-    rubbing = poor & (coulomb > 0.5 * np.sqrt(np.maximum(held.error**2 - held.noise**2, 0)))
-    if spikes := samples.spikes:
-        yield f"Samples with a wild torque are left out: {len(spikes)}, from {spikes[0]:g} s on."
-    if opposed.any():
-        yield (
-            f"The torque of {', '.join(names[opposed])} runs against the file's model. Check its "
-            "sign: it must be what the drive exerts on the link, about the joint's axis."
-        )
-    elif 2 * rubbing.sum() > poor.sum() and "coulomb" not in drives:
-        yield (
-            f"The error of {', '.join(names[rubbing])} follows the direction of motion. "
-            "Fit friction too (--friction)."
-        )
-    elif poor.any():
-        causes = ["the links' masses (leave out --payload)"] if payload else []
-        causes += [] if "coulomb" in drives else ["friction (--friction)"]
-        causes += [] if "rotor_inertia" in drives else ["rotor inertia (--rotors)"]
-        causes += ["contact", "a delay", "wrong units or zeros of the joints"]
-        yield (
-            f"The held-out error of {', '.join(names[poor])} is above the noise, so trust the "
-            f"uncertainties less. What the model may lack: {', '.join(causes)}."
-        )
-    if strain > _STRAINED and poor.any():
-        what = "a payload" if payload else "links"
-        yield f"The data ask for {what} that cannot exist, such as with a negative mass."
+def _offsets(
+    problem: Problem, found: Estimate, change: Array, covariance: Array
+) -> tuple[Offset, ...]:
+    deviations = found.offset_deviations(covariance)
+    deviations[deviations > 10 * rms(problem.design.samples.tau).max()] = math.inf
+    names = problem.unknowns.robot.joint_names
+    return tuple(map(Offset, names, found.offsets(change).tolist(), deviations.tolist()))
 
 
-def _cosine(a: Array, b: Array) -> Array:
-    return np.asarray(np.mean(a * b, axis=0) / np.maximum(rms(a) * rms(b), 1e-300))
+def _offset_trial(
+    problem: Problem, equations: LeastSquares, held: NDArray[np.bool_], plain: HeldOut
+) -> OffsetTrial | None:
+    if (found := equations.estimate(offsets=True)) is None:
+        return None
+    values = problem.nominal + found.change
+    return OffsetTrial(
+        _offsets(problem, found, found.change, found.covariance),
+        problem.judged(values, held, found).error,
+        plain.error,
+        float(values[0]) if problem.base.names[0] == "m" else None,
+    )
+
+
+def _judged(
+    diagnosis: Diagnosis, parameters: Sequence[Parameter], load: Payload | None
+) -> tuple[Verdict, list[str]]:
+    """Return the verdict on the fitted robot, and the notes that explain it."""
+    if lack := _lack(parameters, load):
+        return "undetermined", [
+            f"These data do not determine {lack}, so the robot is left as it was. Record poses "
+            "or a motion in which every joint moves, and gravity pulls on the links from several "
+            "sides."
+        ]
+    held, verdict = diagnosis.held, compared(diagnosis.held)
+    fitted, file = (math.sqrt(np.mean(x**2)) for x in (held.error, held.nominal_error))
+    errors = f"than the file on the held-out samples: its RMS error is {fitted:.3g}"
+    errors += f", and the file's {file:.3g}."
+    if verdict == "worse":
+        cause = "Something may have changed during the log, such as a tool, a contact or a zero."
+        return verdict, [f"The fit is worse {errors} {cause}"]
+    notes = [f"The fit is no better {errors}"] if verdict == "no better" else []
+    if diagnosis.doubts():
+        return "doubtful", notes
+    return verdict, [] if is_absent(load) else notes
+
+
+def _lack(parameters: Sequence[Parameter], load: Payload | None) -> str | None:
+    """Name what a usable robot needs and the data lack. What no joint can feel is not needed."""
+    unknown = {parameter.name for parameter in parameters if not parameter.determined}
+    if load and "m" in unknown:
+        return "the payload's mass"
+    if len(unknown) == len(parameters):
+        return "any parameter"
+    if load and not is_absent(load) and unknown & {"mx", "my", "mz"}:
+        return "the payload's centre"
+    return None
+
+
+def _notes_of(recordings: Sequence[Recording]) -> Iterator[str]:
+    for recording in recordings:
+        name = f"{recording.source}: " if len(recordings) > 1 else ""
+        yield from (name + note for note in recording.notes)

@@ -23,7 +23,7 @@ from taming.dynamics.regressor import (
 )
 from taming.errors import InputError
 from taming.identification.consistent import BodyPrior, Prior
-from taming.identification.least_squares import Design
+from taming.identification.least_squares import Design, Estimate
 from taming.identification.result import HeldOut, Parameter, Payload, rms
 from taming.identification.smoothing import SmoothedSamples
 from taming.model.edits import unused
@@ -62,7 +62,9 @@ class Unknowns:
 
     def robot_at(self, x: Array) -> Robot:
         tens, rest = np.split(x, [10 * len(self.links)])
-        fitted = dict(zip(self.links, tens.reshape(-1, 10).tolist(), strict=True))
+        file = self.values(self.robot)[: len(tens)].reshape(-1, 10).tolist()
+        rows = zip(self.links, tens.reshape(-1, 10).tolist(), file, strict=True)
+        fitted = {name: new for name, new, old in rows if new != old}
         links = [
             link.replace(inertial=Inertial.from_spatial(inertia_of(fitted[link.name])))
             if link.name in fitted
@@ -209,10 +211,28 @@ class Problem:
         mass_deviation = parameters[known[0]].uncertainty if 0 in known else math.inf
         return Payload(link, float(mass), mass_deviation, com, spread)
 
-    def judged(self, values: Array, held: NDArray[np.bool_]) -> HeldOut:
+    def judged(self, values: Array, held: NDArray[np.bool_], found: Estimate) -> HeldOut:
         design = replace(self.design, samples=(samples := self.design.samples.only(held)))
-        predicted, nominal = (design.torque(x - self.nominal) for x in (values, self.nominal))
+        changes = values - self.nominal, np.zeros_like(values)
+        predicted, nominal = design.torques(*changes) + [[found.offsets(x)] for x in changes]
         return HeldOut(np.flatnonzero(held), samples.t, samples.tau, predicted, nominal)
+
+    def without_guesses(self, x: Array, found: Estimate, payload: bool) -> Array:
+        """Give links and drive terms their file's values again, while that costs under 1 in χ²."""
+
+        def cost(x: Array) -> float:
+            change = self.reduction @ x - self.nominal
+            return float(np.sum((found.rows @ change - found.target) ** 2))
+
+        file, rigid = self.unknowns.values(self.unknowns.robot), 10 * len(self.unknowns.links)
+        parts = [slice(k, k + 1) for k in range(rigid, len(x))]
+        parts += [] if payload else [slice(k, k + 10) for k in range(0, rigid, 10)]
+        most = cost(x) + 1
+        for part in parts:
+            restored = x.copy()
+            restored[part] = file[part]
+            x = restored if cost(restored) < most else x
+        return x
 
 
 def _longest_link(robot: Robot) -> float:

@@ -2,14 +2,17 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from taming.dynamics.base_parameters import BaseParameters
+from taming.identification.recording import Reading
 from taming.model.robot import Robot
 from taming.support.arguments import Array
+
+Verdict: TypeAlias = Literal["better", "no better", "doubtful", "worse", "undetermined"]
 
 
 class Parameter(NamedTuple):
@@ -40,12 +43,21 @@ class Payload(NamedTuple):
     com_uncertainty: Array
 
 
+class Offset(NamedTuple):
+    """The torque [N m or N] that the log shows for a joint which exerts none, and its 1 σ."""
+
+    joint: str
+    value: float
+    uncertainty: float
+
+
 class HeldOut(NamedTuple):
     """The samples that the fit never saw: the torque measured, predicted, and by the old model.
 
     Attributes:
         rows: Their numbers among the usable samples.
         t: Their times from the recording's start, if it has times.
+        nominal: Where offsets are fitted, this includes the offsets that suit the old model best.
     """
 
     rows: NDArray[np.intp]
@@ -79,6 +91,11 @@ class Fit:
         covariance: The covariance matrix of `parameters`.
         payload: Set if only a payload was fitted.
         notes: Warnings about the fit, as sentences.
+        verdict: `robot` is "better" than the file on the held-out samples, "no better", or clearly
+            "worse". It is "doubtful" if the torques seem to have another sign or scale, and
+            "undetermined" if the data do not give what was asked for.
+        offsets: Each joint's, if they were fitted. They belong to the log, and not to `robot`.
+        readings: What the columns of each log were read as.
     """
 
     robot: Robot
@@ -91,6 +108,14 @@ class Fit:
     held_out: HeldOut = field(repr=False)
     payload: Payload | None = None
     notes: tuple[str, ...] = ()
+    verdict: Verdict = "better"
+    offsets: tuple[Offset, ...] = ()
+    readings: tuple[Reading, ...] = field(default=(), repr=False)
+
+    @property
+    def usable(self) -> bool:
+        """Whether `robot` may replace the file: it is neither worse nor undetermined."""
+        return self.verdict not in ("worse", "undetermined")
 
     @property
     def undetermined(self) -> tuple[str, ...]:
@@ -103,11 +128,14 @@ class Fit:
             "format": 1,
             "robot": self.robot.name,
             "joints": self.robot.joint_names,
+            "verdict": self.verdict,
+            "readings": [reading._asdict() for reading in self.readings],
             "method": self.method,
             "samples": self.samples,
             "cutoff": self.cutoff,
             "payload": self.payload and self.payload._asdict(),
             "parameters": [parameter._asdict() for parameter in self.parameters],
+            "offsets": [offset._asdict() for offset in self.offsets],
             "undetermined": self.undetermined,
             "without_effect": self.base.without_effect,
             "held_out": {
@@ -118,6 +146,11 @@ class Fit:
             },
             "notes": self.notes,
         }
+
+
+def is_absent(load: Payload | None) -> bool:
+    """Return whether a payload was weighed, and cannot be told from none."""
+    return load is not None and load.mass < 3 * load.mass_uncertainty < math.inf
 
 
 def rms(values: Array) -> Array:

@@ -17,7 +17,7 @@ from scipy.linalg import solveh_banded
 from scipy.ndimage import median_filter
 
 from taming.errors import InputError
-from taming.identification.recording import Recording
+from taming.identification.recording import Recording, trials
 from taming.model.joint import Joint
 from taming.support.arguments import Array
 
@@ -52,6 +52,21 @@ class SmoothedSamples(NamedTuple):
         )
 
 
+def joined(parts: Sequence[SmoothedSamples]) -> SmoothedSamples:
+    """Return the samples of several recordings, one after another. Each keeps its own clock."""
+    times = [part.t for part in parts if part.t is not None]
+    return SmoothedSamples(
+        np.concatenate(times) if len(times) == len(parts) else None,
+        np.concatenate([part.q for part in parts]),
+        np.concatenate([part.qd for part in parts]),
+        np.concatenate([part.qdd for part in parts]),
+        np.concatenate([part.tau for part in parts]),
+        max((part.cutoff for part in parts if part.cutoff), default=None),
+        min(part.window for part in parts),
+        [time for part in parts for time in part.spikes],
+    )
+
+
 def samples_of(
     recording: Recording, joints: Sequence[Joint], cutoff: float | None
 ) -> SmoothedSamples:
@@ -59,14 +74,16 @@ def samples_of(
     if as_logged and recording.qd is not None and recording.qdd is not None:
         return SmoothedSamples(recording.t, recording.q, recording.qd, recording.qdd, recording.tau)
     assert recording.t is not None
-    order = np.argsort(recording.t, kind="stable")
+    parted = trials(recording.t)
+    order, starts = np.concatenate(parted), np.cumsum([len(rows) for rows in parted])[:-1]
     t, q, tau = recording.t[order] - recording.t.min(), recording.q[order], recording.tau[order]
     turns = [joint.turns for joint in joints]
-    q[:, turns] = np.unwrap(q[:, turns], axis=0)
-    step = _usual_step(t, recording.source)
+    for own in np.split(q, starts):
+        own[:, turns] = np.unwrap(own[:, turns], axis=0)
+    step = _usual_step(max(np.split(t, starts), key=len), recording.source)
     highest = _checked_cutoff(cutoff, step, recording.source)
     gaps = np.flatnonzero(np.diff(t) > max(5 * step, 0.5 / highest)) + 1
-    stretches = np.split(np.arange(len(t)), gaps)
+    stretches = np.split(np.arange(len(t)), np.union1d(gaps, starts))
     longest = max(stretches, key=len)
     cutoff = cutoff or _best_cutoff(t[longest], q[longest], highest)
     parts = []
@@ -156,5 +173,6 @@ def _refuse_jumps(t: Array, error: Array, joints: Sequence[Joint], source: str) 
         raise InputError(
             f"{source}: joint {joints[j].name!r} jumps {t[row]:.6g} s after the start, by more "
             f"than {_JUMP:g} {'rad' if joints[j].turns else 'm'}. Remove a faulty sample, check "
-            "the units and that the clock does not restart, or raise the cutoff."
+            "the units and the order of the joints, give each trial as a file of its own, or "
+            "raise the cutoff."
         )

@@ -136,7 +136,7 @@ def test_rows_with_gaps_and_commanded_torques_are_noted(read):
         (text(HEADER + ",qd1,qd2", [[*row, 57.3, -2] for row in ROWS]), "'qd1' is 57.3 times"),
         (text("t,q1,q2 [mm],tau1,tau2"), "is a length, but joint 'wrist_1_joint' turns"),
         (text("n,q1,q2,tau1,tau2"), "no column holds the time.*--rate"),
-        (text("t,q1,q2,tau1 [A],tau2 [A]"), r"the torque of shoulder_joint.*'tau\d \[A\]'"),
+        (text("t,q1,q2,tau1 [A],tau2 [A]"), r"'tau1 \[A\]' is a motor's current.*--gain"),
         (text("t,q_shoulder,x,tau1,tau2"), "position of wrist_1_joint.*--lock"),
         (text("t,q0,q1,q2,tau1,tau2"), "count 3 joints, but the robot has 2"),
         (text("t,q1,q2,tau1,tau2,pos1"), r"both 'q1' \(column 2\) and 'pos1'"),

@@ -11,7 +11,8 @@ import numpy as np
 import structlog
 from pydantic import Field
 
-from taming.app.identification import URDF, Identification, identify, recording_of, write_fit
+from taming.app.identification import URDF, Identification, identify, write_fit
+from taming.app.logs import recording_of
 from taming.app.runs import RunWarning, simulate
 from taming.app.scenes import setup
 from taming.app.scenes.scene import RunOptions
@@ -56,6 +57,7 @@ class Experiment(Keys):
 class Fitting(Keys):
     payload: bool = True
     drives: Words = ()
+    offsets: bool = False
     method: FitMethod = "consistent"
     cutoff: Positive | None = None
 
@@ -111,6 +113,7 @@ class Rig:
             self._sensed(self._run(self._dynamics, "experiment", target=self._motion)),
             payload=keys.payload and self._tool,
             drives=self._drives,
+            offsets=keys.offsets,
             method=keys.method,
             cutoff=keys.cutoff,
         )
@@ -181,7 +184,8 @@ def run_identification_scene(
     fitted = write_fit(fit, folder / URDF, {})
     lines = [*fitted.lines, *rig.notes, *_lines(figures, before.simulator), *verdicts]
     summary = {"simulator": before.simulator} | figures | fitted.summary
-    return Outcome(summary | {"notes": [*fit.notes, *rig.notes]}, fitted.tables, lines, passed)
+    summary["notes"] = [*fit.notes, *rig.notes]
+    return Outcome(summary, fitted.tables, lines, passed and fitted.passed)
 
 
 def _steady(hold: Run) -> Array:

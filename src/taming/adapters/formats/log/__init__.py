@@ -1,1 +1,1 @@
-"""Reads a robot's log from CSV, as loggers and spreadsheets write it."""
+"""Reads a robot's log from text files and ROS bags, as loggers and spreadsheets write them."""

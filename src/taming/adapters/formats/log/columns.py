@@ -1,192 +1,185 @@
-"""Parses a column's name into its quantity, joint and unit, in any order and spelling."""
+"""Chooses the column of each quantity and joint, as the user states it or as its name says."""
 
-import difflib
-import math
 import re
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
 
-from taming.errors import InputError
+from taming.adapters.formats.log.names import Column, Namer, unit_in_brackets, words_of
+from taming.adapters.formats.log.table import Table
+from taming.errors import InputError, suggestion
+from taming.model.robot import Robot
 
-_WORDS = {
-    "q": "q pos position positions angle theta θ",
-    "qd": "qd dq qdot v vel velocity velocities speed omega ω",
-    "qdd": "qdd ddq qddot acc accel acceleration accelerations",
-    "tau": "tau τ trq torque torques effort efforts force moment",
-    "t": "stamp timestamp t time elapsed datetime seconds date",
-}
-_QUANTITY = {word: quantity for quantity, words in _WORDS.items() for word in words.split()}
-_FILLERS = {"joint", "joints", "j", "axis", "field", "state", "states", "header", "of", "in"}
-_MEASURED = {"measured", "meas", "actual", "act", "fb", "feedback"}
-_COMMANDED = {"commanded", "command", "cmd", "target", "desired", "des", "ref", "goal", "applied"}
-_NAMESPACE = re.compile(r".*/(?=joint_states/)")  # What comes before the name of ROS's topic.
+ColumnSpec: TypeAlias = str | int | Sequence[str | int] | Mapping[str, str | int]
+"""Names, numbers from 1, ranges such as "2-7" or patterns; or a column for each joint's name."""
 
-DEGREE = math.pi / 180
-ANGLES = {"rad": 1.0, "radians": 1.0, "deg": DEGREE, "degree": DEGREE, "degrees": DEGREE}
-SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
-_PLACES = ANGLES | {"m": 1.0, "cm": 1e-2, "mm": 1e-3}
-_UNITS = {
-    "q": _PLACES,
-    "qd": {f"{unit}s": x for unit, x in _PLACES.items()} | {"rpm": math.pi / 30},
-    "qdd": {f"{unit}ss": x for unit, x in _PLACES.items()},
-    "tau": {"nm": 1.0, "n": 1.0, "knm": 1e3, "kn": 1e3, "ncm": 1e-2, "mnm": 1e-3, "nmm": 1e-3},
-    "t": SECONDS | {"sec": 1, "secs": 1, "msec": 1e-3, "nsecs": 1e-9, "nanosec": 1e-9, "min": 60},
-}
+ByJoint: TypeAlias = dict[str, Column]
 
-_LABELS = {"q": "position", "tau": "torque"}
+_PLACEHOLDER = re.compile(r"\{(joint|0|1)\}")
 
 
-class Column(NamedTuple):
-    """A column that was understood.
+class Chooser:
+    """Chooses among the columns of one table."""
 
-    Attributes:
-        joint: A joint's name, or a bare number. Time has neither.
-        unit: Its size in SI units, if the name gives one.
-        kind: "measured", "commanded", "sensor" (on the link's side of the drive), or "".
-    """
+    def __init__(self, table: Table, robot: Robot) -> None:
+        self._at, self._robot, self._joints = table.at, robot, robot.joint_names
+        self._header = [name.strip() for name in table.header]
+        self._namer = Namer(robot.joint_names)
+        understood = self._namer.columns(self._header)
+        self._understood = {c.place: c for c in understood if c.place not in table.superseded}
 
-    place: int
-    name: str
-    quantity: str
-    joint: str | int | None
-    unit: float | None
-    kind: str
+    def clock(self) -> list[Column]:
+        """Prefer a sensor's own stamp. ROS splits it into seconds and nanoseconds."""
+        clocks = [column for column in self._understood.values() if column.quantity == "t"]
+        clocks = [column for column in clocks if "stamp" in words_of(column.name)] or clocks
+        if [column.unit for column in clocks[:2]] == [1, 1e-9]:
+            return clocks[:2]
+        return sorted(clocks, key=lambda column: "date" in words_of(column.name))[:1]
 
+    def named(self, quantity: str, kinds: Sequence[str]) -> ByJoint:
+        """Return the columns whose names say that they hold `quantity`, of the earliest kind."""
+        own = [c for c in self._understood.values() if c.quantity == quantity and c.kind in kinds]
+        return self._best(own, kinds)
 
-def words_of(name: str) -> list[str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower().replace("°", " deg ")
-    spaced = re.sub(r"(?<![a-z])s(?:\^2|²|\*\*2|2)(?!\d)", "s s", spaced)
-    spaced = re.sub(r"(?<![a-z])a(?=\d)", "axis ", spaced)  # A1 is an axis, and [A] a current.
-    spaced = re.sub("[µμ]", "u", spaced).replace("%", " " if name.startswith("%") else " percent ")
-    return [str(int(w)) if w.isdecimal() else w for w in re.findall(r"\d{1,9}|[^\W\d_]+", spaced)]
+    def all_as(self, quantity: str) -> ByJoint:
+        """Return the columns of a file that holds one quantity, perhaps beside the time."""
+        clock = {column.place for column in self.clock()}
+        prefixed = self._namer.columns([f"{quantity} {name}" for name in self._header])
+        if own := [c for c in prefixed if c.quantity == quantity and c.joint is not None]:
+            return self._best([c._replace(name=self._header[c.place]) for c in own], [own[0].kind])
+        return self.stated(quantity, [k + 1 for k in range(len(self._header)) if k not in clock])
 
-
-class Namer:
-    """Understands the columns of a robot with these joints."""
-
-    def __init__(self, joints: Sequence[str]) -> None:
-        self.joints = joints
-        self._spellings = [
-            (words, joint)
-            for joint in joints
-            for words in (words_of(joint), [w for w in words_of(joint) if w != "joint"])
-            if words and not (len(words) == 1 and words[0].isdecimal())
-        ]
-        self._spellings.sort(key=lambda pair: -len(pair[0]))
-
-    def columns(self, header: Sequence[str]) -> list[Column]:
-        found = (self._column(place, name.strip()) for place, name in enumerate(header))
-        return [column for column in found if column]
-
-    def _column(self, place: int, name: str) -> Column | None:
-        prefix, _, rest = name.partition("_")
-        exact = [(rest, words_of(prefix))] if rest in self.joints else []
-        for joint, words in (*exact, *self._readings(words_of(_NAMESPACE.sub("", name[:200])))):
-            if meaning := _meaning(words, of_joint=joint is not None):
-                return Column(place, name, meaning[0], joint, *meaning[1:])
-        return None
-
-    def _readings(self, words: list[str]) -> Iterator[tuple[str | int | None, list[str]]]:
-        """Yield each joint that the words could name, with the words that are then left."""
-        for spelling, joint in self._spellings:
-            for i in range(len(words)):
-                if words[i] == spelling[0] and words[i : i + len(spelling)] == spelling:
-                    yield joint, words[:i] + words[i + len(spelling) :]
-        yield from (
-            (int(w), words[:i] + words[i + 1 :]) for i, w in enumerate(words) if w.isdecimal()
-        )
-        yield None, words
-
-
-def _meaning(words: list[str], of_joint: bool) -> tuple[str, float | None, str] | None:
-    kind = "measured" if _MEASURED & {*words} else "commanded" if _COMMANDED & {*words} else ""
-    words = [w for w in words if w not in _FILLERS | _MEASURED | _COMMANDED]
-    quantities = {_QUANTITY[w] for w in words if w in _QUANTITY}
-    unit = "".join(w for w in words if w not in _QUANTITY).replace("per", "")
-    if not quantities and kind == "measured" and of_joint:  # As our own runs name it.
-        quantities, kind = {"tau"}, "sensor"
-    if len(quantities) != 1 or ((quantity := quantities.pop()) == "t") == of_joint:
-        return None
-    if unit and unit not in _UNITS[quantity]:
-        return None
-    return quantity, _UNITS[quantity].get(unit), kind
-
-
-ChosenColumns: TypeAlias = dict[str, list[Column]]
-"""For each quantity that the log has, its columns in joint order. Those of "t" are to be added."""
-
-
-def choose_columns(
-    columns: Sequence[Column], joints: Sequence[str], header: Sequence[str], drives: bool, at: str
-) -> ChosenColumns:
-    """Prefer what was measured to what was commanded. With `drives`, a link's sensor comes last."""
-    columns = _numbered(columns, joints, at)
-    kinds = (
-        ["measured", "", "commanded", "sensor"]
-        if drives
-        else ["sensor", "measured", "", "commanded"]
-    )
-    chosen = {"t": _clock([column for column in columns if column.quantity == "t"])}
-    for quantity in ("q", "tau", "qd", "qdd"):
-        order = kinds if quantity == "tau" else ["measured", ""]
-        own = [c for c in columns if c.quantity == quantity and c.kind in order]
-        best = [_best([c for c in own if c.joint == joint], order, at) for joint in joints]
-        missing = [joint for joint, column in zip(joints, best, strict=True) if not column]
-        if missing and quantity in _LABELS:
-            understood = {column.name for column in own}
-            others = [name.strip() for name in header if name.strip() not in understood]
-            raise InputError(f"{at}: {_absent(quantity, missing, len(joints), others)}")
-        chosen[quantity] = [] if missing else [column for column in best if column]
-    return {quantity: found for quantity, found in chosen.items() if found}
-
-
-def _numbered(columns: Sequence[Column], joints: Sequence[str], at: str) -> list[Column]:
-    """Give a joint to each column that has only a number: its own, or its place from 0 or 1."""
-    loose = [column for column in columns if isinstance(column.joint, int)]
-    ends = {int(w[-1]): j for j in joints if (w := words_of(j)) and w[-1].isdecimal()}
-    result = [column for column in columns if column not in loose]
-    for quantity in dict.fromkeys(column.quantity for column in loose):
-        own = [column for column in loose if column.quantity == quantity]
-        numbers = sorted({int(column.joint or 0) for column in own})
-        if len(numbers) > len(joints) and not any(c.quantity == quantity for c in result):
+    def stated_clock(self, spec: ColumnSpec) -> list[Column]:
+        columns = [column for item in self._items(spec) for column in self._resolved("t", item)]
+        if len(columns) not in (1, 2):
             raise InputError(
-                f"{at}: {own[0].name!r} to {own[-1].name!r} count {len(numbers)} joints, but the "
-                f"robot has {len(joints)}: {', '.join(joints)}. Name the columns after these."
+                f"{self._at}: {len(columns)} columns are given for the time. Give one, or the "
+                "seconds and then the nanoseconds."
             )
-        by_place = dict(enumerate(joints, min(numbers[0], 1)))
-        joint_of = ends if sorted(ends) == numbers and len(ends) == len(joints) else by_place
-        named = {column.joint for column in result if column.quantity == quantity}
-        renamed = (c._replace(joint=joint_of.get(int(c.joint or 0))) for c in own)
-        result += [column for column in renamed if column.joint not in named]
-    return result
+        return columns
 
+    def stated(self, quantity: str, spec: ColumnSpec) -> ByJoint:
+        """Return the columns that the user named. A list is in the order of the joints."""
+        if isinstance(spec, str) and "{joint}" in spec:
+            names = {joint: spec.replace("{joint}", joint) for joint in self._joints}
+            spec = {j: x for j, x in names.items() if self._has(x, quantity)} or names
+        if isinstance(spec, Mapping):
+            for joint in spec.keys() - set(self._joints):
+                cure = suggestion(joint, self._joints)
+                raise InputError(f"The columns of {quantity}: there is no joint {joint!r}. {cure}")
+            return {joint: self._column(quantity, item) for joint, item in spec.items()}
+        columns = [c for item in self._items(spec) for c in self._resolved(quantity, item)]
+        return dict(zip(self._counted(columns), columns, strict=True))
 
-def _best(columns: Sequence[Column], order: Sequence[str], at: str) -> Column | None:
-    ranked = sorted(columns, key=lambda column: order.index(column.kind))
-    if len(ranked) > 1 and ranked[0].kind == ranked[1].kind:
-        first, second = (f"{c.name!r} (column {c.place + 1})" for c in ranked[:2])
+    def _items(self, spec: ColumnSpec) -> list[str | int]:
+        if isinstance(spec, str) and spec.strip() not in self._header:
+            return [item.strip() for item in spec.split(",")]
+        return [spec] if isinstance(spec, str | int) else list(spec)
+
+    def _resolved(self, quantity: str, item: str | int) -> list[Column]:
+        """Expand a range, or a pattern that counts from 0 or 1 for as long as there are columns."""
+        if not isinstance(item, str) or item in self._header:
+            return [self._column(quantity, item)]
+        if span := re.fullmatch(r"(\d{1,6})\s*[-–]\s*(\d{1,6})(\D.*)?", item):
+            numbers = range(int(span[1]), int(span[2]) + 1) or [item]
+            return [self._column(quantity, f"{k}{span[3] or ''}") for k in numbers]
+        if (mark := _PLACEHOLDER.search(item)) and mark[1] != "joint":
+            names = [item.replace(mark[0], mark[1])]
+            while self._has(
+                name := item.replace(mark[0], f"{int(mark[1]) + len(names)}"), quantity
+            ):
+                names.append(name)
+            return [self._column(quantity, name) for name in names]
+        return [self._column(quantity, item)]
+
+    def _has(self, name: str, quantity: str) -> bool:
+        return name in self._header or unit_in_brackets(name, quantity)[0] in self._header
+
+    def _column(self, quantity: str, item: str | int) -> Column:
+        name, unit = str(item).strip(), None
+        if name not in self._header:
+            name, unit = unit_in_brackets(name, quantity)
+        place = self._place(name)
+        label = self._header[place] or f"column {place + 1}"
+        known = self._understood.get(place)
+        if not known or known.quantity not in (quantity, "current" if quantity == "tau" else ""):
+            known = Column(place, label, quantity, None, unit_in_brackets(label, quantity)[1])
+        return known._replace(unit=unit, quantity=quantity) if unit else known
+
+    def _place(self, name: str) -> int:
+        if name.isdecimal() and 0 < int(name) <= len(self._header):
+            return int(name) - 1
+        if name and self._header.count(name) == 1:
+            return self._header.index(name)
+        cure = f"Its columns are numbered from 1 to {len(self._header)}."
+        if name and name in self._header:
+            raise InputError(f"{self._at}: several columns are named {name!r}. {cure}")
+        if any(self._header) and not name.isdecimal():
+            cure = suggestion(name, filter(None, self._header))
+        raise InputError(f"{self._at}: there is no column {name!r}. {cure}")
+
+    def _counted(self, columns: Sequence[Column]) -> Sequence[str]:
+        """Return the joints that columns without their names stand for, if that is beyond doubt.
+
+        Fewer than all are those that are named alike, as arm_1 to arm_7, or a chain from the base.
+        """
+        count, joints = len(columns), self._joints
+        families: dict[str, list[str]] = {}
+        for joint in joints:
+            families.setdefault(re.sub(r"\d+", "#", joint), []).append(joint)
+        if len(alike := [x for x in families.values() if len(x) == count > 1]) == 1:
+            return alike[0]
+        chain = [b.joint.name for i, b in enumerate(self._robot.tree.bodies) if b.parent == i - 1]
+        if count == len(joints) or (0 < count < len(joints) and chain[:count] == [*joints[:count]]):
+            return joints[:count]
+        which = f"{columns[0].name!r} to {columns[-1].name!r}" if columns else "the columns"
         raise InputError(
-            f"{at}: both {first} and {second} could be {ranked[0].quantity} of joint "
-            f"{ranked[0].joint!r}. Remove or rename one (--rename OLD=NEW)."
+            f"{self._at}: {which} count {count} joints, but the robot has {len(joints)}: "
+            f"{listed(joints)}. Say which joint each is of (--column q.JOINT=COLUMN)."
         )
-    return ranked[0] if ranked else None
+
+    def _best(self, columns: Sequence[Column], kinds: Sequence[str]) -> ByJoint:
+        by_joint: dict[str, list[Column]] = {}
+        for column in self._with_joints(columns):
+            by_joint.setdefault(str(column.joint), []).append(column)
+        return {joint: self._first(own, kinds) for joint, own in by_joint.items()}
+
+    def _with_joints(self, columns: Sequence[Column]) -> list[Column]:
+        """Give a joint to each column that has only a number, or none if there is one joint."""
+        named = [column for column in columns if isinstance(column.joint, str)]
+        loose = [column for column in columns if column not in named]
+        if numbered := [column for column in loose if column.joint is not None]:
+            joint_of = self._numbering(numbered, alone=not named)
+            loose = [c._replace(joint=joint_of.get(int(c.joint or 0))) for c in numbered]
+        else:
+            loose = [column._replace(joint=self._joints[0]) for column in loose]
+        taken = {None, *(column.joint for column in named)}
+        return named + [column for column in loose if column.joint not in taken]
+
+    def _numbering(self, columns: Sequence[Column], alone: bool) -> dict[int, str]:
+        """A number is the one in a joint's name, or else its place from 0 or from 1."""
+        by_number = {int(column.joint or 0): column for column in columns}
+        numbers = sorted(by_number)
+        start, joints = min(numbers[0], 1), self._joints
+        if alone and numbers == [*range(start, start + len(numbers))]:
+            joints = (*self._counted([by_number[k] for k in numbers]),)
+        ends = {int(w[-1]): j for j in joints if (w := words_of(j)) and w[-1].isdecimal()}
+        by_name = sorted(ends) == numbers and len(ends) == len(joints)
+        return ends if by_name else dict(enumerate(joints, start))
+
+    def _first(self, columns: Sequence[Column], kinds: Sequence[str]) -> Column:
+        if any("q" in words_of(column.name) for column in columns):  # Then theta is the motor's.
+            columns = [c for c in columns if not {"theta", "θ"} & {*words_of(c.name)}] or columns
+        ranked = sorted(columns, key=lambda column: kinds.index(column.kind))
+        if len(ranked) > 1 and ranked[0].kind == ranked[1].kind:
+            first, second = (f"{c.name!r} (column {c.place + 1})" for c in ranked[:2])
+            raise InputError(
+                f"{self._at}: both {first} and {second} could be {ranked[0].quantity} of joint "
+                f"{ranked[0].joint!r}."
+            )
+        return ranked[0]
 
 
-def _clock(columns: Sequence[Column]) -> list[Column]:
-    """Prefer a sensor's own stamp. ROS splits it into seconds and nanoseconds."""
-    stamps = [column for column in columns if "stamp" in words_of(column.name)]
-    if [column.unit for column in stamps] == [1, 1e-9]:
-        return stamps
-    return (stamps or sorted(columns, key=lambda column: "date" in words_of(column.name)))[:1]
-
-
-def _absent(quantity: str, missing: Sequence[str], count: int, others: Sequence[str]) -> str:
-    wanted = f"{quantity}_{missing[0]}"
-    close = difflib.get_close_matches(wanted, others, n=3, cutoff=0.2)
-    lock = " A joint that stayed still can be left out (--lock JOINT=POSITION)."
-    return (
-        f"no column holds the {_LABELS[quantity]} of {', '.join(missing[:8])}. Name one like "
-        f"{wanted!r} or '{quantity}1', with any unit in brackets, or pass --rename OLD=NEW."
-        + (f" The nearest names are {', '.join(map(repr, close))}." if close else "")
-        + (lock if len(missing) < count and quantity == "q" else "")
-    )
+def listed(names: Sequence[str], most: int = 12) -> str:
+    """Join the first few names, and count the rest."""
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest

@@ -1,144 +1,205 @@
-"""From a CSV file to a `Recording`."""
+"""From the files of a log to a `Recording`."""
 
-import itertools
-import math
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from taming.adapters.formats.log import units
-from taming.adapters.formats.log.columns import (
-    ANGLES,
-    SECONDS,
-    ChosenColumns,
-    Namer,
-    choose_columns,
-)
-from taming.adapters.formats.log.table import HEADER_WITHIN, CsvTable
+from taming.adapters.formats.log.columns import listed
+from taming.adapters.formats.log.layout import QUANTITIES, Gearing, Layout
+from taming.adapters.formats.log.samples import Samples, Series
+from taming.adapters.formats.log.sources import Source, open_sources
 from taming.errors import InputError
-from taming.identification.recording import Recording
+from taming.identification.recording import Reading, Recording
+from taming.model.joint import Joint, format_position
+from taming.model.joint_values import JointRanges
 from taming.model.robot import Robot
 from taming.support.arguments import Array
-from taming.support.files import read_text
 
-MAX_BYTES = 256 * 2**20
+_STILL = {True: 0.02, False: 0.005}  # The travel [rad or m] of a joint that can still be locked.
 
 
-def read_csv_log(
-    path: Path,
-    robot: Robot,
-    angles: str | None,
-    time_unit: str | None,
-    rate: float | None,
-    static: bool,
-    rename: Mapping[str, str],
-    drives: bool,
-) -> Recording:
-    """The arguments are those of `read_log`."""
-    angle = units.stated(angles, ANGLES, "unit of angle")
-    second = units.stated(time_unit, SECONDS, "unit of time")
-    if rate is not None and not 0 < rate < math.inf:
-        raise InputError(f"The rate is {rate:g} Hz, but it must be above 0.")
-    if "" in rename:
-        raise InputError("There is no text to rename. Write it like --rename Moment=torque.")
-    source, namer = str(path), Namer(robot.joint_names)
-    table = _table(path, namer, rename)
-    header, skip = _header(table, namer, rename)
-    at = f"{source}, line {table.line}"
-    chosen = choose_columns(namer.columns(header), robot.joint_names, header, drives, at)
-    chosen = _needed(chosen, static, rate is not None, at)
-    lines, values, notes = _complete_rows(table, chosen, skip)
+def read_recording(path: Path, robot: Robot, layout: Layout) -> Recording:
+    """Read a log. A refusal also shows how to state what the log holds."""
+    try:
+        return _recording(path, robot, layout)
+    except InputError as error:
+        if not path.exists():
+            raise
+        n = len(robot.joint_names)
+        q, tau = (f"{first}-{first + n - 1}" if n > 1 else first for first in (2, 2 + n))
+        raise type(error)(
+            f"{error}\nTo state what the log holds, give its columns' names or numbers, as in "
+            f"--column t=1 --column q={q} --column tau={tau}. See also --file, --gain, --gear, "
+            "--sign and --zero, which are arguments of read_log in Python."
+        ) from None
+
+
+def _recording(path: Path, robot: Robot, layout: Layout) -> Recording:
+    sources, source = open_sources(path, robot, layout), str(path)
+    samples = Samples.read(sources, layout)
+    locked = _unlogged(robot, sources, samples, layout)
+    robot = robot.with_locked(locked) if locked else robot
+    gearing, series = Gearing.of(layout, robot), _needed(samples, robot, layout, source)
+    places, cells, notes = samples.complete([x for own in series.values() for x in own], source)
+    logged = dict(zip(series, np.hsplit(cells, len(series)), strict=True))
 
     joints = robot.tree.independent
-    unit = units.position_units(values["q"], lines, chosen["q"], joints, angle, source)
-    for quantity in chosen.keys() - {"t"}:
-        default = np.ones(len(unit)) if quantity == "tau" else unit
-        pairs = zip(chosen[quantity], default, strict=True)
-        values[quantity] = values[quantity] * [column.unit or x for column, x in pairs]
-    if static:
+    pairs = list(zip(series["q"], joints, strict=True))
+    stated = [units.position_unit(x.column, joint, layout.angles, x.source) for x, joint in pairs]
+    sizes, values = {}, {}
+    for quantity, own in series.items():
+        defaults = [None] * len(own) if quantity == "tau" else stated
+        sizes[quantity] = [x.column.unit or y or 1.0 for x, y in zip(own, defaults, strict=True)]
+        convert = gearing.torques if quantity == "tau" else gearing.motions
+        values[quantity] = convert(logged[quantity] * sizes[quantity])
+    for (x, joint), q, unit in zip(pairs, values["q"].T, stated, strict=True):
+        if unit is None:
+            at = f"{x.source}, {samples.row_word}"
+            units.check_reach(q, samples.rows[places], x.column, joint, at)
+
+    t = _times(samples, places, layout)
+    if t is not None and layout.rate is None and "qdd" not in series:
+        units.check_steps(t, samples.clock, source)
+    if t is not None and "qd" in series:
+        units.check_speeds(t, values["q"], values["qd"], [x.column for x in series["qd"]], source)
+    if layout.static:
         values["qd"] = values["qdd"] = np.zeros_like(values["q"])
-    t = None
-    if rate is not None:
-        t = values["row"] / rate
-    elif "t" in chosen:
-        t = units.seconds(values["t"], chosen["t"], second, source, "qdd" not in chosen)
-    if t is not None and "qd" in chosen:
-        units.check_speeds(t, values["q"], values["qd"], chosen["qd"], source)
-    if chosen["tau"][0].kind == "commanded":
-        notes.append(f"The torques are commands ({chosen['tau'][0].name!r}), not measurements.")
-    rates = values.get("qd"), values.get("qdd")
-    return Recording(t, values["q"], values["tau"], *rates, source, tuple(notes))
+    clock = f"{layout.rate:g} Hz" if layout.rate else samples.clock or None
+    return Recording(
+        t,
+        values["q"] + gearing.zeros,
+        values["tau"],
+        values.get("qd"),
+        values.get("qdd"),
+        source,
+        (*notes, *_torque_notes(series["tau"]), *_order_notes(sources)),
+        locked,
+        Reading(source, clock, _formulas(series, sizes, gearing, joints, len(sources) > 1)),
+    )
 
 
-def _table(path: Path, namer: Namer, rename: Mapping[str, str]) -> CsvTable:
-    text = read_text(path, limit=MAX_BYTES)
-    if "\0" in text[:1000]:
-        raise InputError(f"{path}: is not text. Export it from its program as CSV.")
-    table = CsvTable.find(text, str(path), lambda row: len(namer.columns(_renamed(row, rename))))
-    if table is None:
-        joint = namer.joints[0]
+def _times(samples: Samples, places: Array, layout: Layout) -> Array | None:
+    if layout.rate is not None:
+        return places / layout.rate
+    return None if samples.t is None else samples.t[places] - samples.t[places].min()
+
+
+def _unlogged(
+    robot: Robot, sources: Sequence[Source], samples: Samples, layout: Layout
+) -> dict[str, float]:
+    """Return the positions at which to lock the joints that lack a position or a torque."""
+    series, joints = samples.series, robot.joint_names
+    logged = series["q"].keys() & series["tau"].keys()
+    for quantity in ("q", "tau"):
+        missing = [joint for joint in joints if joint not in series[quantity]]
+        if missing and not (layout.lock_unlogged and logged):
+            table = next(source.table for source in sources if quantity in source.columns)
+            names = [repr(name.strip()) for name in table.header if name.strip()]
+            lock = " Lock the joints that stayed still (--lock-unlogged, or --lock JOINT=POSITION)."
+            raise InputError(
+                f"{table.at}: no column holds the {QUANTITIES[quantity]} of {listed(missing)}."
+                + (f" The columns are {listed(names, 40)}." if names else "")
+                + (lock if logged else "")
+            )
+    homes = zip(robot.tree.independent, JointRanges.of(robot).home().tolist(), strict=True)
+    return {
+        joint.name: _rest(series["q"][joint.name], joint, layout)
+        if joint.name in series["q"]
+        else home
+        for joint, home in homes
+        if joint.name not in logged
+    }
+
+
+def _rest(position: Series, joint: Joint, layout: Layout) -> float:
+    unit = units.position_unit(position.column, joint, layout.angles, position.source) or 1.0
+    q = unit * position.values[np.isfinite(position.values)]
+    if (travel := float(np.ptp(q))) > _STILL[joint.turns]:
         raise InputError(
-            f"{path}: none of the first {HEADER_WITHIN} lines is a header. Add a line that names "
-            f"the columns, such as: t, q_{joint}, ..., tau_{joint}, ... (or t, q1, ..., tau1, ...)."
+            f"{position.source}: joint {joint.name!r} has no torque, but it moves by "
+            f"{format_position(joint, travel)}. Give its torque, or lock it all the same if "
+            "its links are light (--lock JOINT=POSITION)."
         )
-    return table
+    return float(np.median(q))
 
 
-def _renamed(names: Sequence[str], rename: Mapping[str, str]) -> list[str]:
-    if not rename:
-        return list(names)
-    old = re.compile("|".join(map(re.escape, sorted(rename, key=len, reverse=True))))
-    return [old.sub(lambda match: rename[match[0]], name) for name in names]
-
-
-def _header(table: CsvTable, namer: Namer, rename: Mapping[str, str]) -> tuple[list[str], int]:
-    """Return the names, with any units from the row below, and how many rows they took."""
-    names, below, *_ = (*(row for _, row in itertools.islice(table.rows(), 2)), [])
-    names, below = _renamed(names, rename), below + [""] * (len(names) - len(below))
-    own = [below[column.place] for column in namer.columns(names)]
-    if not any(re.match(r"\s*[-+−]?[.,]?\d", cell) for cell in own):
-        skipped = [cell if re.search(r"\w|°", cell) else "" for cell in below]
-        if any(cell.strip().lower() not in ("", "nan") for cell in own):
-            return [f"{name} {unit}" for name, unit in zip(names, skipped, strict=False)], 2
-    # ROS numbers its columns in an order of its own, and gives each number's joint in a cell.
-    for name, joint in list(zip(names, below, strict=False)):
-        if match := re.fullmatch(r"(.*)name\W?(\d+)\W?", name):
-            numbered = re.compile(rf"({re.escape(match[1])}[a-z]+)\W?{match[2]}\W?")
-            names = [f"{m[1]} {joint}" if (m := numbered.fullmatch(x)) else x for x in names]
-    return names, 1
-
-
-def _needed(chosen: ChosenColumns, static: bool, has_rate: bool, at: str) -> ChosenColumns:
-    if static:
-        return {quantity: chosen[quantity] for quantity in ("q", "tau")}
-    unused = ({"t"} if has_rate else set()) | (set() if "qd" in chosen else {"qdd"})
-    chosen = {quantity: columns for quantity, columns in chosen.items() if quantity not in unused}
-    if not has_rate and not chosen.keys() & {"t", "qdd"}:
+def _needed(samples: Samples, robot: Robot, layout: Layout, source: str) -> dict[str, list[Series]]:
+    """Return the columns of each quantity that every joint has, in the order of the joints."""
+    series = {}
+    for quantity in (x for x in QUANTITIES if x in samples.series):
+        own = samples.series[quantity]
+        if missing := [joint for joint in robot.joint_names if joint not in own]:
+            if layout.states(quantity):
+                what = QUANTITIES[quantity]
+                raise InputError(f"{source}: no column holds the {what} of {listed(missing)}.")
+        elif quantity != "qdd" or "qd" in series:
+            series[quantity] = [own[joint] for joint in robot.joint_names]
+    if samples.t is None and "t" in layout.wanted and "qdd" not in series:
         raise InputError(
-            f"{at}: no column holds the time. Name one 't' or 'time', give the sampling rate "
+            f"{source}: no column holds the time. Name one 't' or 'time', give the sampling rate "
             "(--rate HZ), or say that each row is a pose at rest (--static)."
         )
-    return chosen
+    for x in series["tau"]:
+        if x.column.quantity == "current" and layout.gains is None:
+            raise InputError(
+                f"{x.source}: {x.column.name!r} is a motor's current, and the log has no measured "
+                "torque. Give each joint's gain in N m per ampere (--gain K1,K2,...)."
+            )
+    return series
 
 
-def _complete_rows(
-    table: CsvTable, chosen: ChosenColumns, skip: int
-) -> tuple[Array, dict[str, Array], list[str]]:
-    """Return the lines and the values of the rows that lack nothing, and a note on the others."""
-    places = [column.place for columns in chosen.values() for column in columns]
-    lines, cells = table.numbers(places, skip)
-    whole = np.isfinite(cells).all(axis=1)
-    if not whole.any():
-        raise InputError(
-            f"{table.source}: no row below the header in line {table.line} has a number for the "
-            "time and for every joint. Put the values of one instant in one row."
+def _torque_notes(torques: Sequence[Series]) -> Iterator[str]:
+    names = {x.column.kind: x.column.name for x in reversed(torques)}
+    if "planned" in names:
+        yield (
+            f"The torques are commands or targets ({names['planned']!r}), not measurements. If a "
+            "controller computed them from its own model, the fit finds that model, not the robot."
         )
-    notes = []
-    if not whole.all():
-        lost = lines[~whole]
-        notes.append(f"Rows that lack a value are left out: {len(lost)}, from line {lost[0]} on.")
-    ends = np.cumsum([len(columns) for columns in chosen.values()])[:-1]
-    values = dict(zip(chosen, np.hsplit(cells[whole], ends), strict=True))
-    return lines[whole], values | {"row": np.flatnonzero(whole).astype(float)}, notes
+    elif "commanded" in names:
+        yield f"The torques are commands ({names['commanded']!r}), not measurements."
+
+
+def _order_notes(sources: Sequence[Source]) -> Iterator[str]:
+    for source in sources:
+        places = {column.place for own in source.columns.values() for column in own.values()}
+        if places & source.table.superseded:
+            yield (
+                f"The rows of {source.table.source} name their joints, but the columns are taken "
+                "in the order given. To follow the names, give a pattern like position[{joint}]."
+            )
+
+
+def _formulas(
+    series: Mapping[str, Sequence[Series]],
+    sizes: Mapping[str, Sequence[float]],
+    gearing: Gearing,
+    joints: Sequence[Joint],
+    name_files: bool,
+) -> dict[str, dict[str, str]]:
+    """Write each joint's quantities as the sums of columns that they were computed from."""
+    columns = {}
+    for quantity, own in series.items():
+        matrix = gearing.torques if quantity == "tau" else gearing.motions
+        names = [
+            f"{x.column.name} of {Path(x.source).name}" if name_files else x.column.name
+            for x in own
+        ]
+        zeros = gearing.zeros * (quantity == "q")
+        factors = matrix(np.diag(sizes[quantity])).T
+        columns[QUANTITIES[quantity]] = {
+            joint.name: _sum_text(row, names, zero)
+            for joint, row, zero in zip(joints, factors, zeros, strict=True)
+        }
+    return columns
+
+
+def _sum_text(factors: Array, names: Sequence[str], constant: float) -> str:
+    pairs = zip(factors, names, strict=True)
+    terms = [
+        (x, f"{abs(x):.5g} × {name}") for x, name in pairs if abs(x) > 1e-12 * abs(factors).max()
+    ]
+    terms += [(constant, f"{abs(constant):.5g}")] if constant else []
+    text = " ".join(f"{'-' if x < 0 else '+'} {term.removeprefix('1 × ')}" for x, term in terms)
+    return text.removeprefix("+ ") or "0"

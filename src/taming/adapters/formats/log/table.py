@@ -7,10 +7,11 @@ import re
 import statistics
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
+from taming.adapters.formats.log.cells import clock_period, decimal_mark, is_numeric, value_of
 from taming.errors import InputError
 from taming.support.arguments import Array
 
@@ -18,82 +19,66 @@ HEADER_WITHIN = 200  # Lines that are not empty.
 _SEPARATORS = ",;\t| "
 _ROWS_AT_ONCE, _FOOTER = 10_000, 20
 
-_BLANK = {"", "-", "--", "—", "–", "?", "nan", "na", "n/a", "#n/a", "null", "none", "\\n"}
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:([.,])\d{3})(?:\1\d{3})*")  # Perhaps in thousands.
-_MARKED = re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:[.,]\d{3})+|\d*)([.,])\d*(?:[eE][-+]?\d+)?")
-_CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:[.,]\d*)?)")
-_NO_NUMBER = "is not a number. Correct it, or empty the cell"
-_SPACES = dict.fromkeys(map(ord, " \t\xa0\u202f\u2009\u200b'’")) | {ord("−"): "-"}
+Row: TypeAlias = tuple[int, list[str]]
+"""A row's line, counted from 1, and its cells."""
+
+
+class Table(Protocol):
+    """Columns of numbers, from a text or a bag.
+
+    Attributes:
+        at: The place of the header, for messages.
+        row_word: What the numbers of the rows count.
+        header: The columns' names. They are empty where the file has none.
+        superseded: The places of columns that later ones restate by the joints' names.
+    """
+
+    source: str
+    at: str
+    row_word: str
+    header: list[str]
+    superseded: frozenset[int]
+
+    def numbers(self, places: Sequence[int]) -> tuple[Array, Array]:
+        """Return the number of each row, and its cells at `places`. An empty cell is NaN."""
 
 
 @dataclass
-class CsvTable:
-    """The rows from the header's line down. Lines are counted from 1."""
+class TextTable:
+    """A `Table` whose cells are text. Each call of `body` yields the rows below the header."""
 
     source: str
-    lines: Sequence[str] = field(repr=False)
-    separator: str
-    line: int
+    at: str
+    header: list[str]
+    body: Callable[[], Iterator[Row]] = field(repr=False)
+    superseded: frozenset[int] = frozenset()
+    row_word: str = "line"
 
-    @classmethod
-    def find(cls, text: str, source: str, score: Callable[[list[str]], int]) -> "CsvTable | None":
-        """Take the line and the separator that give the header with the highest score."""
-        lines, best, most = text.split("\n"), None, 0
-        filled = (i for i, line in enumerate(lines, 1) if line.strip(_SEPARATORS))
-        for i in itertools.islice(filled, HEADER_WITHIN):
-            if not re.search(r"[^\W\d_eE]", lines[i - 1]):
-                continue
-            for table in (cls(source, lines, s, i) for s in _SEPARATORS if s in lines[i - 1]):
-                try:
-                    if (points := score(next(table.rows(), (0, []))[1])) > most:
-                        best, most = table, points
-                except InputError:  # A title may hold anything.
-                    continue
-        return best
-
-    def rows(self) -> Iterator[tuple[int, list[str]]]:
-        """Yield each row that is not empty with its line, from the header on."""
-        lines: Iterable[str] = itertools.islice(self.lines, self.line - 1, None)
-        if self.separator == " ":
-            lines = (re.sub(r"^[#%]\s|\s+(?=[\[(])", "", x.expandtabs()).strip() for x in lines)
-        reader = csv.reader(
-            (f"{line}\n" for line in lines), delimiter=self.separator, skipinitialspace=True
-        )
-        try:
-            for row in reader:
-                if any(map(str.strip, row)):
-                    yield self.line - 1 + reader.line_num, row
-        except csv.Error as error:
-            at = f"{self.source}, line {self.line - 1 + reader.line_num}"
-            raise InputError(f"{at}: not CSV: {error}. Check for a stray quote above.") from None
-
-    def numbers(self, places: Sequence[int], skip: int) -> tuple[Array, Array]:
-        """Return the line of each row after the first `skip`, and its cells at `places`.
-
-        A cell that is empty is NaN, as is a footer. Comments and repeated headers are left out.
-        """
-        rows = self.rows()
-        header = next(rows)[1]
-        body = (x for x in itertools.islice(rows, skip - 1, None) if not _aside(x[1], header))
-        lines, blocks = [], [np.empty((0, len(places)))]
+    def numbers(self, places: Sequence[int]) -> tuple[Array, Array]:
+        """A footer is NaN, and a clock that passes the hour or midnight goes on counting."""
+        body, names = self.body(), [self.header[k].strip() or str(k + 1) for k in places]
+        lines, blocks, periods = [], [np.empty((0, len(places)))], dict[int, float]()
         following = list(itertools.islice(body, _ROWS_AT_ONCE))
         while chunk := following:
             if not (following := list(itertools.islice(body, _ROWS_AT_ONCE))):
                 _blank_footer(chunk, places)
-            cells = self._cells(chunk, places, len(header))
+            cells = self._cells(chunk, places)
             lines += (own := [line for line, _ in chunk])
-            blocks.append(self._converted(own, cells, [header[k].strip() for k in places]))
-        return np.array(lines), np.vstack(blocks)
+            blocks.append(self._converted(own, cells, names))
+            periods |= _clock_periods(cells)
+        values = np.vstack(blocks)
+        for k, period in periods.items():
+            known = np.isfinite(values[:, k])
+            values[known, k] = np.unwrap(values[known, k], period=period)
+        return np.array(lines), values
 
-    def _cells(
-        self, chunk: list[tuple[int, list[str]]], places: Sequence[int], width: int
-    ) -> list[list[str]]:
+    def _cells(self, chunk: list[Row], places: Sequence[int]) -> list[list[str]]:
+        width = len(self.header)
         for line, row in chunk:
             if len(row) > width and any(cell.strip() for cell in row[width:]):
                 raise InputError(
-                    f"{self.source}, line {line}: {len(row)} cells, but the header in line "
-                    f"{self.line} has {width}. With decimal commas, separate the cells with "
-                    "semicolons."
+                    f"{self.source}, line {line}: {len(row)} cells, but the table has {width} "
+                    "columns. With decimal commas, separate the cells with semicolons."
                 )
         # A row that is shorter than most may have lost a cell anywhere, so none of it is trusted.
         usual = statistics.median_low(len(row) for _, row in chunk)
@@ -111,70 +96,102 @@ class CsvTable:
         for k, (column, mark) in enumerate(zip(columns, marks, strict=True)):
             for i, cell in enumerate(column):
                 try:
-                    values[i, k] = _value(cell, mark or usual)
+                    values[i, k] = value_of(cell, mark or usual)
                 except ValueError as error:
                     at = f"{self.source}, line {lines[i]}, column {names[k]!r}"
                     raise InputError(f"{at}: {cell[:40]!r} {error}.") from None
         return values
 
 
-def _value(cell: str, mark: str | None) -> float:
-    seconds = instant(cell) if ":" in cell else None
-    return number(cell, mark) if seconds is None else seconds
+def find_table(text: str, source: str, score: Callable[[list[str]], int]) -> TextTable | None:
+    """Take the header with the highest score, or else the rows of numbers and the line above."""
+    lines = text.split("\n")
+    filled = (i for i, line in enumerate(lines, 1) if line.strip(_SEPARATORS))
+    top = list(itertools.islice(filled, HEADER_WITHIN))
+    worded = (i for i in top if re.search(r"[^\W\d_eE]", lines[i - 1]))
+    starts = [_Start(source, lines, s, i) for i in worded for s in _SEPARATORS if s in lines[i - 1]]
+    points, best = max(
+        ((score(start.cells()), start) for start in starts), key=lambda x: x[0], default=(0, None)
+    )
+    if points < 2 and (table := _numeric_table(source, lines, top)):
+        return table
+    return best.table(has_header=True) if best and points else None
+
+
+class _Start(NamedTuple):
+    """A line at which a table may start, and what would separate its cells."""
+
+    source: str
+    lines: Sequence[str]
+    separator: str
+    line: int
+
+    def cells(self) -> list[str]:
+        try:
+            return next(self.rows(), (0, []))[1]
+        except InputError:  # A title may hold anything.
+            return []
+
+    def rows(self) -> Iterator[Row]:
+        """Yield each row that is not empty."""
+        lines: Iterable[str] = itertools.islice(self.lines, self.line - 1, None)
+        if self.separator == " ":
+            lines = (re.sub(r"^[#%]\s|\s+(?=[\[(])", "", x.expandtabs()).strip() for x in lines)
+        reader = csv.reader(
+            (f"{line}\n" for line in lines), delimiter=self.separator, skipinitialspace=True
+        )
+        try:
+            for row in reader:
+                if any(map(str.strip, row)):
+                    yield self.line - 1 + reader.line_num, row
+        except csv.Error as error:
+            at = f"{self.source}, line {self.line - 1 + reader.line_num}"
+            raise InputError(f"{at}: not CSV: {error}. Check for a stray quote above.") from None
+
+    def table(self, has_header: bool) -> TextTable:
+        header = self.cells() if has_header else [""] * len(self.cells())
+
+        def body() -> Iterator[Row]:
+            rows = itertools.islice(self.rows(), has_header, None)
+            return (row for row in rows if not _aside(row[1], header))
+
+        return TextTable(self.source, f"{self.source}, line {self.line}", header, body)
+
+
+def _numeric_table(source: str, lines: Sequence[str], top: Sequence[int]) -> TextTable | None:
+    """Choose the separator that shows the most numbers. A comma comes last: it may be decimal."""
+    most, first = 0, None
+    for separator in ";\t| ,":
+        rows = {i: _Start(source, [lines[i - 1]], separator, 1).cells() for i in top}
+        counts = {i: sum(map(is_numeric, row)) for i, row in rows.items()}
+        numeric = [i for i, row in rows.items() if 2 * counts[i] > sum(map(bool, row))]
+        if (total := sum(counts[i] for i in numeric)) > most:
+            width = statistics.mode(len(rows[i]) for i in numeric)
+            line = next(i for i in numeric if len(rows[i]) == width)
+            most, first = total, _Start(source, lines, separator, line)
+    if first is None:
+        return None
+    for above in [first._replace(line=i) for i in top if i < first.line][-1:]:
+        if len(above.cells()) == len(first.cells()):
+            return above.table(has_header=True)
+    return first.table(has_header=False)
 
 
 def _aside(row: list[str], header: list[str]) -> bool:
+    """Return whether a row is a comment, or the header again."""
     return row == header or row[0].lstrip().startswith(("# ", "//", "% ")) or row[0] == "#"
 
 
-def _blank_footer(chunk: list[tuple[int, list[str]]], places: Sequence[int]) -> None:
+def _blank_footer(chunk: list[Row], places: Sequence[int]) -> None:
     """Empty the last few rows while they hold words, such as "Total"."""
     for _, row in reversed(chunk[1:][-_FOOTER:]):
         try:
-            if all(math.isfinite(_value(row[k], ".")) for k in places):
+            if all(math.isfinite(value_of(row[k], ".")) for k in places):
                 return
         except (ValueError, IndexError):
             row.clear()
 
 
-def decimal_mark(cells: Sequence[str]) -> str | None:
-    """Return the mark that some cell shows to be the decimal one, as 0,5 does and 1,500 cannot."""
-    for cell in cells:
-        text = cell.translate(_SPACES)
-        if (match := _MARKED.fullmatch(text)) and not _GROUPED.fullmatch(text):
-            return match[1]
-    return None
-
-
-def number(cell: str, mark: str | None) -> float:
-    """Return a cell's value, or NaN for one that holds none.
-
-    Raises:
-        ValueError: With the cause and the cure.
-    """
-    text = cell.translate(_SPACES)
-    if text.lower() in _BLANK:
-        return math.nan
-    if not _GROUPED.fullmatch(text):
-        mark = decimal_mark([text])
-        if mark is None and "," in text:
-            raise ValueError(_NO_NUMBER)
-    elif mark is None and "," in text:
-        raise ValueError("may have a decimal comma, or be in thousands. Write it with a point")
-    plain = text.replace(".", "").replace(",", ".") if mark == "," else text.replace(",", "")
-    try:
-        return float(plain)
-    except ValueError:
-        raise ValueError(_NO_NUMBER) from None
-
-
-def instant(cell: str) -> float | None:
-    """Return the seconds of an ISO 8601 date and time, or of a clock's reading."""
-    text = cell.strip()
-    if clock := _CLOCK.fullmatch(text):
-        return int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + float(clock[3].replace(",", "."))
-    try:
-        moment = datetime.fromisoformat(text.replace("/", "-") if ":" in text else "")
-    except ValueError:
-        return None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+def _clock_periods(cells: list[list[str]]) -> dict[int, float]:
+    row = next((row for row in cells if ":" in "".join(row)), [])
+    return {k: period for k, cell in enumerate(row) if (period := clock_period(cell))}

@@ -1,0 +1,178 @@
+"""Judges a fit against the file on held-out samples, and names the likely causes of a poor one."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from taming.identification.result import HeldOut, Offset, Verdict, rms
+from taming.identification.smoothing import SmoothedSamples
+from taming.model.joint import Joint, units
+from taming.support.arguments import Array
+
+_NEGLIGIBLE = 1e-3  # Of the largest joint's RMS torque.
+_BETTER, _WORSE, _WORSE_AT_A_JOINT = 0.98, 1.1, 1.5  # The fit's error over the file's.
+_STRAINED = 10.0  # χ² for each parameter that real bodies leave, beyond what any numbers would.
+_LEAST_SCALE, _MOST_SCALE = 0.4, 5.0  # A tool can double or triple a torque, but not halve it.
+_SIGNIFICANT = 4.0  # Deviations.
+
+
+def compared(held: HeldOut) -> Verdict:
+    """Compare the errors of all joints together. A gain at the light joints alone counts too."""
+    fitted, file = _errors(held)
+    ratio = np.linalg.norm(fitted) / np.linalg.norm(file)
+    if ratio > _WORSE + 1 / math.sqrt(held.measured.size):
+        return "worse"
+    typical = math.exp(np.log(fitted / file).mean())
+    return "better" if ratio < _BETTER or (typical < _BETTER and ratio < 1) else "no better"
+
+
+def _errors(held: HeldOut) -> tuple[Array, Array]:
+    least = max(_NEGLIGIBLE * rms(held.measured).max(), 1e-12)
+    return np.hypot(held.error, least), np.hypot(held.nominal_error, least)
+
+
+class OffsetTrial(NamedTuple):
+    """What least squares gives with offsets, where they were not asked for.
+
+    Attributes:
+        error, plain_error: Each joint's held-out error with them, and without.
+        mass: The payload's mass with them, if there is one.
+    """
+
+    offsets: Sequence[Offset]
+    error: Array
+    plain_error: Array
+    mass: float | None
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """The evidence on one fit.
+
+    Attributes:
+        nominal: The file's torque at each of `samples`.
+        strain: The χ² for each parameter that physical consistency costs.
+    """
+
+    joints: Sequence[Joint]
+    samples: SmoothedSamples
+    nominal: Array
+    held: HeldOut
+    drives: tuple[str, ...]
+    payload: bool
+    strain: float
+    trial: OffsetTrial | None
+
+    def notes(self) -> Iterator[str]:
+        """Yield the faults of the log before those of the model, which they would explain."""
+        if spikes := self.samples.spikes:
+            first = f"{spikes[0]:g} s"
+            yield f"Samples with a wild torque are left out: {len(spikes)}, from {first} on."
+        yield from self.doubts() or [*self._omissions()]
+        if compared(self.held) == "better":
+            yield from self._regressions()
+        if self.strain > _STRAINED and self._poor(self.held.error).any():
+            what = "a payload" if self.payload else "links"
+            yield f"The data ask for {what} that cannot exist, such as with a negative mass."
+
+    def doubts(self) -> list[str]:
+        """Return the signs that the log does not hold the joints' torques in SI units."""
+        held, (scale, weight) = self.held, _scales(self.samples, self.nominal)
+        unexplained = self._poor(held.error) & (held.error > 0.2 * rms(held.measured))
+        heavy = np.isfinite(scale) & (weight > 0.2 * weight.max())
+        size, doubts = np.abs(scale), []
+        if (opposed := (scale < 0) & unexplained).any():
+            doubts.append(
+                f"The torque of {self._named(opposed)} runs against the file's model. Check its "
+                "sign: it must be what the drive exerts on the link, about the joint's axis. "
+                "--gain JOINT=-1 reverses a torque, and --sign JOINT=-1 its position too."
+            )
+        off = heavy & ((size < _LEAST_SCALE) | (size > _MOST_SCALE))
+        if off[weight.argmax()]:
+            factors = ", ".join(f"{x:.3g}" for x in size[off])
+            doubts.append(
+                f"The torque of {self._named(off)} is {factors} times the file's. Unless the "
+                "file's masses are that far off, it is on another scale, such as a current in "
+                "amperes or a motor's own torque. Give its gain (--gain) or gear ratio (--gear)."
+            )
+        return doubts
+
+    def _regressions(self) -> Iterator[str]:
+        """Name the joints that lost by a fit which is better as a whole."""
+        fitted, file = _errors(self.held)
+        chance = 2 / math.sqrt(len(self.held.rows))
+        if (worse := fitted > (_WORSE_AT_A_JOINT + chance) * file).any():
+            yield f"At {self._named(worse)}, the held-out error is larger than the file's."
+
+    def _omissions(self) -> Iterator[str]:
+        held, poor = self.held, self._poor(self.held.error)
+        offsets = [*self._offsets()]
+        if self.trial and offsets and not self._poor(self.trial.error).any():
+            yield from offsets
+            return
+        direction = np.sign(self.samples.qd[held.rows])
+        coulomb = np.mean((held.measured - held.predicted) * direction, axis=0)
+        rubbing = poor & (coulomb > 0.5 * np.sqrt(np.maximum(held.error**2 - held.noise**2, 0)))
+        if 2 * rubbing.sum() > poor.sum() and "coulomb" not in self.drives:
+            yield (
+                f"The error of {self._named(rubbing)} follows the direction of motion. "
+                "Fit friction too (--friction)."
+            )
+        elif poor.any():
+            causes = ["the links' masses (leave out --payload)"] if self.payload else []
+            causes += [] if "coulomb" in self.drives else ["friction (--friction)"]
+            causes += [] if "rotor_inertia" in self.drives else ["rotor inertia (--rotors)"]
+            causes += ["contact", "a delay", "wrong units or zeros of the joints"]
+            yield (
+                f"The held-out error of {self._named(poor)} is above the noise, so trust the "
+                f"uncertainties less. What the model may lack: {', '.join(causes)}."
+            )
+        yield from offsets
+
+    def _offsets(self) -> Iterator[str]:
+        """Offsets must stand out of their own uncertainty, and help on the held-out samples."""
+        if (trial := self.trial) is None:
+            return
+        least = _NEGLIGIBLE * rms(self.held.measured).max()
+        shown = [
+            f"{x.value:.2g} {units(joint).effort} at {x.joint}"
+            for x, joint in zip(trial.offsets, self.joints, strict=True)
+            if abs(x.value) > max(_SIGNIFICANT * x.uncertainty, least)
+        ]
+        if shown and np.prod(trial.error) < np.prod(trial.plain_error):
+            effect = (
+                "" if trial.mass is None else f" With them, the payload is {trial.mass:.3g} kg."
+            )
+            yield (
+                f"The residual shows constant torque offsets, which the fit takes for weight: "
+                f"{', '.join(shown)}.{effect} Fit them too (--offsets)."
+            )
+
+    def _poor(self, error: Array) -> NDArray[np.bool_]:
+        least = 5 * _NEGLIGIBLE * rms(self.held.measured).max()
+        return np.asarray(error > np.maximum(1.5 * self.held.noise, least))
+
+    def _named(self, chosen: NDArray[np.bool_]) -> str:
+        return ", ".join(self.joints[j].name for j in np.flatnonzero(chosen))
+
+
+def _scales(samples: SmoothedSamples, nominal: Array) -> tuple[Array, Array]:
+    """Return each joint's torque over the file's, and the size of the file's.
+
+    Both are taken without what friction and a rotor could explain. The ratio is NaN where the two
+    torques then have different shapes.
+    """
+    rows, scale, weight = slice(None, None, 1 + len(nominal) // 5000), [], []
+    for qd, qdd, *torques in zip(
+        *(x[rows].T for x in (samples.qd, samples.qdd, samples.tau, nominal)), strict=True
+    ):
+        drive, both = np.column_stack([qd, np.sign(qd), qdd]), np.column_stack(torques)
+        logged, file = (both - drive @ np.linalg.lstsq(drive, both, rcond=None)[0]).T
+        alike = (logged @ file) ** 2 > 0.6 * (logged @ logged) * (file @ file)
+        scale.append(logged @ file / (file @ file) if alike else math.nan)
+        weight.append(np.linalg.norm(file))
+    return np.array(scale), np.array(weight)
