@@ -11,6 +11,7 @@ from taming.control.controllers.joint_space import ComputedTorqueController
 from taming.control.loop.settings import RunSettings
 from taming.identification.experiments import excitation
 from taming.identification.recording import Recording
+from tests.robots import Oracle
 
 Q0 = np.radians([0, -70, 70, -60, -60, 0])
 MASS, COM = 2.0, np.array([0.04, -0.03, 0.08])
@@ -72,3 +73,19 @@ def is_possible(inertial):
     """The textbook's conditions: a positive mass, and the triangle inequality on the moments."""
     a, b, c = inertial.principal()[0]
     return inertial.mass > 0 and a > 0 and a + b >= c
+
+
+@cache
+def _swing(robot, phase):
+    t, n = np.arange(600) / 60, len(robot.joint_names)
+    w = 0.9 + 0.4 * np.arange(n)
+    angle = t[:, None] * w + np.arange(n) + phase
+    states = Q0[:n] + 0.7 * np.sin(angle), 0.7 * w * np.cos(angle), -0.7 * w**2 * np.sin(angle)
+    oracle = Oracle(robot)
+    return t, states[0], np.array([oracle.inverse(*x) for x in zip(*states, strict=True)])
+
+
+def swung(robot, seed=0, phase=0.0):
+    """Ten seconds of a sine at each joint, with Pinocchio's torques and 0.1 N m of noise."""
+    t, q, tau = _swing(robot, phase)
+    return Recording(t, q, tau + 0.1 * np.random.default_rng(seed).normal(size=q.shape))

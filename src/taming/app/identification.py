@@ -10,8 +10,7 @@ from typing import TypeAlias
 from taming.adapters.formats.urdf.patch import patched_urdf
 from taming.adapters.formats.urdf.reader import read_urdf
 from taming.adapters.formats.urdf.writer import urdf_text
-from taming.app.logs import read_log as read_log
-from taming.app.logs import recording_of
+from taming.app.logs import read_log, recording_of
 from taming.app.robots import read_robot
 from taming.app.workflow import WorkflowFacade
 from taming.control.loop.record import RunRecord

@@ -1,8 +1,9 @@
 """Judges a fit against the file on held-out samples, and names the likely causes of a poor one."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,16 +16,20 @@ from taming.support.arguments import Array
 
 _NEGLIGIBLE = 1e-3  # Of the largest joint's RMS torque.
 _BETTER, _WORSE, _WORSE_AT_A_JOINT = 0.98, 1.1, 1.5  # The fit's error over the file's.
-_STRAINED = 10.0  # χ² for each parameter that real bodies leave, beyond what any numbers would.
+_STRAINED = 4.0  # χ² for each parameter that real bodies leave, beyond what any numbers would.
 _LEAST_SCALE, _MOST_SCALE = 0.4, 5.0  # A tool can double or triple a torque, but not halve it.
 _SIGNIFICANT = 4.0  # Deviations.
 
 
 def compared(held: HeldOut) -> Verdict:
-    """Compare the errors of all joints together. A gain at the light joints alone counts too."""
+    """Compare the errors of all joints together. A gain at the light joints alone counts too.
+
+    However poor the file is, a fit is also worse if its error exceeds the torque itself.
+    """
     fitted, file = _errors(held)
     ratio = np.linalg.norm(fitted) / np.linalg.norm(file)
-    if ratio > _WORSE + 1 / math.sqrt(held.measured.size):
+    against_none = np.linalg.norm(fitted) / np.linalg.norm(np.hypot(rms(held.measured), 1e-12))
+    if max(ratio, against_none) > _WORSE + 1 / math.sqrt(held.measured.size):
         return "worse"
     typical = math.exp(np.log(fitted / file).mean())
     return "better" if ratio < _BETTER or (typical < _BETTER and ratio < 1) else "no better"
@@ -55,12 +60,14 @@ class Diagnosis:
 
     Attributes:
         nominal: The file's torque at each of `samples`.
+        refitted: Each joint's held-out error by least squares, if its torques take these signs.
         strain: The χ² for each parameter that physical consistency costs.
     """
 
     joints: Sequence[Joint]
     samples: SmoothedSamples
     nominal: Array
+    refitted: Callable[[Array], Array]
     held: HeldOut
     drives: tuple[str, ...]
     payload: bool
@@ -72,20 +79,36 @@ class Diagnosis:
         if spikes := self.samples.spikes:
             first = f"{spikes[0]:g} s"
             yield f"Samples with a wild torque are left out: {len(spikes)}, from {first} on."
-        yield from self.doubts() or [*self._omissions()]
-        if compared(self.held) == "better":
-            yield from self._regressions()
-        if self.strain > _STRAINED and self._poor(self.held.error).any():
-            what = "a payload" if self.payload else "links"
-            yield f"The data ask for {what} that cannot exist, such as with a negative mass."
+        yield from self._misreadings or [*self._omissions()]
+        yield from self._flaws()
 
-    def doubts(self) -> list[str]:
+    def is_doubtful(self) -> bool:
+        return any(self._misreadings) or any(self._flaws())
+
+    def _flaws(self) -> Iterator[str]:
+        """Yield what speaks against a fit, even if it is better than the file as a whole."""
+        held, poor = self.held, self._poor(self.held.error)
+        if compared(held) == "better":
+            fitted, file = _errors(held)
+            chance = 2 / math.sqrt(len(held.rows))
+            if (worse := poor & (fitted > (_WORSE_AT_A_JOINT + chance) * file)).any():
+                yield f"At {self._named(worse)}, the held-out error is larger than the file's."
+            if np.linalg.norm(held.error) > 0.9 * np.linalg.norm(rms(held.measured)):
+                yield "The torques hardly follow the motion. Check that they are the right columns."
+        if self.strain > _STRAINED and poor.any():
+            what = "a payload" if self.payload else "links"
+            yield (
+                f"The data ask for {what} that cannot exist, such as with a negative mass, so the "
+                "fit may be far from the real robot. Add what the model lacks, or a richer motion."
+            )
+
+    @cached_property
+    def _misreadings(self) -> list[str]:
         """Return the signs that the log does not hold the joints' torques in SI units."""
-        held, (scale, weight) = self.held, _scales(self.samples, self.nominal)
-        unexplained = self._poor(held.error) & (held.error > 0.2 * rms(held.measured))
+        scale, weight = _scales(self.samples, self.nominal)
         heavy = np.isfinite(scale) & (weight > 0.2 * weight.max())
         size, doubts = np.abs(scale), []
-        if (opposed := (scale < 0) & unexplained).any():
+        if (opposed := self._reversed(scale < 0)).any():
             doubts.append(
                 f"The torque of {self._named(opposed)} runs against the file's model. Check its "
                 "sign: it must be what the drive exerts on the link, about the joint's axis. "
@@ -101,12 +124,15 @@ class Diagnosis:
             )
         return doubts
 
-    def _regressions(self) -> Iterator[str]:
-        """Name the joints that lost by a fit which is better as a whole."""
-        fitted, file = _errors(self.held)
-        chance = 2 / math.sqrt(len(self.held.rows))
-        if (worse := fitted > (_WORSE_AT_A_JOINT + chance) * file).any():
-            yield f"At {self._named(worse)}, the held-out error is larger than the file's."
+    def _reversed(self, opposed: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """A tool may reverse a wrist's torque. So the fit must be bad, or gain by a reversal."""
+        held = self.held
+        suspect = opposed & self._poor(held.error)
+        if suspect.any():
+            same, other = (self.refitted(np.where(suspect, sign, 1.0)) for sign in (1, -1))
+            if np.linalg.norm(other) < 0.8 * np.linalg.norm(same):
+                return suspect
+        return np.asarray(suspect & (held.error > 0.2 * rms(held.measured)))
 
     def _omissions(self) -> Iterator[str]:
         held, poor = self.held, self._poor(self.held.error)

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Literal, TypeAlias, get_args
 
 import numpy as np
@@ -33,6 +35,7 @@ FitMethod: TypeAlias = Literal["consistent", "least-squares"]
 
 _STRETCHES, _HELD_EVERY = 15, 5
 _FEWEST_SAMPLES = 10
+_ONE_POSE = 0.02  # [rad or m] of travel.
 _STICKING = 0.03  # Of a joint's top speed. Below it, Coulomb friction may have any value.
 
 
@@ -81,6 +84,7 @@ def fit(
         joints=joints,
         samples=samples,
         nominal=dynamics.inverse(samples.q, samples.qd, samples.qdd),
+        refitted=partial(_refitted, problem, used, held, offsets),
         held=of_robot,
         drives=drives,
         payload=bool(payload),
@@ -168,11 +172,21 @@ def _offset_trial(
     )
 
 
+def _refitted(
+    problem: Problem, used: NDArray[np.bool_], held: NDArray[np.bool_], offsets: bool, signs: Array
+) -> Array:
+    samples = problem.design.samples
+    design = replace(problem.design, samples=samples._replace(tau=samples.tau * signs))
+    if (found := LeastSquares(design, used, problem.scale).estimate(offsets)) is None:
+        return np.full(len(signs), math.nan)
+    return replace(problem, design=design).judged(problem.nominal + found.change, held, found).error
+
+
 def _judged(
     diagnosis: Diagnosis, parameters: Sequence[Parameter], load: Payload | None
 ) -> tuple[Verdict, list[str]]:
     """Return the verdict on the fitted robot, and the notes that explain it."""
-    if lack := _lack(parameters, load):
+    if lack := _lack(parameters, load, diagnosis.samples.q):
         return "undetermined", [
             f"These data do not determine {lack}, so the robot is left as it was. Record poses "
             "or a motion in which every joint moves, and gravity pulls on the links from several "
@@ -180,24 +194,27 @@ def _judged(
         ]
     held, verdict = diagnosis.held, compared(diagnosis.held)
     fitted, file = (math.sqrt(np.mean(x**2)) for x in (held.error, held.nominal_error))
-    errors = f"than the file on the held-out samples: its RMS error is {fitted:.3g}"
-    errors += f", and the file's {file:.3g}."
+    errors = f"on the held-out samples: its RMS error is {fitted:.3g}, and the file's {file:.3g}."
     if verdict == "worse":
-        cause = "Something may have changed during the log, such as a tool, a contact or a zero."
-        return verdict, [f"The fit is worse {errors} {cause}"]
-    notes = [f"The fit is no better {errors}"] if verdict == "no better" else []
-    if diagnosis.doubts():
+        size = math.sqrt(np.mean(held.measured**2))
+        rival = "the file" if file <= size else f"no model at all, whose error is {size:.3g},"
+        cause = "A tool, a contact or a sensor's zero may have changed during the log."
+        return verdict, [f"The fit is worse than {rival} {errors}" + f" {cause}" * (file <= size)]
+    notes = [f"The fit is no better than the file {errors}"] if verdict == "no better" else []
+    if diagnosis.is_doubtful():
         return "doubtful", notes
     return verdict, [] if is_absent(load) else notes
 
 
-def _lack(parameters: Sequence[Parameter], load: Payload | None) -> str | None:
+def _lack(parameters: Sequence[Parameter], load: Payload | None, q: Array) -> str | None:
     """Name what a usable robot needs and the data lack. What no joint can feel is not needed."""
     unknown = {parameter.name for parameter in parameters if not parameter.determined}
     if load and "m" in unknown:
         return "the payload's mass"
     if len(unknown) == len(parameters):
         return "any parameter"
+    if not load and np.ptp(q, axis=0).max() < _ONE_POSE:
+        return "the links' masses from one pose"
     if load and not is_absent(load) and unknown & {"mx", "my", "mz"}:
         return "the payload's centre"
     return None

@@ -92,8 +92,8 @@ class Fit:
         payload: Set if only a payload was fitted.
         notes: Warnings about the fit, as sentences.
         verdict: `robot` is "better" than the file on the held-out samples, "no better", or clearly
-            "worse". It is "doubtful" if the torques seem to have another sign or scale, and
-            "undetermined" if the data do not give what was asked for.
+            "worse". It is "doubtful" where `notes` give a reason to distrust it, such as torques
+            on another scale, and "undetermined" if the data do not give what was asked for.
         offsets: Each joint's, if they were fitted. They belong to the log, and not to `robot`.
         readings: What the columns of each log were read as.
     """

@@ -10,7 +10,7 @@ from matplotlib.image import imread
 
 import taming
 from taming.cli.main import main
-from tests.identification.arms import COM, MASS, Q0, compiled, noisy, run_of, ur5, with_tool
+from tests.identification.arms import COM, MASS, Q0, compiled, noisy, run_of, swung, ur5, with_tool
 from tests.robots import Oracle, example_robot, load_quietly
 
 QUICK = ["--set=dt=0.002", "--set=experiment.periods=1", "--set=experiment.period=8"]
@@ -59,7 +59,10 @@ def test_a_spreadsheet_in_degrees_is_questioned_and_then_fitted(taming_, tmp_pat
 
 @pytest.mark.parametrize(
     ("choice", "link"),
-    [(["--link", "panda_hand"], "panda_hand"), (["--payload"], "panda_hand_tcp")],
+    [
+        (["--link", "panda_hand", "--lock", "panda_finger_joint1"], "panda_hand"),
+        (["--payload", "--lock-unlogged"], "panda_hand_tcp"),
+    ],
 )
 def test_a_pandas_tool_is_weighed_from_a_table_of_poses(taming_, tmp_path, choice, link):
     source = example_robot("panda_description/urdf/panda.urdf")
@@ -69,7 +72,7 @@ def test_a_pandas_tool_is_weighed_from_a_table_of_poses(taming_, tmp_path, choic
     header = ",".join(f"{what}{j}" for what in ("q", "tau") for j in range(1, 8))
     rows = [[*q, *oracle.gravity(q)] for q in poses]
     np.savetxt(tmp_path / "poses.csv", rows, "%.6f", ",", header=header)
-    flags = ["--static", *choice, "--lock", "panda_finger_joint1"]
+    flags = ["--static", *choice]
 
     status, out, _ = taming_("identify", source, "poses.csv", *flags, "--out", "new.urdf")
     corrected = load_quietly(tmp_path / "new.urdf")
@@ -77,6 +80,86 @@ def test_a_pandas_tool_is_weighed_from_a_table_of_poses(taming_, tmp_path, choic
     assert status == 0 and "cannot determine: xx, xy, xz, yy, yz, zz" in out
     assert corrected.link("payload").inertial.com == pytest.approx((0.01, 0.02, 0.1), abs=1e-5)
     assert "panda_finger_joint1" in corrected.joint_names
+
+
+def write_log(path, data, q=None, tau=None):
+    np.savetxt(
+        path,
+        np.column_stack([data.t, data.q if q is None else q, data.tau if tau is None else tau]),
+    )
+
+
+COLUMNS = ["--column=t=1", "--column=q=2-7", "--column=tau=8-13"]
+
+
+def test_trials_from_the_motors_side_are_fitted_as_the_flags_state_them(taming_, tmp_path):
+    ratios = np.diag([100.0, -100, 100, 50, 50, 50])
+    ratios[5, 4] = 25
+    for seed in range(2):
+        data = swung(with_tool(), seed, phase=2.0 * seed)
+        currents = (data.tau + 0.5) @ np.linalg.inv(ratios) / 0.125
+        write_log(
+            tmp_path / f"{seed}.txt",
+            data,
+            (data.q + np.pi / 2 * np.eye(6)[1]) @ ratios.T,
+            currents,
+        )
+    flags = [*COLUMNS, "--gear", "100,100,100,50,50,50", "--sign", "shoulder_lift_joint=-1"]
+    flags += ["--couple", "wrist_3_joint:wrist_2_joint=25", "--zero", "shoulder_lift_joint=-pi/2"]
+    flags += ["--gain", "1/8", "--payload", "--offsets", "--out", "new.urdf"]
+
+    status, out, _ = taming_("identify", "ur5", "0.txt", "1.txt", *flags)
+    summary = json.loads(taming_("identify", "ur5", "0.txt", "1.txt", *flags, "--json")[1])
+
+    assert status == 0 and "The corrected robot is new.urdf" in out
+    assert "Read from 0.txt, 1.txt (time: column 1)" in out and "- 0.01 × column 3 - 1.5708" in out
+    assert taming.load("new.urdf").link("payload").inertial.mass == pytest.approx(MASS, rel=0.005)
+    assert [x["value"] for x in summary["offsets"]] == pytest.approx([0.5] * 6, abs=0.05)
+    assert summary["readings"][1]["columns"]["torque"]["elbow_joint"] == "12.5 × column 10"
+
+
+@pytest.mark.parametrize(
+    ("case", "status", "words"),
+    [
+        ("right", 0, "no better than your file"),
+        ("amperes", 0, "Settle the doubt"),
+        ("changing", 1, "worse than the file"),
+        ("still", 1, "do not determine the payload's centre"),
+    ],
+)
+def test_only_a_better_robot_is_called_corrected(taming_, tmp_path, case, status, words):
+    data, loaded = swung(ur5()), swung(with_tool())
+    held = (data.t * 1.5 % 5 // 1 == 2)[:, None]
+    q, tau = {
+        "right": (data.q, data.tau),
+        "amperes": (data.q, data.tau / 12),
+        "changing": (data.q, np.where(held, data.tau, loaded.tau)),
+        "still": (0 * data.q + Q0, 0 * data.q + Oracle(with_tool()).gravity(Q0)),
+    }[case]
+    write_log(tmp_path / "log.txt", data, q, tau)
+    flags = [*COLUMNS, "--out", "fit", *["--payload"] * status]
+
+    found, out, _ = taming_("identify", "ur5", "log.txt", *flags)
+
+    assert found == status and words in " ".join(out.split()) and "corrected robot" not in out
+    assert (tmp_path / "fit/identified.urdf").exists() == (status == 0)
+    assert (tmp_path / "fit/identified-held-out.png").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--gain", "twelve"], "--gain: 'twelve' is not a number"),
+        (["--gain", "12,elbow_joint=3"], "--gain 12 has no value"),
+        (["--zero", "elbow_joint=1", "--zero", "elbow_joint=2"], "gives elbow_joint twice"),
+        (["--couple", "elbow_joint=2"], "JOINT:OTHER=RATIO"),
+        (["--column", "q.elbow_joint=3"], "both whole and joint by joint"),
+    ],
+)
+def test_a_flag_that_cannot_be_meant_is_refused(taming_, flags, message):
+    status, _, err = taming_("identify", "ur5", "log.txt", *COLUMNS, *flags)
+
+    assert status == 2 and message in err
 
 
 def test_the_scene_sags_identifies_and_holds(taming_, tmp_path, drawn):

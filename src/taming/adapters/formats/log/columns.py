@@ -21,7 +21,7 @@ class Chooser:
     """Chooses among the columns of one table."""
 
     def __init__(self, table: Table, robot: Robot) -> None:
-        self._at, self._robot, self._joints = table.at, robot, robot.joint_names
+        self.at, self._robot, self._joints = table.at, robot, robot.joint_names
         self._header = [name.strip() for name in table.header]
         self._namer = Namer(robot.joint_names)
         understood = self._namer.columns(self._header)
@@ -52,7 +52,7 @@ class Chooser:
         columns = [column for item in self._items(spec) for column in self._resolved("t", item)]
         if len(columns) not in (1, 2):
             raise InputError(
-                f"{self._at}: {len(columns)} columns are given for the time. Give one, or the "
+                f"{self.at}: {len(columns)} columns are given for the time. Give one, or the "
                 "seconds and then the nanoseconds."
             )
         return columns
@@ -112,10 +112,10 @@ class Chooser:
             return self._header.index(name)
         cure = f"Its columns are numbered from 1 to {len(self._header)}."
         if name and name in self._header:
-            raise InputError(f"{self._at}: several columns are named {name!r}. {cure}")
+            raise InputError(f"{self.at}: several columns are named {name!r}. {cure}")
         if any(self._header) and not name.isdecimal():
             cure = suggestion(name, filter(None, self._header))
-        raise InputError(f"{self._at}: there is no column {name!r}. {cure}")
+        raise InputError(f"{self.at}: there is no column {name!r}. {cure}")
 
     def _counted(self, columns: Sequence[Column]) -> Sequence[str]:
         """Return the joints that columns without their names stand for, if that is beyond doubt.
@@ -133,7 +133,7 @@ class Chooser:
             return joints[:count]
         which = f"{columns[0].name!r} to {columns[-1].name!r}" if columns else "the columns"
         raise InputError(
-            f"{self._at}: {which} count {count} joints, but the robot has {len(joints)}: "
+            f"{self.at}: {which} count {count} joints, but the robot has {len(joints)}: "
             f"{listed(joints)}. Say which joint each is of (--column q.JOINT=COLUMN)."
         )
 
@@ -173,7 +173,7 @@ class Chooser:
         if len(ranked) > 1 and ranked[0].kind == ranked[1].kind:
             first, second = (f"{c.name!r} (column {c.place + 1})" for c in ranked[:2])
             raise InputError(
-                f"{self._at}: both {first} and {second} could be {ranked[0].quantity} of joint "
+                f"{self.at}: both {first} and {second} could be {ranked[0].quantity} of joint "
                 f"{ranked[0].joint!r}."
             )
         return ranked[0]

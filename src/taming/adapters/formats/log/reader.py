@@ -31,8 +31,9 @@ def read_recording(path: Path, robot: Robot, layout: Layout) -> Recording:
         q, tau = (f"{first}-{first + n - 1}" if n > 1 else first for first in (2, 2 + n))
         raise type(error)(
             f"{error}\nTo state what the log holds, give its columns' names or numbers, as in "
-            f"--column t=1 --column q={q} --column tau={tau}. See also --file, --gain, --gear, "
-            "--sign and --zero, which are arguments of read_log in Python."
+            f"--column t=1 --column q={q} --column tau={tau}, or a pattern such as --column "
+            "'q=pos_{joint}'. See also --file, --gain, --gear, --sign and --zero. In Python, "
+            "these are arguments of read_log."
         ) from None
 
 
@@ -141,8 +142,9 @@ def _needed(samples: Samples, robot: Robot, layout: Layout, source: str) -> dict
             f"{source}: no column holds the time. Name one 't' or 'time', give the sampling rate "
             "(--rate HZ), or say that each row is a pose at rest (--static)."
         )
-    for x in series["tau"]:
-        if x.column.quantity == "current" and layout.gains is None:
+    gains = {} if layout.gains is None else layout.gains
+    for joint, x in zip(robot.joint_names, series["tau"], strict=True):
+        if x.column.quantity == "current" and isinstance(gains, Mapping) and joint not in gains:
             raise InputError(
                 f"{x.source}: {x.column.name!r} is a motor's current, and the log has no measured "
                 "torque. Give each joint's gain in N m per ampere (--gain K1,K2,...)."
@@ -182,10 +184,7 @@ def _formulas(
     columns = {}
     for quantity, own in series.items():
         matrix = gearing.torques if quantity == "tau" else gearing.motions
-        names = [
-            f"{x.column.name} of {Path(x.source).name}" if name_files else x.column.name
-            for x in own
-        ]
+        names = [_label(x, name_files) for x in own]
         zeros = gearing.zeros * (quantity == "q")
         factors = matrix(np.diag(sizes[quantity])).T
         columns[QUANTITIES[quantity]] = {
@@ -193,6 +192,12 @@ def _formulas(
             for joint, row, zero in zip(joints, factors, zeros, strict=True)
         }
     return columns
+
+
+def _label(series: Series, with_file: bool) -> str:
+    name = series.column.name
+    name = name if name[0].isalnum() else repr(name)  # A leading dash is no minus sign.
+    return f"{name} of {Path(series.source).name}" if with_file else name
 
 
 def _sum_text(factors: Array, names: Sequence[str], constant: float) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -54,13 +55,13 @@ class Samples:
             series |= block.series(t)
         clock = " + ".join(column.name for column in timed.source.clock)
         if timed.source.clock and len(sources) > 1:
-            clock += f" of {timed.source.table.source}"
+            clock += f" of {Path(timed.source.table.source).name}"
         return cls(series, main.rows, main.source.table.row_word, timed.t, clock)
 
     def complete(self, wanted: Sequence[Series], source: str) -> tuple[Array, Array, list[str]]:
         """Return the places and values of the rows that lack nothing, and notes on the others."""
         t, notes = self.t, []
-        if in_step := all(x.t is t or np.array_equal(x.t, t, equal_nan=True) for x in wanted):  # type: ignore[arg-type]
+        if in_step := all(_same_times(x.t, t) for x in wanted):
             cells = np.column_stack([x.values for x in wanted])
             known = np.isfinite(cells)
             in_step = bool(2 * known.all(axis=1).sum() >= known.sum(axis=0).min())
@@ -118,6 +119,10 @@ class _Block(NamedTuple):
             }
             for quantity, columns in self.source.columns.items()
         }
+
+
+def _same_times(a: Array | None, b: Array | None) -> bool:
+    return a is b or (a is not None and b is not None and np.array_equal(a, b, equal_nan=True))
 
 
 def _interpolated(series: Series, t: Array) -> Array:

@@ -45,11 +45,17 @@ def open_sources(path: Path, robot: Robot, layout: Layout) -> list[Source]:
             )
     if layout.topic is not None and not any(map(is_bag, held)):
         raise InputError(f"{path} is no ROS bag, so it has no topic. Drop --topic.")
-    sources = [_source(file, quantities, robot, layout) for file, quantities in held.items()]
+    sources: list[Source] = []
+    for file, quantities in held.items():
+        timed = next((source.table for source in sources if source.clock), None)
+        sources.append(_source(file, quantities, robot, layout, timed))
     return [source for source in sources if source.clock or source.columns]
 
 
-def _source(path: Path, quantities: Sequence[str], robot: Robot, layout: Layout) -> Source:
+def _source(
+    path: Path, quantities: Sequence[str], robot: Robot, layout: Layout, timed: Table | None
+) -> Source:
+    """`timed` is the table with the log's clock, if that is open already."""
     table: Table
     if is_bag(path):
         table = read_bag(path, layout.topic, layout.renamed)
@@ -58,7 +64,7 @@ def _source(path: Path, quantities: Sequence[str], robot: Robot, layout: Layout)
         if not any(table.header) and not any(map(layout.states, quantities)):
             raise InputError(f"{path}: none of the first {HEADER_WITHIN} lines is a header.")
         if len(table.header) == 1 and "t" not in quantities:
-            table = _folded(table, len(robot.joint_names))
+            table = _folded(table, len(robot.joint_names), timed)
     chooser, columns = Chooser(table, robot), {}
     for quantity in (x for x in quantities if x != "t"):
         if quantity in layout.columns:
@@ -87,9 +93,16 @@ def _by_name(chooser: Chooser, quantity: str, layout: Layout) -> dict[str, Colum
         return chooser.named(quantity, _MOTION)
     kinds = [*_MOTION, "commanded", "planned"]
     torques = chooser.named("tau", [*kinds, "sensor"] if layout.drives else ["sensor", *kinds])
-    if layout.gains is None and torques and all(c.kind != "planned" for c in torques.values()):
+    currents, found = chooser.named("current", _MOTION), {c.kind for c in torques.values()}
+    if not currents or (layout.gains is None and found and "planned" not in found):
         return torques
-    return chooser.named("current", _MOTION) or torques
+    if layout.gains is not None and found - {"commanded", "planned"}:
+        current, torque = (next(iter(own.values())).name for own in (currents, torques))
+        raise InputError(
+            f"{chooser.at}: the gains could be for {current!r} or for {torque!r}. Name the columns "
+            "to take (--column tau=COLUMNS)."
+        )
+    return currents
 
 
 def _refuse_doubles(table: Table, columns: Mapping[str, Mapping[str, Column]]) -> None:
@@ -146,9 +159,13 @@ def _with_units(table: TextTable, namer: Namer) -> TextTable:
     return replace(table, header=header, body=lambda: itertools.islice(table.body(), 1, None))
 
 
-def _folded(table: TextTable, joints: int) -> TextTable:
+def _folded(table: TextTable, joints: int, timed: Table | None) -> TextTable:
     """Read a file with one number on each line as the joints of one sample after another."""
-    if (count := sum(1 for _ in table.body())) % joints:
+    count = sum(1 for _ in table.body())
+    samples = sum(1 for _ in timed.body()) if isinstance(timed, TextTable) else 0
+    if 0 < samples <= count and count % samples == 0:
+        joints = count // samples
+    elif count % joints:
         raise InputError(
             f"{table.source}: has one number on each line, but its {count} lines are not whole "
             f"samples of {joints} joints. Lock any joint that it lacks (--lock JOINT=POSITION)."

@@ -1,3 +1,5 @@
+"""Logs whose own names and cells say what they hold."""
+
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -5,42 +7,21 @@ import pytest
 from numpy.testing import assert_allclose
 
 import taming
-from taming.app.identification import read_log
+from tests.adapters.formats.log.logs import ARM, HEADER, ROWS, Q, T, assert_same, text
 
-ARM = taming.Robot(
-    links=[{"name": name} for name in "abc"],
-    joints=[
-        {"name": "shoulder_joint", "type": "revolute", "parent": "a", "child": "b"},
-        {"name": "wrist_1_joint", "type": "revolute", "parent": "b", "child": "c"},
-    ],
-)
-T = np.arange(6) / 100
-Q = np.column_stack([1.125 + T, -0.5 - 2 * T])
-TAU = np.column_stack([1234.5 + T, -2.5 + T]).round(3)
-ROWS = np.column_stack([T, Q, TAU])
-HEADER = "t,q1,q2,tau1,tau2"
-
-
-def text(header=HEADER, rows=ROWS, separator=",", cell="{:.12g}".format):
-    return header + "\n" + "".join(separator.join(map(cell, row)) + "\n" for row in rows)
+MIDNIGHT = datetime(2025, 1, 31, 23, 59, 59, 980000)
 
 
 def german(x):
     return f"{x:,.3f}".translate(str.maketrans(",.", ".,"))
 
 
-def stamped(spell):
-    return text(rows=[[spell(t), *row] for t, *row in ROWS], cell=str)
+def stamped(spell, time="t"):
+    return text(time + HEADER[1:], [[spell(t), *row] for t, *row in ROWS], cell=str)
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(content, robot=ARM, **settings):
-        data = content if isinstance(content, bytes) else content.encode()
-        (tmp_path / "log.csv").write_bytes(data)
-        return read_log(tmp_path / "log.csv", robot, **settings)
-
-    return read
+def clocked(form, time="t", start=MIDNIGHT):
+    return stamped(lambda t: format(start + timedelta(seconds=t), form), time)
 
 
 SAME = {
@@ -76,6 +57,31 @@ SAME = {
     ),
     "dates": stamped(lambda t: datetime(2025, 1, 1, 23, 59, 59, 980000) + timedelta(seconds=t)),
     "clock": stamped(lambda t: f"10:15:{t:05.2f}"),
+    "past midnight": clocked("%H:%M:%S.%f"),
+    "past midnight, beside the date": clocked("%Y-%m-%d,%H:%M:%S.%f", "Date,Time"),
+    "past the hour": clocked("%M:%S.%f"),
+    "past noon": clocked("%I:%M:%S.%f %p", start=MIDNIGHT.replace(hour=11)),
+    "past one on a dial of twelve": clocked("%I:%M:%S.%f", start=MIDNIGHT.replace(hour=12)),
+    "day first": clocked("%d.%m.%Y %H:%M:%S.%f"),
+    "month first": clocked("%m/%d/%Y %I:%M:%S.%f %p"),
+    "the month's name": clocked("%d-%b-%Y %H:%M:%S.%f"),
+    "durations of pandas": stamped(lambda t: f"0 days 00:00:{t:09.6f}"),
+    "durations of timedelta": stamped(lambda t: timedelta(seconds=86399.98 + t)).replace(
+        "1 day,", "1 day"
+    ),
+    "seconds and nanoseconds": clocked(
+        "17000000%S,%f000", "sec,nanosec", MIDNIGHT.replace(second=7)
+    ),
+    "the same with a prefix": clocked(
+        "%S,%f000", "time_sec,time_nanosec", MIDNIGHT.replace(second=7)
+    ),
+    "motor angles too": text(HEADER + ",theta1,theta2", ROWS[:, [*range(5), 0, 0]]),
+    "a controller's model too": text(
+        "t,q1,q2,actual_current_as_torque_1,actual_current_as_torque_2,target_moment_1,"
+        "target_moment_2",
+        ROWS[:, [*range(5), 0, 0]],
+    ),
+    "currents too": text(HEADER + ",current1,current2", ROWS[:, [*range(5), 0, 0]]),
     "epoch": stamped(lambda t: 1_700_000_000_000 + round(1000 * t)),
     "ROS": text(
         "header.stamp.sec,header.stamp.nanosec,name0,name1,position0,position1,effort0,effort1",
@@ -90,9 +96,24 @@ SAME = {
 
 @pytest.mark.parametrize("name", SAME)
 def test_every_spelling_gives_the_same_recording(read, name):
-    log = read(SAME[name])
+    assert_same(read(SAME[name]))
 
-    assert_allclose(np.column_stack([log.t, log.q, log.tau]), ROWS, atol=1e-6)
+
+def test_a_robot_of_one_joint_needs_no_numbers(read):
+    pendulum = ARM.with_locked(["wrist_1_joint"])
+    rows = np.column_stack([T, Q[:, 0], np.ones(6), ROWS[:, 3]])
+    log = read(text("time,position,velocity,torque", rows), pendulum)
+
+    assert_allclose(np.column_stack([log.t, log.q, log.qd, log.tau]), rows)
+
+
+def test_a_controllers_model_torque_is_taken_last_and_with_a_warning(read):
+    log = read(text("t,q1,q2,target_moment_1,target_moment_2"))
+    header = "t,q1,q2,target_moment_1,target_moment_2,actual_current_1,actual_current_2"
+
+    assert "finds that model, not the robot" in log.notes[0]
+    with pytest.raises(taming.InputError, match="motor's current"):
+        read(text(header, ROWS[:, [*range(5), 0, 0]]))
 
 
 def test_flags_settle_what_the_file_does_not_say(read):
@@ -151,8 +172,10 @@ def test_rows_with_gaps_and_commanded_torques_are_noted(read):
     ],
 )
 def test_a_doubtful_file_says_why(read, content, message):
-    with pytest.raises(taming.InputError, match=f"log.csv.*{message}"):
+    with pytest.raises(taming.InputError, match=f"log.csv.*{message}") as refusal:
         read(content)
+
+    assert "--column t=1 --column q=2-3 --column tau=4-5" in str(refusal.value)
 
 
 def test_a_row_that_lost_a_cell_is_not_read_shifted(read):
