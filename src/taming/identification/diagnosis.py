@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -183,7 +184,7 @@ class Diagnosis:
         return np.asarray(error > np.maximum(1.5 * self.held.noise, least))
 
     def _named(self, chosen: NDArray[np.bool_]) -> str:
-        return ", ".join(self.joints[j].name for j in np.flatnonzero(chosen))
+        return ", ".join(joint.name for joint in compress(self.joints, chosen))
 
 
 def _scales(samples: SmoothedSamples, nominal: Array) -> tuple[Array, Array]:

@@ -68,8 +68,16 @@ def test_a_row_for_each_joint_is_one_log(read):
     assert_same(read(text("time,joint,position,effort", rows, cell=str)))
 
 
-def test_names_of_another_robot_are_never_taken_in_their_order(read):
-    content = export("underscores", messages(CHANGING)).replace("_joint", "_of_left")
+def test_the_name_of_a_trial_is_no_list_of_joints_and_the_order_is_noted(read):
+    log = read(text("name,t,q1,q2,tau1,tau2", [["slow sweep", *row] for row in ROWS], cell=str))
+
+    assert_same(log)
+    assert "taken in the robot's order" in log.notes[0]
+
+
+@pytest.mark.parametrize("form", EXPORTS)
+def test_names_of_another_robot_are_never_taken_in_their_order(read, form):
+    content = export(form, messages(CHANGING)).replace("_joint", "_of_left")
 
     with pytest.raises(taming.InputError, match="no column holds the position"):
         read(content)

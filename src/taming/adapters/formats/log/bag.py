@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from taming.adapters.formats.log.table import Indices
 from taming.errors import InputError, TooLargeError, import_extra, suggestion
 from taming.support.arguments import Array
 
@@ -32,11 +33,11 @@ class BagTable:
     source: str
     at: str
     header: list[str]
-    blocks: list[tuple[dict[int, int], Array, Array]] = field(repr=False)
+    blocks: list[tuple[dict[int, int], Indices, Array]] = field(repr=False)
     superseded: frozenset[int] = frozenset()
     row_word: str = "message"
 
-    def numbers(self, places: Sequence[int]) -> tuple[Array, Array]:
+    def numbers(self, places: Sequence[int]) -> tuple[Indices, Array]:
         count = sum(len(rows) for _, rows, _ in self.blocks)
         values = np.full((count, len(places)), np.nan)
         for own, rows, cells in self.blocks:

@@ -27,8 +27,8 @@ class _Message(NamedTuple):
     values: dict[str, list[str]]
 
 
-def has_joint_names(header: Sequence[str]) -> bool:
-    return _Fields.of(header, ()) is not None
+def has_joint_names(header: Sequence[str], joints: Sequence[str] = ()) -> bool:
+    return _Fields.of(header, joints) is not None
 
 
 def by_joint_names(
@@ -95,6 +95,8 @@ class _Fields:
         if len(self.names) > 1 or cell.startswith(("[", "(")):
             return bool(cell) and not is_numeric(cell)
         names = _listed(cell)
+        if re.search("[,;|]", cell) and len(names) in map(len, self.groups.values()):
+            return True
         single = any(len(places) == 1 for places in self.groups.values())
         return (single or len(names) > 1) and any(rename(name) in joints for name in names)
 

@@ -7,9 +7,11 @@ import numpy as np
 
 from taming.adapters.formats.log import units
 from taming.adapters.formats.log.columns import listed
+from taming.adapters.formats.log.joint_states import has_joint_names
 from taming.adapters.formats.log.layout import QUANTITIES, Gearing, Layout
 from taming.adapters.formats.log.samples import Samples, Series
 from taming.adapters.formats.log.sources import Source, open_sources
+from taming.adapters.formats.log.table import Indices
 from taming.errors import InputError
 from taming.identification.recording import Reading, Recording
 from taming.model.joint import Joint, format_position
@@ -75,13 +77,13 @@ def _recording(path: Path, robot: Robot, layout: Layout) -> Recording:
         values.get("qd"),
         values.get("qdd"),
         source,
-        (*notes, *_torque_notes(series["tau"]), *_order_notes(sources)),
+        (*notes, *_torque_notes(series["tau"]), *_order_notes(sources, robot)),
         locked,
         Reading(source, clock, _formulas(series, sizes, gearing, joints, len(sources) > 1)),
     )
 
 
-def _times(samples: Samples, places: Array, layout: Layout) -> Array | None:
+def _times(samples: Samples, places: Indices, layout: Layout) -> Array | None:
     if layout.rate is not None:
         return places / layout.rate
     return None if samples.t is None else samples.t[places] - samples.t[places].min()
@@ -163,13 +165,20 @@ def _torque_notes(torques: Sequence[Series]) -> Iterator[str]:
         yield f"The torques are commands ({names['commanded']!r}), not measurements."
 
 
-def _order_notes(sources: Sequence[Source]) -> Iterator[str]:
+def _order_notes(sources: Sequence[Source], robot: Robot) -> Iterator[str]:
     for source in sources:
         places = {column.place for own in source.columns.values() for column in own.values()}
         if places & source.table.superseded:
             yield (
                 f"The rows of {source.table.source} name their joints, but the columns are taken "
                 "in the order given. To follow the names, give a pattern like position[{joint}]."
+            )
+        elif not source.table.superseded and has_joint_names(
+            source.table.header, robot.joint_names
+        ):
+            yield (
+                f"The column of names in {source.table.source} names none of the robot's joints, "
+                "so the numbered columns are taken in the robot's order."
             )
 
 

@@ -11,6 +11,7 @@ from taming.adapters.formats.log import units
 from taming.adapters.formats.log.layout import Layout
 from taming.adapters.formats.log.names import Column
 from taming.adapters.formats.log.sources import Source
+from taming.adapters.formats.log.table import Indices
 from taming.errors import InputError
 from taming.identification.recording import trials
 from taming.support.arguments import Array
@@ -32,7 +33,7 @@ class Samples:
     """The columns of a log by quantity and joint. `rows` and `t` are those of the positions."""
 
     series: dict[str, dict[str, Series]]
-    rows: Array
+    rows: Indices
     row_word: str
     t: Array | None
     clock: str
@@ -58,7 +59,7 @@ class Samples:
             clock += f" of {Path(timed.source.table.source).name}"
         return cls(series, main.rows, main.source.table.row_word, timed.t, clock)
 
-    def complete(self, wanted: Sequence[Series], source: str) -> tuple[Array, Array, list[str]]:
+    def complete(self, wanted: Sequence[Series], source: str) -> tuple[Indices, Array, list[str]]:
         """Return the places and values of the rows that lack nothing, and notes on the others."""
         t, notes = self.t, []
         if in_step := all(_same_times(x.t, t) for x in wanted):
@@ -88,7 +89,7 @@ class _Block(NamedTuple):
     """The numbers of one file. Its times `t` count from `start`."""
 
     source: Source
-    rows: Array
+    rows: Indices
     cells: dict[int, Array]
     t: Array | None = None
     start: float = 0.0
@@ -98,7 +99,7 @@ class _Block(NamedTuple):
         columns = [*source.clock, *(c for own in source.columns.values() for c in own.values())]
         places, table = [column.place for column in columns], source.table
         if not places:
-            return cls(source, np.empty(0), {})
+            return cls(source, np.arange(0), {})
         rows, values = table.numbers(places)
         if not np.isfinite(values).any():
             raise InputError(f"{table.at}: no row below the header has a number.")

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from taming.adapters.formats.log.cells import clock_period, decimal_mark, is_numeric, value_of
 from taming.errors import InputError
@@ -19,6 +20,7 @@ HEADER_WITHIN = 200  # Lines that are not empty.
 _SEPARATORS = ",;\t| "
 _ROWS_AT_ONCE, _FOOTER = 10_000, 20
 
+Indices: TypeAlias = NDArray[np.intp]
 Row: TypeAlias = tuple[int, list[str]]
 """A row's line, counted from 1, and its cells."""
 
@@ -39,7 +41,7 @@ class Table(Protocol):
     header: list[str]
     superseded: frozenset[int]
 
-    def numbers(self, places: Sequence[int]) -> tuple[Array, Array]:
+    def numbers(self, places: Sequence[int]) -> tuple[Indices, Array]:
         """Return the number of each row, and its cells at `places`. An empty cell is NaN."""
 
 
@@ -54,7 +56,7 @@ class TextTable:
     superseded: frozenset[int] = frozenset()
     row_word: str = "line"
 
-    def numbers(self, places: Sequence[int]) -> tuple[Array, Array]:
+    def numbers(self, places: Sequence[int]) -> tuple[Indices, Array]:
         """A footer is NaN, and a clock that passes the hour or midnight goes on counting."""
         body, names = self.body(), [self.header[k].strip() or str(k + 1) for k in places]
         lines, blocks, periods = [], [np.empty((0, len(places)))], dict[int, float]()

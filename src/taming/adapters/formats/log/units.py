@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from taming.adapters.formats.log.names import ANGLES, SECONDS, Column
+from taming.adapters.formats.log.table import Indices
 from taming.errors import InputError
 from taming.identification.recording import trials
 from taming.model.joint import Joint
@@ -55,7 +56,7 @@ def position_unit(column: Column, joint: Joint, angles: str | None, source: str)
     return column.unit or (ANGLES[angles] if angles and joint.turns else None)
 
 
-def check_reach(q: Array, rows: Array, column: Column, joint: Joint, at: str) -> None:
+def check_reach(q: Array, rows: Indices, column: Column, joint: Joint, at: str) -> None:
     """Refuse positions without a stated unit that are not plausible in radians or metres."""
     bounds = [abs(x) for x in (joint.limits.lower, joint.limits.upper) if x is not None]
     reach = max([math.tau, *bounds]) if joint.turns else 2 * max(bounds, default=math.inf)
