@@ -74,6 +74,13 @@ def test_offsets_that_were_not_asked_for_are_pointed_out_with_their_effect():
     assert abs(fit.payload.mass - MASS) > 0.1 and not fit.offsets
     assert "-1.5 N m at shoulder_lift_joint" in fit.notes[0] and "wrist_1" not in fit.notes[0]
     assert "the payload is 2 kg" in fit.notes[0] and "--offsets" in fit.notes[0]
+    assert fit.verdict == "doubtful"
+
+
+def test_a_small_offset_is_noted_and_puts_nothing_in_doubt():
+    fit = fitted(edited(swung(with_tool()), offsets=0.1 * np.eye(6)[0]), payload=True)
+
+    assert says(fit, "N m at shoulder_pan_joint") and fit.verdict == "better"
 
 
 @pytest.mark.parametrize("seed", range(6))

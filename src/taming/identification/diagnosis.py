@@ -46,13 +46,19 @@ class OffsetTrial(NamedTuple):
 
     Attributes:
         error, plain_error: Each joint's held-out error with them, and without.
-        mass: The payload's mass with them, if there is one.
+        mass, plain_mass: The payload's mass likewise, if there is one.
     """
 
     offsets: Sequence[Offset]
     error: Array
     plain_error: Array
     mass: float | None
+    plain_mass: float
+
+    def matters(self) -> bool:
+        """Return whether offsets take a fifth off the error, or move the payload's mass by 5%."""
+        moved = self.mass is not None and not math.isclose(self.mass, self.plain_mass, rel_tol=0.05)
+        return moved or bool(np.linalg.norm(self.error) < 0.8 * np.linalg.norm(self.plain_error))
 
 
 @dataclass(frozen=True)
@@ -84,7 +90,8 @@ class Diagnosis:
         yield from self._flaws()
 
     def is_doubtful(self) -> bool:
-        return any(self._misreadings) or any(self._flaws())
+        misled = self.trial is not None and self.trial.matters() and any(self._offsets())
+        return misled or any(self._misreadings) or any(self._flaws())
 
     def _flaws(self) -> Iterator[str]:
         """Yield what speaks against a fit, even if it is better than the file as a whole."""

@@ -19,7 +19,6 @@ from taming.identification.problem import Problem, payload_only, whole_robot
 from taming.identification.recording import Recording
 from taming.identification.result import (
     Fit,
-    HeldOut,
     Offset,
     Parameter,
     Payload,
@@ -79,7 +78,7 @@ def fit(
     parameters = problem.parameters(values, covariance, found.covariance, slope)
     load = problem.payload(x, parameters, covariance) if payload else None
 
-    of_robot, of_linear = (problem.judged(each, held, found) for each in (consistent, linear))
+    of_robot = problem.judged(consistent, held, found)
     diagnosis = Diagnosis(
         joints=joints,
         samples=samples,
@@ -89,7 +88,7 @@ def fit(
         drives=drives,
         payload=bool(payload),
         strain=float(np.sum((found.rows @ (consistent - linear)) ** 2)) / len(linear),
-        trial=None if offsets else _offset_trial(problem, equations, held, of_linear),
+        trial=None if offsets else _offset_trial(problem, equations, held, found),
     )
     verdict, reasons = _judged(diagnosis, parameters, load)
     if load and verdict == "undetermined" and load.mass_uncertainty == math.inf:
@@ -102,7 +101,7 @@ def fit(
         parameters=parameters,
         covariance=covariance,
         base=problem.base,
-        held_out=of_robot if method == "consistent" else of_linear,
+        held_out=of_robot if method == "consistent" else problem.judged(linear, held, found),
         payload=load,
         notes=(*_notes_of(recordings), *diagnosis.notes(), *reasons),
         verdict=verdict,
@@ -159,7 +158,7 @@ def _offsets(
 
 
 def _offset_trial(
-    problem: Problem, equations: LeastSquares, held: NDArray[np.bool_], plain: HeldOut
+    problem: Problem, equations: LeastSquares, held: NDArray[np.bool_], plain: Estimate
 ) -> OffsetTrial | None:
     if (found := equations.estimate(offsets=True)) is None:
         return None
@@ -167,8 +166,9 @@ def _offset_trial(
     return OffsetTrial(
         _offsets(problem, found, found.change, found.covariance),
         problem.judged(values, held, found).error,
-        plain.error,
+        problem.judged(problem.nominal + plain.change, held, plain).error,
         float(values[0]) if problem.base.names[0] == "m" else None,
+        float(problem.nominal[0] + plain.change[0]),
     )
 
 
