@@ -6,7 +6,7 @@ HEADINGS = {
     "Workflow": ("app.workflow", "app.robots"),
     "Robots": ("model",),
     "Equations, kernels and strategies": ("dynamics", "kinematics", "math"),
-    "Identification": ("app.identification", "identification"),
+    "Identification": ("app.identification", "app.logs", "identification"),
     "Control": ("app.runs", "app.doctor", "control", "ports"),
     "Systems": ("systems",),
     "Analyses": ("analysis",),

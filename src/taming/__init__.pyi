@@ -15,7 +15,7 @@ from .analysis.orbits.curves import bifurcation_curve as bifurcation_curve
 from .analysis.orbits.search import fixed_points as fixed_points
 from .app.identification import Identification as Identification
 from .app.identification import identify as identify
-from .app.identification import read_log as read_log
+from .app.logs import read_log as read_log
 from .app.robots import load as load
 from .app.runs import RunWarning as RunWarning
 from .app.runs import load_run as load_run
