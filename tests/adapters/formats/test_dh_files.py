@@ -105,7 +105,7 @@ def test_dh_to_urdf_and_back_keeps_the_table(tmp_path, convention):
 @pytest.mark.parametrize("source", [*EXPECTED, *range(12)])
 def test_urdf_to_dh_and_back_keeps_dynamics_and_poses(tmp_path, source, convention):
     robot = (
-        random_robot(source, 6, mimic=True) if source in range(12) else taming.load(CASES / source)
+        random_robot(source, 6, mimic=True) if source in range(12) else load_quietly(CASES / source)
     )
     taming.WorkflowFacade(robot).export(tmp_path / "arm.toml", convention=convention)
     again = load_quietly(tmp_path / "arm.toml")

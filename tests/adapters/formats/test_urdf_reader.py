@@ -7,8 +7,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import taming
+from taming.adapters.formats.urdf.reader import read_urdf
+from taming.adapters.formats.urdf.writer import urdf_text
 from taming.app.robots import read_robot
-from tests.robots import CASES, EXPECTED, PAIRS
+from tests.robots import CASES, EXPECTED, PAIRS, load_quietly
 
 REFUSED = json.loads((CASES / "invalid" / "expected.json").read_text())
 PLAIN = CASES / "damping-and-friction.urdf"
@@ -29,7 +31,7 @@ def edited(tmp_path):
 @pytest.mark.parametrize("name", EXPECTED)
 def test_each_case_gives_its_expected_values(name, pair):
     case = EXPECTED[name]
-    robot = taming.load(CASES / name).with_joint_order(case["joints"])
+    robot = load_quietly(CASES / name).with_joint_order(case["joints"])
     dyn = taming.WorkflowFacade(robot, *pair).compile()
     q, qd, qdd = case["q"], case["qd"], case["qdd"]
     assert_allclose(dyn.gravity(q), case["gravity_torque"], rtol=0, atol=1e-9)
@@ -162,6 +164,73 @@ def test_a_floating_base_is_fixed_with_a_warning(edited):
 def test_a_zero_effort_limit_means_none(edited):
     robot = taming.load(edited('effort="150"', 'effort="0"'))
     assert [joint.limits.effort for joint in robot.joints] == [None, 150, 150]
+
+
+@pytest.mark.parametrize(
+    ("bounds", "expected"),
+    [
+        ('upper="2"', (0, 2)),
+        ('lower="-2"', (-2, 0)),
+        ('upper="inf"', (0, None)),
+        ('lower="-1" upper="1e16"', (-1, None)),
+        ("", (None, None)),
+        ('upper="0"', (None, None)),
+        ('lower="1" upper="1"', (None, None)),
+    ],
+)
+def test_one_omitted_bound_is_zero_and_equal_bounds_are_none(edited, bounds, expected):
+    robot = taming.load(edited(re.search(r'lower="\S+ upper="\S+', PLAIN.read_text())[0], bounds))
+    limits = robot.joint("shoulder").limits
+    assert (limits.lower, limits.upper) == expected
+    assert read_urdf(urdf_text(robot), "again.urdf").robot == robot
+
+
+def test_the_world_needs_no_declaration_but_any_other_parent_does(edited):
+    weld = '<joint name="weld" type="fixed"><parent link="{}"/><child link="base"/>'
+    weld += '<origin rpy="0 1 0"/></joint></robot>'
+    declared = taming.load(edited("</robot>", '<link name="world"/>' + weld.format("world")))
+    assert taming.load(edited("</robot>", weld.format("world"))) == declared
+    with pytest.raises(taming.ModelError, match="'ground'"):
+        taming.load(edited("</robot>", weld.format("ground")))
+
+
+def test_only_a_file_with_a_capsule_is_written_as_version_1_1(edited):
+    capsule = '<collision><geometry><capsule radius="0.1" length="1"/></geometry></collision>'
+    robot = taming.load(edited("<inertial>", f"{capsule}<inertial>"))
+    assert re.search(r'<robot [^>]*version="1.1"', urdf_text(robot))
+    assert not re.search(r"<robot [^>]*version", urdf_text(taming.load(PLAIN)))
+    assert read_urdf(urdf_text(robot), "again.urdf").robot == robot
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("</robot>", '<loop_joint name="a"/><loop_joint name="b"/></robot>', "1 more place.*loop"),
+        ("</robot>", "<drake:linear_bushing_rpy/></robot>", "force is left out"),
+        ("</robot>", "<mujoco><equality/></mujoco></robot>", "<equality> in <mujoco>.*loop"),
+        ("</robot>", "<gazebo><gravity>False</gravity></gazebo></robot>", "weight"),
+        ("</robot>", "<gazebo><springStiffness>2</springStiffness></gazebo></robot>", "spring"),
+        ("<dynamics ", '<dynamics armature="0.01" ', "armature in <dynamics>.*rotor"),
+    ],
+)
+def test_physics_that_is_not_read_warns_with_its_line(edited, old, new, words):
+    line = PLAIN.read_text().partition(old)[0].count("\n") + 1
+    with pytest.warns(taming.ModelWarning, match=rf"line {line}: .*{words}") as caught:
+        assert taming.load(edited(old, new)) == taming.load(PLAIN)
+    assert len(caught) == 1
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("</robot>", "<gazebo><gravity>true</gravity><mu1>0.2</mu1></gazebo></robot>"),
+        ("</robot>", "<gazebo><springStiffness> 0.0 </springStiffness></gazebo></robot>"),
+        ("</robot>", "<mujoco><compiler/><option gravity='0 0 -9.81'/></mujoco></robot>"),
+        ("<dynamics ", '<dynamics armature="0" '),
+    ],
+)
+def test_an_extension_that_changes_no_physics_is_passed_over(edited, old, new):
+    assert read_robot(edited(old, new)).diagnostics == ()
 
 
 def test_an_origin_may_be_a_quaternion(edited):

@@ -1,17 +1,16 @@
 """Reads URDF."""
 
-import os
-from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 from taming.adapters.formats.urdf.elements import Tag
+from taming.adapters.formats.urdf.extensions import unread_physics
+from taming.adapters.formats.urdf.shapes import read_shapes, with_mesh_paths
 from taming.adapters.formats.urdf.xml_tree import Element, parse_xml
 from taming.errors import ModelError, suggestion
 from taming.model import checks
 from taming.model.checks import Diagnostic
 from taming.model.joint import Drive, Joint, JointType, Limits, Mimic
-from taming.model.link import INERTIA_ENTRIES, Inertial, Link, Shape, ShapeType
+from taming.model.link import INERTIA_ENTRIES, Inertial, Link
 from taming.model.robot import LoadedRobot, Robot
 from taming.model.tree import MAX_JOINTS
 
@@ -26,9 +25,12 @@ def read_urdf(text: str, source: str) -> LoadedRobot:
     parts = {kind: [_part(e, source) for e in root.element.all(kind)] for kind in ("link", "joint")}
     lines = {(kind, tag.text("name")): tag.element.line for kind in parts for tag in parts[kind]}
     materials = {tag.text("name"): tag for tag in root.all("material") if tag.has("name")}
-    diagnostics: list[Diagnostic] = []
-    links = tuple(_link(tag, materials, diagnostics) for tag in parts["link"])
+    diagnostics = list(unread_physics(root.element))
+    links = with_mesh_paths([_link(tag, materials, diagnostics) for tag in parts["link"]], source)
     joints = tuple(_joint(tag, parts["joint"], diagnostics) for tag in parts["joint"])
+    if ("link", "world") not in lines and any(joint.parent == "world" for joint in joints):
+        links += (Link(name="world"),)  # Drake and Gazebo know this link without a declaration.
+        lines["link", "world"] = root.element.line
     fields = _own_fields(root)
     try:
         robot = Robot(links=links, joints=joints, source=source, **fields)
@@ -134,12 +136,15 @@ def _type(tag: Tag, others: list[Tag], diagnostics: list[Diagnostic]) -> JointTy
 
 
 def _limits(tag: Tag | None, kind: JointType) -> Limits:
-    """A zero effort or speed means none, and so do two bounds that are equal or huge."""
+    """An omitted value is zero, as in urdfdom.
+
+    A zero effort or speed means none, and so does a huge value, or two bounds that are equal.
+    """
     given = {
-        key: tag.number(key)
+        key: tag.number(key, 0.0)
         for key in Limits.model_fields
-        if tag and tag.has(key) and "inf" not in tag.text(key).lower()
-        if abs(tag.number(key)) < 1e15
+        if tag and "inf" not in tag.element.attributes.get(key, "").lower()
+        if abs(tag.number(key, 0.0)) < 1e15
     }
     kept = {key: given[key] for key in ("effort", "velocity") if given.get(key, 0) > 0}
     if kind is not JointType.CONTINUOUS and given.get("lower") != given.get("upper"):
@@ -161,52 +166,3 @@ def _stated_drive(tag: Tag | None) -> Drive:
     if not tag:
         return Drive()
     return Drive(viscous=tag.number("damping", 0.0), coulomb=tag.number("friction", 0.0))
-
-
-def read_shapes(
-    link: Tag, kind: str, materials: Mapping[str, Tag], diagnostics: list[Diagnostic]
-) -> Iterator[Shape]:
-    for element in link.element.all(kind):
-        try:
-            tag = Tag(element, link.source, link.owner)
-            yield Shape(origin=tag.origin(), rgba=_color(tag, materials), **_geometry(tag))
-        except ModelError as error:
-            cause = str(error).removeprefix(link.source).partition(": ")[2]
-            diagnostics.append(
-                Diagnostic(f"{cause} That {kind} shape is left out.", line=element.line)
-            )
-
-
-def _geometry(tag: Tag) -> dict[str, Any]:
-    geometry = tag.child("geometry")
-    for kind in ShapeType:
-        if not (shape := geometry.optional(kind)):
-            continue
-        if kind is ShapeType.MESH:
-            uri = shape.text("filename")
-            size = shape.numbers("scale", 3, (1.0, 1.0, 1.0))
-            return {"type": kind, "size": size, "uri": uri, "path": _find(uri, Path(tag.source))}
-        if kind is ShapeType.BOX:
-            return {"type": kind, "size": shape.numbers("size", 3)}
-        keys = ("radius",) if kind is ShapeType.SPHERE else ("radius", "length")
-        return {"type": kind, "size": tuple(map(shape.number, keys))}
-    geometry.refuse(f"holds none of {', '.join(ShapeType)}.")
-
-
-def _color(tag: Tag, materials: Mapping[str, Tag]) -> Any:
-    own = tag.optional("material")
-    for material in (own, own and materials.get(own.element.attributes.get("name", ""))):
-        if material and (color := material.optional("color")):
-            return color.numbers("rgba", 4)
-    return None
-
-
-def _find(uri: str, urdf: Path) -> str | None:
-    """Look beside the file and in each folder above it, with and without the package's name."""
-    scheme, _, name = uri.replace("\\", "/").rpartition("://")
-    names = [name, name.partition("/")[2]] if scheme in ("package", "model") else [name]
-    for folder in urdf.absolute().parents:
-        for candidate in names:
-            if os.path.isfile(folder / candidate):  # noqa: PTH113 (this one never raises)
-                return os.path.normpath(folder / candidate)
-    return None

@@ -28,6 +28,8 @@ def urdf_text(robot: Robot) -> str:
         _link(root, link)
     for joint in robot.joints:
         _joint(root, joint)
+    if root.find(".//capsule") is not None:
+        root.set("version", "1.1")  # Without it urdfdom drops the shape. Older readers refuse it.
     indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
 

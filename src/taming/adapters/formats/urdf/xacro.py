@@ -1,6 +1,5 @@
 """Expands xacro without ROS. Xacro evaluates the expressions in a file: it is for trusted files."""
 
-import os
 import re
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -10,16 +9,18 @@ from types import ModuleType
 from typing import Any
 from xml.dom import minidom
 
+from taming.adapters.formats.urdf.packages import Packages
 from taming.adapters.formats.urdf.reader import read_urdf
 from taming.adapters.formats.urdf.xml_tree import parse_xml, tidied
 from taming.errors import ModelError, import_extra, suggestion
 from taming.model.robot import LoadedRobot
 from taming.support.files import read_text
 
+_ARGUMENT = re.compile(r"""(?:<xacro:arg[^<>]*?name\s*=\s*["']|\$\(arg )\s*([^"')\s]+)""")
 _ONE_AT_A_TIME = threading.Lock()  # The library keeps its state in globals.
 
 
-def expand_xacro(path: Path, arguments: Mapping[str, str]) -> str:
+def expand_xacro(path: Path, arguments: Mapping[str, object]) -> str:
     """Return the URDF text that the xacro file expands to, with these values of its arguments."""
     xacro = import_extra("xacro", "xacro")
     packages = import_extra("xacrodoc.packages", "xacro")  # It answers $(find NAME) without ROS.
@@ -31,23 +32,44 @@ def expand_xacro(path: Path, arguments: Mapping[str, str]) -> str:
         parse_xml(texts[-1], filename)
         return minidom.parseString(tidied(texts[-1]))
 
-    finder = _replaced(packages, "get_path", lambda name: _package(name, path))
+    find = Packages(path).find
+    finder = _replaced(packages, "get_path", lambda name: find(name).as_posix())
+    mappings = {name: _as_text(value) for name, value in arguments.items()}
     try:
         with _ONE_AT_A_TIME, finder, _replaced(xacro, "parse", parse):
-            document = xacro.process_file(str(path), mappings=dict(arguments))
+            document = xacro.process_file(str(path), mappings=mappings)
     except Exception as error:  # An expression in the file can raise anything.
         cause = " ".join(str(error).split())
-        raise ModelError(f"{path}: xacro cannot expand it: {cause}") from None
-    known = re.findall(r"""(?:<xacro:arg[^<>]*?name=["']|\$\(arg )\s*([^"')\s]+)""", "".join(texts))
+        cure = _cure(cause, [name for name in _arguments(texts[:1]) if name not in arguments])
+        raise ModelError(f"{path}: xacro cannot expand it: {cause}{cure}") from None
+    known = _arguments(texts)
     if unknown := arguments.keys() - set(known):
         name = min(unknown)
-        raise ModelError(
-            f"{path}: has no argument {name!r}. {suggestion(name, sorted(set(known)))}"
-        )
+        raise ModelError(f"{path}: has no argument {name!r}. {suggestion(name, known)}")
     return str(document.toprettyxml(indent="  "))
 
 
-def read_xacro(path: Path, arguments: Mapping[str, str]) -> LoadedRobot:
+def _as_text(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _arguments(texts: list[str]) -> list[str]:
+    """Return the names of the arguments that the texts declare or use."""
+    return list(dict.fromkeys(_ARGUMENT.findall(tidied("".join(texts)))))
+
+
+def _cure(cause: str, unset: list[str]) -> str:
+    """Say how to give arguments. A default that names no real file also calls for one."""
+    if missing := re.search(r"Undefined substitution argument (\S+)", cause):
+        return f". Give it with --arg {missing[1]}=VALUE, or as xacro_args in Python or a scene."
+    if not unset or "ROS_PACKAGE_PATH" in cause:
+        return ""
+    names = ", ".join(unset[:8]) + (", ..." if unset[8:] else "")
+    stop = "" if cause.endswith(".") else "."
+    return f"{stop} It may need --arg NAME=VALUE for some of: {names}."
+
+
+def read_xacro(path: Path, arguments: Mapping[str, object]) -> LoadedRobot:
     """Expand a xacro file, and read the URDF that results."""
     text = expand_xacro(path, arguments)
     try:
@@ -67,27 +89,3 @@ def _replaced(module: ModuleType, name: str, function: Callable[..., Any]) -> It
         yield
     finally:
         setattr(module, name, original)
-
-
-def _package(name: str, path: Path) -> str:
-    """Stand in for $(find NAME)."""
-    for folder in _candidates(name, path):
-        if folder.is_dir():
-            return str(folder)
-    raise ModelError(
-        f"the package {name!r} is not in any folder above the file. "
-        "Put it beside this file's package, or add its parent folder to ROS_PACKAGE_PATH."
-    )
-
-
-def _candidates(name: str, path: Path) -> Iterator[Path]:
-    for folder in path.absolute().parents:
-        manifest = folder / "package.xml"
-        if manifest.is_file() and re.search(
-            rf"<name>\s*{re.escape(name)}\s*<", read_text(manifest)
-        ):
-            yield folder
-        yield folder / name
-    for variable, inside in (("ROS_PACKAGE_PATH", ""), ("AMENT_PREFIX_PATH", "share")):
-        for root in filter(None, os.environ.get(variable, "").split(os.pathsep)):
-            yield Path(root, inside, name)

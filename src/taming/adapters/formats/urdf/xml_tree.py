@@ -22,7 +22,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\xa0\ufeff]")
 class Element:
     """An element whose start tag begins at `line` (from 1) and `column` (from 0).
 
-    `closing` is the line and column of its end tag.
+    `closing` is the line and column of its end tag, and `text` the last words directly inside it.
     """
 
     tag: str
@@ -31,6 +31,7 @@ class Element:
     column: int = 0
     closing: tuple[int, int] = (0, 0)
     children: list[Element] = field(default_factory=list)
+    text: str = ""
 
     def all(self, tag: str) -> list[Element]:
         """Return the children with this tag."""
@@ -75,6 +76,11 @@ def parse_xml(text: str, source: str) -> Element:
     def end(tag: str) -> None:
         open_elements.pop().closing = parser.CurrentLineNumber, parser.CurrentColumnNumber
 
+    def words(text: str) -> None:
+        open_elements[-1].text = text.strip() or open_elements[-1].text
+
+    parser.buffer_text = True
+    parser.CharacterDataHandler = words
     parser.StartElementHandler = start
     parser.EndElementHandler = end
     parser.EntityDeclHandler = lambda *_: refuse("XML entities are not read. Write them out.")
