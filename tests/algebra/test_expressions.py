@@ -1,9 +1,12 @@
 import math
 
 import pytest
+import sympy as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import taming
+from taming.algebra.exact.sympy_form import to_sympy
 from taming.algebra.expressions import substitute, to_text, tree_of
 from taming.errors import InputError
 
@@ -28,6 +31,41 @@ def test_parsing_and_printing_agree_with_python(text):
     assert substitute(tree_of(to_text(tree_of(text))), values) == pytest.approx(expected)
 
 
+X = sp.Symbol("x")
+UNARY = [sp.tan, sp.cot, sp.sec, sp.csc, sp.asin, sp.acos, sp.atan, sp.sinh, sp.cosh, sp.tanh]
+UNARY += [sp.Abs, sp.sign, sp.floor, sp.ceiling, sp.Heaviside]
+PRINTED = [
+    *(function(X) for function in UNARY),
+    *(sp.atan2(X, -2), sp.Mod(X, 0.25), sp.Min(X, 0.2), sp.Max(X, X**2, 0.2)),
+    sp.Piecewise((1, (X < -0.5) | (X >= 0.6)), (X, (X > 0) & (X <= 0.4)), (sp.pi, True)),
+]
+
+
+@pytest.mark.parametrize("expression", PRINTED, ids=str)
+def test_what_sympy_prints_is_read_with_sympy_s_values(expression):
+    text = to_text(tree_of(str(expression)))
+    flow = taming.from_equations({"x": text})
+    for x in (-0.7, -0.1, 0.3, 0.6):
+        values = substitute(tree_of(text), {"x": x}), to_sympy(text).subs(X, x)
+        for value in (*values, flow.rate(0.0, [x], {})[0]):
+            assert float(value) == pytest.approx(float(expression.subs(X, x)), rel=1e-13)
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("0 < x <= 1", [0, 0, 1, 0]),
+        ("x < 0 | x > 0 & x > 1", [1, 0, 0, 1]),
+        ("where(~(x ≥ 1), 5, x)", [5, 5, 1, 2]),
+        ("3*(x > 0) - 1", [-1, -1, 2, 2]),
+        ("heaviside(x)", [0, 0.5, 1, 1]),
+    ],
+)
+def test_a_condition_is_one_or_zero(text, values):
+    assert [substitute(tree_of(text), {"x": x}) for x in (-1.0, 0.0, 1.0, 2.0)] == values
+    assert [float(to_sympy(text).subs(X, x)) for x in (-1, 0, 1, 2)] == values
+
+
 @pytest.mark.parametrize("name", ["I", "E", "S", "N", "gamma", "lambda", "θ_0", "sin"])
 def test_any_name_is_a_plain_symbol(name):
     assert tree_of(name) == name
@@ -41,8 +79,14 @@ def test_any_name_is_a_plain_symbol(name):
         ("(a", "bracket"),
         ("a +", "missing"),
         ("", "missing"),
-        ("cosh(a)", "Did you mean 'cos'"),
+        ("coss(a)", "Did you mean 'cos'"),
         ("a/0", "zero"),
+        ("atan2(a)", "takes 2"),
+        ("abs(1,5)", "decimals with a point"),
+        ("a == b", "Compare with <"),
+        ("asin(2)", "finite"),
+        ("Piecewise((a, a > 0))", "True"),
+        ("~" * 30 + "a", "nested"),
         ("sqrt(-1)", "finite"),
         ("9^9^9", "finite"),
         ("((a + b)^9)^9", "degree"),

@@ -10,6 +10,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+import numpy as np
+
+from taming.algebra.graph import nodes
 from taming.errors import InputError, suggestion
 
 ARITHMETIC: dict[str, Callable[..., Any]] = {
@@ -20,15 +23,64 @@ ARITHMETIC: dict[str, Callable[..., Any]] = {
     "^": operator.pow,
     "neg": operator.neg,
 }
-FUNCTIONS = ("sin", "cos", "sqrt", "exp", "log")
 _PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, "neg": 2, "^": 3}
+
+_traced = nodes.NUMPY_FUNCTIONS
+# What each function does to numbers and to the expression graph, and how many arguments it takes.
+FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
+    "sin": (nodes.sin, 1),
+    "cos": (nodes.cos, 1),
+    "tan": (_traced[np.tan], 1),
+    "cot": (lambda x: nodes.cos(x) / nodes.sin(x), 1),
+    "sec": (lambda x: 1 / nodes.cos(x), 1),
+    "csc": (lambda x: 1 / nodes.sin(x), 1),
+    "asin": (_traced[np.arcsin], 1),
+    "acos": (_traced[np.arccos], 1),
+    "atan": (_traced[np.arctan], 1),
+    "atan2": (nodes.atan2, 2),
+    "sinh": (_traced[np.sinh], 1),
+    "cosh": (_traced[np.cosh], 1),
+    "tanh": (_traced[np.tanh], 1),
+    "sqrt": (nodes.sqrt, 1),
+    "exp": (nodes.exp, 1),
+    "log": (nodes.log, 1),
+    "abs": (abs, 1),
+    "sign": (nodes.sign, 1),
+    "floor": (nodes.floor, 1),
+    "ceil": (_traced[np.ceil], 1),
+    "mod": (_traced[np.remainder], 2),
+    "min": (_traced[np.minimum], 2),
+    "max": (_traced[np.maximum], 2),
+    "heaviside": (_traced[np.heaviside], 2),
+    "where": (_traced[np.where], 3),
+}
+# A condition is 1 where it holds, and 0 elsewhere.
+CONDITIONS: dict[str, Callable[..., Any]] = {
+    "<": _traced[np.less],
+    "<=": _traced[np.less_equal],
+    ">": _traced[np.greater],
+    ">=": _traced[np.greater_equal],
+    "&": _traced[np.logical_and],
+    "|": _traced[np.logical_or],
+    "~": _traced[np.logical_not],
+}
+_COMPARISONS = ("<", "<=", ">", ">=")
+ON_TERMS = ARITHMETIC | CONDITIONS | {name: function for name, (function, _) in FUNCTIONS.items()}
+# The names that SymPy prints, and those of NumPy and of textbooks.
+_OTHER_NAMES = {name.capitalize(): name for name in ("abs", "mod", "min", "max", "heaviside")}
+_OTHER_NAMES |= {f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "tan2")}
+_OTHER_NAMES |= {"ceiling": "ceil", "minimum": "min", "maximum": "max", "ln": "log", "sgn": "sign"}
 
 MAX_LENGTH = 500
 MAX_NESTING = 20
 MAX_DEGREE = 32
 
-_TOKEN = re.compile(r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[^\W\d]\w*|\*\*|\S")
-_TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "·": "*", "×": "*", "π": "pi"})
+_TOKEN = re.compile(
+    r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[^\W\d]\w*|\*\*|[<>=!]=|\S"
+)
+_TYPOGRAPHY = str.maketrans(
+    {"−": "-", "–": "-", "·": "*", "×": "*", "π": "pi", "≤": "<=", "≥": ">="}
+)
 
 
 @dataclass(frozen=True)
@@ -66,7 +118,7 @@ def combine(op: str, *args: ExpressionTree) -> ExpressionTree:
 
 def _number(op: str, args: tuple[ExpressionTree, ...]) -> float:
     try:
-        value = (ARITHMETIC.get(op) or getattr(math, op))(*args)
+        value = ON_TERMS[op](*args)
     except (ArithmeticError, ValueError):
         value = math.nan
     if not isinstance(value, float) or not math.isfinite(value):
@@ -75,10 +127,13 @@ def _number(op: str, args: tuple[ExpressionTree, ...]) -> float:
 
 
 def evaluate(tree: ExpressionTree, leaf: Callable[[Any], Any], library: Any) -> Any:
-    """Compute `tree` in another arithmetic: `leaf` gives numbers and symbols, `library` sin..."""
+    """Compute `tree` in another arithmetic, in which `leaf` gives the numbers and the symbols.
+
+    Each function is the one of its name in `library`, or else that of the expression graph.
+    """
     if not isinstance(tree, Operation):
         return leaf(tree)
-    function = ARITHMETIC.get(tree.op) or getattr(library, tree.op)
+    function = getattr(library, tree.op, ON_TERMS[tree.op])
     return function(*(evaluate(arg, leaf, library) for arg in tree.args))
 
 
@@ -124,7 +179,11 @@ def to_text(tree: ExpressionTree) -> str:
     if not isinstance(tree, Operation):
         return _number_text(tree)
     if tree.op in FUNCTIONS:
-        return f"{tree.op}({to_text(tree.args[0])})"
+        return f"{tree.op}({', '.join(map(to_text, tree.args))})"
+    if tree.op == "~":
+        return f"(~{to_text(tree.args[0])})"
+    if tree.op in CONDITIONS:
+        return f"({f' {tree.op} '.join(map(to_text, tree.args))})"
     level = _PRECEDENCE[tree.op]
     if tree.op == "neg":
         return f"-{_operand(tree.args[0], level)}"
@@ -156,7 +215,7 @@ Value: TypeAlias = float | str  # A number, or the text of an expression that ho
 
 
 def tree_of(value: Value) -> ExpressionTree:
-    """Parse `value`: + - * / ^ (or **), brackets, tan and `FUNCTIONS`, numbers, pi, symbols."""
+    """Parse `value`: + - * / ^ (or **), brackets, `FUNCTIONS`, `CONDITIONS`, numbers, symbols."""
     return _parse(value) if isinstance(value, str) else float(value)
 
 
@@ -170,7 +229,7 @@ def _parse(text: str) -> ExpressionTree:
         if len(text) > MAX_LENGTH:
             raise InputError(f"it is longer than the limit of {MAX_LENGTH} characters")
         parser = _Parser(text)
-        tree = parser.sum(0)
+        tree = parser.expression(0)
         parser.expect("")
         if _degree(tree) > MAX_DEGREE:
             raise InputError(f"its degree is above the limit of {MAX_DEGREE}")
@@ -189,6 +248,10 @@ def _degree(tree: ExpressionTree) -> float:
     return sum(degrees) if tree.op in "*/" else max(degrees)
 
 
+def _size(tree: ExpressionTree) -> int:
+    return 1 + sum(map(_size, tree.args)) if isinstance(tree, Operation) else 1
+
+
 class _Parser:
     def __init__(self, text: str) -> None:
         self._tokens = ["", *reversed(_TOKEN.findall(text.translate(_TYPOGRAPHY)))]
@@ -204,9 +267,37 @@ class _Parser:
             raise InputError("it has a comma. Write decimals with a point")
         if not found:
             raise InputError("a closing bracket is missing")
+        if found in ("==", "!="):
+            raise InputError(f"{found} cannot compare rounded numbers. Compare with < or >")
         raise InputError(f"{found!r} is out of place. Write products with *")
 
-    def sum(self, depth: int) -> ExpressionTree:
+    def expression(self, depth: int) -> ExpressionTree:
+        """Comparisons bind before &, and & before |, so `x > 0 & y > 0` needs no brackets."""
+        tree = self._conjunction(depth)
+        while self._take("|"):
+            tree = combine("|", tree, self._conjunction(depth))
+        return tree
+
+    def _conjunction(self, depth: int) -> ExpressionTree:
+        tree = self._comparison(depth)
+        while self._take("&"):
+            tree = combine("&", tree, self._comparison(depth))
+        return tree
+
+    def _comparison(self, depth: int) -> ExpressionTree:
+        if depth <= MAX_NESTING and self._take("~"):
+            return combine("~", self._comparison(depth + 1))
+        left = self._sum(depth)
+        if not (op := self._take(*_COMPARISONS)):
+            return left
+        tree = combine(op, left, middle := self._sum(depth))
+        if op := self._take(*_COMPARISONS):  # As in 0 < x < 1.
+            if _size(middle) > MAX_NESTING:  # It stands in the tree twice.
+                raise InputError("the middle of a chained comparison is too involved. Use &")
+            tree = combine("&", tree, combine(op, middle, self._sum(depth)))
+        return tree
+
+    def _sum(self, depth: int) -> ExpressionTree:
         tree = self._product(depth)
         while op := self._take("+", "-"):
             tree = combine(op, tree, self._product(depth))
@@ -229,7 +320,7 @@ class _Parser:
     def _atom(self, depth: int) -> ExpressionTree:
         token = self._tokens.pop()
         if token == "(":
-            inside = self.sum(depth + 1)
+            inside = self.expression(depth + 1)
             self.expect(")")
             return inside
         if re.match(r"\.?[0-9]", token):
@@ -242,13 +333,40 @@ class _Parser:
             raise InputError(f"{token} is not a finite number")
         return math.pi if token == "pi" else token
 
-    def _call(self, name: str, depth: int) -> ExpressionTree:
-        known = (*FUNCTIONS, "tan")
-        if name not in known:
-            raise InputError(f"{name!r} is not a function. {suggestion(name, known)}")
-        argument = self._atom(depth)
-        if name == "tan":
-            if _degree(argument) > 4:  # Each tangent doubles its argument.
+    def _call(self, written: str, depth: int) -> ExpressionTree:
+        if written == "Piecewise":
+            return self._piecewise(depth + 1)
+        name = _OTHER_NAMES.get(written, written)
+        if name not in FUNCTIONS:
+            raise InputError(f"{written!r} is not a function. {suggestion(written, FUNCTIONS)}")
+        arguments = self._bracketed(lambda: self.expression(depth + 1))
+        if name in ("min", "max") and len(arguments) > 1:
+            return functools.reduce(functools.partial(combine, name), arguments)
+        if name == "heaviside" and len(arguments) == 1:
+            arguments.append(0.5)  # Its value at zero.
+        if len(arguments) != (count := FUNCTIONS[name][1]):
+            cure = ". Write decimals with a point" if len(arguments) > count else ""
+            raise InputError(f"{written} takes {count} argument(s), not {len(arguments)}{cure}")
+        if name == "tan":  # A closed form is a polynomial in sines and cosines.
+            if _degree(arguments[0]) > 4:  # Each tangent doubles its argument.
                 raise InputError("the argument of tan is too involved. Give it a symbol")
-            return combine("/", combine("sin", argument), combine("cos", argument))
-        return combine(name, argument)
+            return combine("/", combine("sin", *arguments), combine("cos", *arguments))
+        return combine(name, *arguments)
+
+    def _piecewise(self, depth: int) -> ExpressionTree:
+        """Read SymPy's form: Piecewise((value, condition), ..., (value, True))."""
+        pieces = self._bracketed(lambda: self._bracketed(lambda: self.expression(depth + 1)))
+        if any(len(piece) != 2 for piece in pieces) or pieces[-1][1] != "True":
+            raise InputError("Piecewise takes pairs (value, condition), and last (value, True)")
+        tree: ExpressionTree = pieces[-1][0]
+        for value, condition in reversed(pieces[:-1]):
+            tree = combine("where", condition, value, tree)
+        return tree
+
+    def _bracketed(self, item: Callable[[], Any]) -> list[Any]:
+        self.expect("(")
+        items = [item()]
+        while self._take(","):
+            items.append(item())
+        self.expect(")")
+        return items

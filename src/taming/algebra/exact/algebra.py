@@ -9,7 +9,7 @@ from typing import Any
 
 from flint import fmpq
 
-from taming.algebra.exact.polynomial import Atom, Polynomial, Ring, rational
+from taming.algebra.exact.polynomial import Atom, Polynomial, Ring, rational, to_float
 from taming.algebra.expressions import (
     ARITHMETIC,
     ExpressionTree,
@@ -100,7 +100,7 @@ class ExactAlgebra:
 
     def sign(self, speed: Scalar) -> Scalar:
         """Return the sign of a linear form of q̇."""
-        form = sorted((powers[0][0][1], float(k)) for powers, k in self.ring.terms(speed))
+        form = sorted((powers[0][0][1], to_float(k)) for powers, k in self.ring.terms(speed))
         return self.ring.variable(("sign", tuple(form))) if form else 0
 
     def potential(self, force: Sequence[Scalar]) -> Scalar | None:

@@ -30,6 +30,11 @@ def rational(x: float) -> Any:
     return fmpq(*(simple if float(simple) == x else Fraction(repr(x))).as_integer_ratio())
 
 
+def to_float(number: Any) -> float:
+    """Return the nearest float to a coefficient. Before 0.9, float() refuses flint's rationals."""
+    return int(number.p) / int(number.q) if isinstance(number, fmpq) else float(number)
+
+
 class Ring:
     """The polynomials in `atoms`, and in the sine and the cosine of each of `angles`.
 

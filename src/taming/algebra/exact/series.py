@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 from flint import fmpq
 
-from taming.algebra.exact.polynomial import Atom, Monomial
+from taming.algebra.exact.polynomial import Atom, Monomial, to_float
 from taming.algebra.scalars import LinearForm, mix, unsigned
 
 # The coefficient of each product of (the state's sines and cosines, its other variables, symbols).
@@ -99,7 +99,7 @@ def collect(terms: Coefficients, smallest: float) -> Series:
     """Return the terms of size `smallest` or more, grouped by their sines and cosines."""
     nested: dict[Monomial, dict[Monomial, dict[Monomial, float]]] = defaultdict(dict)
     for (waves, state, symbols), coefficient in terms.items():
-        if abs(value := float(coefficient)) >= smallest:
+        if abs(value := to_float(coefficient)) >= smallest:
             nested[waves].setdefault(state, {})[symbols] = value
     return [term for waves, group in nested.items() for term in _products(waves, group)]
 

@@ -9,12 +9,58 @@ import sympy
 
 from taming.algebra.exact.polynomial import Atom, Monomial
 from taming.algebra.exact.series import Coefficient, Series
-from taming.algebra.expressions import Value, evaluate, tree_of
+from taming.algebra.expressions import (
+    ARITHMETIC,
+    CONDITIONS,
+    ExpressionTree,
+    Operation,
+    Value,
+    tree_of,
+)
+
+# SymPy's class for each function and condition of `algebra.expressions`, but for sqrt and where.
+SYMPY_FUNCTIONS: dict[str, Any] = {
+    **{name: getattr(sympy, name) for name in ("sin", "cos", "tan", "cot", "sec", "csc", "exp")},
+    **{name: getattr(sympy, name) for name in ("asin", "acos", "atan", "atan2", "log")},
+    **{name: getattr(sympy, name) for name in ("sinh", "cosh", "tanh", "sign", "floor")},
+    **{name.lower(): getattr(sympy, name) for name in ("Abs", "Mod", "Min", "Max", "Heaviside")},
+    "ceil": sympy.ceiling,
+    "<": sympy.StrictLessThan,
+    "<=": sympy.LessThan,
+    ">": sympy.StrictGreaterThan,
+    ">=": sympy.GreaterThan,
+    "&": sympy.And,
+    "|": sympy.Or,
+    "~": sympy.Not,
+}
 
 
-def to_sympy(value: Value) -> Any:
-    """Return a model's value in SymPy. Every name is a plain symbol, even I, E and gamma."""
-    return evaluate(tree_of(value), _leaf, sympy)
+def to_sympy(value: Value, fractions: bool = False) -> Any:
+    """Return a model's value in SymPy. Every name is a plain symbol, even I, E and gamma.
+
+    With `fractions`, a number such as the 1/12 of a rod's inertia becomes a fraction again.
+    """
+
+    def number(tree: ExpressionTree) -> Any:
+        if not isinstance(tree, Operation):
+            if fractions and isinstance(tree, float) and abs(tree) < 1e6:
+                simple = sympy.Rational(tree).limit_denominator(12)
+                return simple if float(simple) == tree else _leaf(tree)
+            return _leaf(tree)
+        if tree.op in CONDITIONS:
+            return sympy.Piecewise((1, condition(tree)), (0, True))
+        if tree.op == "where":
+            test, then, otherwise = tree.args
+            return sympy.Piecewise((number(then), condition(test)), (number(otherwise), True))
+        function = (ARITHMETIC | SYMPY_FUNCTIONS | {"sqrt": sympy.sqrt})[tree.op]
+        return function(*map(number, tree.args))
+
+    def condition(tree: ExpressionTree) -> Any:
+        if not isinstance(tree, Operation) or tree.op not in CONDITIONS:
+            return sympy.Ne(number(tree), 0)
+        return SYMPY_FUNCTIONS[tree.op](*map(condition if tree.op in "&|~" else number, tree.args))
+
+    return number(tree_of(value))
 
 
 def _leaf(leaf: Value) -> Any:

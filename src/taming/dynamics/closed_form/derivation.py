@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from taming.algebra.exact.algebra import ExactAlgebra
-from taming.algebra.exact.polynomial import Polynomial
+from taming.algebra.exact.polynomial import Polynomial, to_float
 from taming.algebra.exact.series import Folder, Series, collect
 from taming.algebra.expressions import Value
 from taming.algebra.scalars import GraphAlgebra, LinearForm, mix
@@ -86,7 +86,7 @@ class Derivation:
         # Keyed by identity, since the two triangles of M share their entries.
         folded = {id(x): fold(terms(x)) for row in rows for x in row}
         largest = max((abs(k) for entry in folded.values() for k in entry.values()), default=0)
-        scale = max(float(largest), _usual_size(self.robot))
+        scale = max(to_float(largest), _usual_size(self.robot))
         series = {key: collect(entry, _RESIDUE * scale) for key, entry in folded.items()}
         return [[series[id(x)] for x in row] for row in rows]
 

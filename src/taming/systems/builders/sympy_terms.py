@@ -6,12 +6,12 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
-from taming.algebra.graph import Term, atan2, cos, exp, floor, if_less, log, power, sign, sin
-from taming.algebra.graph.nodes import NUMPY_FUNCTIONS
+from taming.algebra.exact.sympy_form import SYMPY_FUNCTIONS
+from taming.algebra.expressions import ON_TERMS
+from taming.algebra.graph import Term, if_less, power
 from taming.errors import InputError
 
 
@@ -19,37 +19,14 @@ def _folded(operation: Callable[[Term, Term], Term]) -> Callable[..., Term]:
     return lambda *terms: functools.reduce(operation, terms)
 
 
+# The functions are those that text knows. A condition is 1 or 0.
 _FUNCTIONS: dict[Any, Callable[..., Term]] = {
+    **{kind: ON_TERMS[name] for name, kind in SYMPY_FUNCTIONS.items()},
     sp.Add: _folded(operator.add),
     sp.Mul: _folded(operator.mul),
     sp.Pow: power,
-    sp.sin: sin,
-    sp.cos: cos,
-    sp.tan: NUMPY_FUNCTIONS[np.tan],
-    sp.cot: lambda x: cos(x) / sin(x),
-    sp.sec: lambda x: 1 / cos(x),
-    sp.csc: lambda x: 1 / sin(x),
-    sp.asin: NUMPY_FUNCTIONS[np.arcsin],
-    sp.acos: NUMPY_FUNCTIONS[np.arccos],
-    sp.atan: NUMPY_FUNCTIONS[np.arctan],
-    sp.atan2: atan2,
-    sp.exp: exp,
-    sp.log: log,
-    sp.sinh: NUMPY_FUNCTIONS[np.sinh],
-    sp.cosh: NUMPY_FUNCTIONS[np.cosh],
-    sp.tanh: NUMPY_FUNCTIONS[np.tanh],
-    sp.Abs: abs,
-    sp.sign: sign,
-    sp.floor: floor,
-    sp.Mod: NUMPY_FUNCTIONS[np.remainder],
-    sp.Min: _folded(NUMPY_FUNCTIONS[np.minimum]),
-    sp.Max: _folded(NUMPY_FUNCTIONS[np.maximum]),
-    sp.Heaviside: NUMPY_FUNCTIONS[np.heaviside],
-    # A condition is 1 or 0.
-    sp.StrictLessThan: NUMPY_FUNCTIONS[np.less],
-    sp.StrictGreaterThan: NUMPY_FUNCTIONS[np.greater],
-    sp.LessThan: NUMPY_FUNCTIONS[np.less_equal],
-    sp.GreaterThan: NUMPY_FUNCTIONS[np.greater_equal],
+    sp.Min: _folded(ON_TERMS["min"]),
+    sp.Max: _folded(ON_TERMS["max"]),
     sp.And: _folded(operator.mul),
     sp.Or: _folded(lambda a, b: a + b - a * b),
 }
