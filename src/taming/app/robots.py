@@ -6,7 +6,7 @@ from pathlib import Path
 
 from taming.adapters.formats.urdf.reader import read_urdf
 from taming.errors import InputError, ModelError, suggestion
-from taming.model.checks import diagnose_model
+from taming.model.checks import Diagnostic, diagnose_model
 from taming.model.robot import LoadedRobot, Robot
 from taming.support.files import read_text
 
@@ -19,13 +19,14 @@ def load(
     source: str | os.PathLike[str],
     *,
     address: str | None = None,
-    xacro_args: Mapping[str, str] | None = None,
+    xacro_args: Mapping[str, str | float | bool] | None = None,
 ) -> Robot:
     """Read a robot, warning of what is doubtful in its description.
 
     Args:
-        source: A bundled name, a .urdf, a .xacro, a DH table in .toml, or `coppeliasim:/PATH`.
-            Xacro evaluates the expressions in a file, so give it only files that you trust.
+        source: A bundled name, a .urdf, a .xacro, a DH table in .toml, .csv or .md, or
+            `coppeliasim:/PATH`. Xacro evaluates the expressions in a file, so give it only files
+            that you trust.
         address: CoppeliaSim's HOST:PORT.
         xacro_args: Values for a xacro file's arguments.
 
@@ -39,23 +40,47 @@ def read_robot(
     source: str | os.PathLike[str],
     *,
     address: str | None = None,
-    xacro_args: Mapping[str, str] | None = None,
+    xacro_args: Mapping[str, str | float | bool] | None = None,
 ) -> LoadedRobot:
     """Read a robot as `load` does, but return its diagnostics in place of warning of them."""
-    if isinstance(source, str) and source.startswith("coppeliasim:"):
-        from taming.adapters.simulators.coppeliasim.reader import read_from_scene
-
-        return read_from_scene(source, address)
-    path = locate_robot(source)
-    if path.suffix.lower() == ".toml":
-        from taming.adapters.formats.dh_file import read_dh
-
-        return read_dh(path)
-    if ".xacro" in (suffix.lower() for suffix in path.suffixes):
+    if not is_in_scene(source) and is_xacro(path := locate_robot(source)):
         from taming.adapters.formats.urdf.xacro import read_xacro
 
         return read_xacro(path, xacro_args or {})
+    robot, diagnostics = _read_plain(source, address)
+    if xacro_args:
+        names = ", ".join(xacro_args)
+        diagnostics += (Diagnostic(f"it is no .xacro file, so its arguments do nothing: {names}."),)
+    return LoadedRobot(robot, diagnostics)
+
+
+def _read_plain(source: str | os.PathLike[str], address: str | None) -> LoadedRobot:
+    if is_in_scene(source):
+        from taming.adapters.simulators.coppeliasim.reader import read_from_scene
+
+        return read_from_scene(str(source), address)
+    path = locate_robot(source)
+    if is_dh_table(path):
+        from taming.adapters.formats.dh_file import read_dh
+
+        return read_dh(path)
     return read_urdf(read_text(path, ModelError), str(path))
+
+
+def is_in_scene(source: str | os.PathLike[str]) -> bool:
+    """Return whether `source` names a robot in an open CoppeliaSim scene."""
+    return isinstance(source, str) and source.startswith("coppeliasim:")
+
+
+def is_xacro(path: Path) -> bool:
+    return ".xacro" in (suffix.lower() for suffix in path.suffixes)
+
+
+def is_dh_table(path: Path) -> bool:
+    """Return whether a file holds a DH table. A .txt file may hold a URDF instead."""
+    if path.suffix.lower() == ".txt":
+        return "<robot" not in read_text(path, ModelError)
+    return path.suffix.lower() in (".toml", ".csv", ".tsv", ".md", ".markdown")
 
 
 def locate_robot(source: str | os.PathLike[str]) -> Path:
@@ -64,7 +89,7 @@ def locate_robot(source: str | os.PathLike[str]) -> Path:
     path = bundled.get(name) or Path(name).expanduser()
     if not path.suffix and not os.path.isfile(path):  # noqa: PTH113 (this one never raises)
         raise ModelError(
-            f"{name!r} is neither a bundled robot nor a .urdf, .xacro or .toml file. "
+            f"{name!r} is neither a bundled robot nor a .urdf, .xacro, .toml, .csv or .md file. "
             + suggestion(name, bundled)
         )
     return path

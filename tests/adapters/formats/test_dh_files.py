@@ -82,6 +82,7 @@ def test_a_fault_is_named(tmp_path, old, new, words):
         taming.load(_write(tmp_path, SCARA.replace(old, new, 1)))
 
 
+@pytest.mark.filterwarnings("error::taming.ModelWarning")
 @pytest.mark.parametrize("convention", list(Convention))
 def test_dh_to_urdf_and_back_keeps_the_table(tmp_path, convention):
     geometry = [

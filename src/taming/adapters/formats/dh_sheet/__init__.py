@@ -1,0 +1,1 @@
+"""DH tables as they are published: in CSV, in Markdown or in plain columns."""
