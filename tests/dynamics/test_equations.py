@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from sympy import cos, sin
 
 import taming
-from tests.robots import CASES, EXPECTED, PAIRS, Oracle, random_robot
+from tests.robots import CASES, EXPECTED, PAIRS, Oracle, load_quietly, random_robot
 
 g, l1, l2, m1, m2 = sympy.symbols("g l_1 l_2 m_1 m_2")
 
@@ -51,7 +51,7 @@ def test_awkward_robots_agree_with_pinocchio(source):
     robot = (
         random_robot(source, 3, mimic=source % 2)
         if source in range(8)
-        else taming.load(CASES / source)
+        else load_quietly(CASES / source)
     )
     pair = PAIRS[[*EXPECTED, *range(8)].index(source) % 4]
     assert_matches_pinocchio(taming.WorkflowFacade(robot, *pair).equations(), robot)

@@ -11,7 +11,10 @@ from taming.cli.output import print_outcome
 
 Many = list[str] | None
 RobotName = Annotated[
-    str, typer.Argument(help="A bundled name, a .urdf, .xacro or .toml, or coppeliasim:/PATH.")
+    str,
+    typer.Argument(
+        help="A bundled name, a .urdf, .xacro, .toml, .csv or .md, or coppeliasim:/PATH."
+    ),
 ]
 AddressOption = Annotated[
     str | None, typer.Option(metavar="HOST:PORT", help="The address of CoppeliaSim.")
@@ -87,9 +90,17 @@ def equations(
     symbol: SymbolOption = None,
     lock: LockOption = None,
     bind: BindOption = None,
+    tolerance: Annotated[
+        float | None,
+        typer.Option(
+            min=0,
+            help="Leave out terms with a smaller coefficient, and state the torque error. By "
+            "default none are, but for a CoppeliaSim scene's robot those below about 1e-5.",
+        ),
+    ] = None,
 ) -> None:
     """Print M, C and G in closed form."""
-    from taming.app.robots import pairs, read_edited
+    from taming.app.robots import is_in_scene, pairs, read_edited
     from taming.app.workflow import WorkflowFacade
     from taming.dynamics.closed_form.stages import write_steps
 
@@ -97,6 +108,8 @@ def equations(
     eq = WorkflowFacade(model, kinematics, dynamics).equations(max_terms)
     if coordinate:
         eq = eq.in_coordinates(pairs("--coordinate", coordinate))
+    if tolerance is not None or is_in_scene(robot):
+        eq = eq.rounded(tolerance)
     if steps:
         write_steps(eq, steps, kinematics == "dh", format == "latex", digits)
     print(eq.latex(digits) if format == "latex" else eq.text(digits), end="")

@@ -38,14 +38,15 @@ SYMPY_FUNCTIONS: dict[str, Any] = {
 def to_sympy(value: Value, fractions: bool = False) -> Any:
     """Return a model's value in SymPy. Every name is a plain symbol, even I, E and gamma.
 
-    With `fractions`, a number such as the 1/12 of a rod's inertia becomes a fraction again.
+    With `fractions`, a number such as the 1/12 of a rod's inertia becomes a fraction again. One
+    such as 0.7 stays a decimal.
     """
 
     def number(tree: ExpressionTree) -> Any:
         if not isinstance(tree, Operation):
             if fractions and isinstance(tree, float) and abs(tree) < 1e6:
-                simple = sympy.Rational(tree).limit_denominator(12)
-                return simple if float(simple) == tree else _leaf(tree)
+                simple = sympy.Rational(tree).limit_denominator(24)
+                return simple if float(simple) == tree and simple.q % 5 else _leaf(tree)
             return _leaf(tree)
         if tree.op in CONDITIONS:
             return sympy.Piecewise((1, condition(tree)), (0, True))

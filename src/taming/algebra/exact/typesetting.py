@@ -36,7 +36,10 @@ def entries(name: str, matrix: Any, symmetric: bool = False) -> list[tuple[Any, 
 
 @dataclass(frozen=True)
 class MathPrinter:
-    """Decimals get `digits` significant digits. Terms with a symbol of `leading[0]` come first."""
+    """Decimals get `digits` significant digits. Terms with a symbol of `leading[0]` come first.
+
+    In LaTeX, a symbol named x_dot or x_ddot is an x with dots over it.
+    """
 
     digits: int
     leading: Sequence[Iterable[Any]] = ()
@@ -82,7 +85,46 @@ class MathPrinter:
                 return text
             return re.sub(r"e\+?(-?)0*(\d+)", r" \\cdot 10^{\1\2}", text)
 
-        return type("Printer", (base,), {"_print_Float": decimal})().doprint
+        def dotted(printer: Any, symbol: Any) -> str:
+            if not (match := re.fullmatch(r"(.+)_(d?dot)", symbol.name)):
+                return str(sympy.latex(symbol))
+            name = re.sub(r"(?<=.)(?=_|\d*$)", match[2], match[1], count=1)
+            return str(sympy.latex(sympy.Symbol(name)))
+
+        methods = {"_print_Float": decimal} | (
+            {} if base is StrPrinter else {"_print_Symbol": dotted}
+        )
+        return type("Printer", (base,), methods)().doprint
+
+
+class Typeset:
+    """Equations that print themselves: as text, as a LaTeX document, and in a notebook."""
+
+    def text(self, digits: int = 6) -> str:
+        """Return the equations, one to a line, with `digits` significant digits."""
+        return MathPrinter(digits, self._leading()).text(self._sheet())
+
+    def latex(self, digits: int = 6) -> str:
+        """Return the equations as a LaTeX document."""
+        return MathPrinter(digits, self._leading()).latex(self._sheet())
+
+    def __repr__(self) -> str:
+        return MathPrinter(6, self._leading()).text(self._summary()).rstrip()
+
+    def _repr_latex_(self) -> str:
+        equations = (pair for section in self._summary() for pair in section.equations)
+        lines = MathPrinter(6, self._leading()).aligned(equations)
+        return rf"$$\begin{{aligned}}{lines}\end{{aligned}}$$"
+
+    def _sheet(self) -> list[SheetSection]:
+        raise NotImplementedError
+
+    def _summary(self) -> list[SheetSection]:
+        """Return what a prompt or a notebook shows."""
+        return self._sheet()
+
+    def _leading(self) -> Sequence[Iterable[Any]]:
+        return ()
 
 
 def _wrapped(terms: Iterable[str]) -> str:

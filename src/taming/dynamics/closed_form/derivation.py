@@ -12,7 +12,7 @@ from taming.algebra.exact.algebra import ExactAlgebra
 from taming.algebra.exact.polynomial import Polynomial, to_float
 from taming.algebra.exact.series import Folder, Series, collect
 from taming.algebra.expressions import Value
-from taming.algebra.scalars import GraphAlgebra, LinearForm, mix
+from taming.algebra.scalars import GraphAlgebra, LinearForm, groups, mix
 from taming.algebra.spatial import Rows
 from taming.dynamics.closed_form.coordinates import Coordinates
 from taming.dynamics.formulation import Formulation
@@ -28,6 +28,7 @@ SeriesRows: TypeAlias = list[list[Series]]
 
 MAX_TERMS = 250_000
 _RESIDUE = 1e-14  # A rational 45°, or a DH length's square root, leaves terms smaller than this.
+_PARALLEL = 1e-14
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,12 @@ class Derivation:
                 "and whole powers, with its numbers from mechanism.algebra.scalar(...). Kernels "
                 "take any function of taming.math: use compile()."
             ) from error
+
+    def loose_folder(self, within: float) -> Folder:
+        """Return a folder that sums the angles of joints whose axes are parallel `within` [rad]."""
+        turns = parallel_angles(self.robot, self.coordinates.couplings, max(within, _PARALLEL))
+        sums = (mix((1, form), (1, carried)) for form, carried in turns)
+        return Folder(groups([*sums, *(form for form, _ in turns)]))
 
     def _readable(self, rows: Rows) -> SeriesRows:
         fold, terms = self._folder.fold, self._algebra.ring.terms
@@ -138,7 +145,7 @@ def _angles(robot: Robot) -> Iterator[Value]:
 
 
 def parallel_angles(
-    robot: Robot, couplings: Sequence[Coupling]
+    robot: Robot, couplings: Sequence[Coupling], within: float = _PARALLEL
 ) -> list[tuple[LinearForm, LinearForm]]:
     """Return, for each turning joint, its angle and the sum of the parallel ones before it."""
     generic = GraphAlgebra()  # Symbols get unrelated values, so nothing is parallel by accident.
@@ -149,7 +156,7 @@ def parallel_angles(
         axis, total = run_of.get(body.parent, (np.zeros(3), ()))
         axis = axis @ np.array(compose(body.path, generic).rotation, dtype=float)
         if body.joint.turns:
-            parallel = np.linalg.norm(np.cross(axis, body.joint.axis)) < 1e-14
+            parallel = np.linalg.norm(np.cross(axis, body.joint.axis)) < within
             carried = mix((round(axis @ body.joint.axis), total)) if parallel else ()
             found.append((form, carried))
             axis, total = np.array(body.joint.axis), mix((1, form), (1, carried))

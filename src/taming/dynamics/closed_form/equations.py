@@ -3,21 +3,28 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterable, Mapping
+import decimal
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, TypeAlias
 
+import numpy as np
 import sympy
 
+from taming.algebra.exact.rounding import Rounded, largest_coefficient, rounded
 from taming.algebra.exact.sympy_form import Converter
-from taming.algebra.exact.typesetting import MathPrinter, SheetSection, entries
+from taming.algebra.exact.typesetting import SheetSection
 from taming.dynamics import quantities
 from taming.dynamics.closed_form.derivation import Derivation, SeriesRows
+from taming.dynamics.closed_form.hamilton import Canonical
+from taming.dynamics.closed_form.manipulator_form import ManipulatorForm
 from taming.dynamics.motion import EquationsOfMotion
 from taming.dynamics.quantities import Quantity
 from taming.dynamics.regressor import drive_terms, parameter_names, standard_parameters
 from taming.kinematics.jacobians import Axes
 from taming.model.robot import Robot
+from taming.support.arguments import Array, non_negative
 
 Fetch: TypeAlias = Callable[[str, Callable[[], Any]], Any]
 Matrix: TypeAlias = Any  # An immutable SymPy matrix. SymPy ships no types.
@@ -36,20 +43,26 @@ def _standard_parameters(motion: EquationsOfMotion, drives: tuple[str, ...]) -> 
 
 _JOINT_POSITIONS = Quantity("joint_positions", ("q",), _joint_positions)
 _STANDARD_PARAMETERS = Quantity("standard_parameters", (), _standard_parameters)
+_NEVER_ROUNDED = _JOINT_POSITIONS, _STANDARD_PARAMETERS, quantities.REGRESSOR
+_TERMS = quantities.MASS_MATRIX, quantities.CORIOLIS_MATRIX, quantities.GRAVITY, quantities.PASSIVE
+_NEARLY_PARALLEL = 0.01  # [rad]
 
 
-class Equations:
+class Equations(ManipulatorForm):
     """M(q) q̈ + C(q, q̇) q̇ + G(q) + F(q, q̇) = τ in SymPy, each part built on first use.
 
     Attributes:
         q: The coordinates, q1 ... qn in the order of `robot.joint_names`.
         qd: Their rates, named qdot1 ... so that SymPy draws the dot. `qdd` is the next derivative.
         tau: The generalised force on each coordinate.
+        tolerance: That of `rounded`. It is zero for the exact equations.
     """
 
-    def __init__(self, derivation: Derivation, fetch: Fetch) -> None:
+    def __init__(self, derivation: Derivation, fetch: Fetch, tolerance: float = 0.0) -> None:
         derivation.robot.require_motion()
         self._derivation, self._fetch = derivation, fetch
+        self.tolerance = tolerance
+        self._roundings: dict[tuple[Any, ...], list[list[Rounded]]] = {}
 
         self.q, self.qd, self.qdd = (
             tuple(map(sympy.Symbol, derivation.coordinates.rate_names(order))) for order in range(3)
@@ -142,66 +155,124 @@ class Equations:
         """
         given = {**(definitions or {}), **named}
         coordinates = self._derivation.coordinates.changed(given, self.robot.parameters)
-        return Equations(
-            dataclasses.replace(self._derivation, coordinates=coordinates), self._fetch
+        derivation = dataclasses.replace(self._derivation, coordinates=coordinates)
+        return Equations(derivation, self._fetch, self.tolerance)
+
+    def rounded(self, tolerance: float | None = None) -> Equations:
+        """Return the equations without the terms whose coefficient is below `tolerance`.
+
+        Joints that are parallel to about that tolerance fold into sums of angles. `torque_error`
+        bounds the effect. The regressor and its parameters stay exact.
+
+        Args:
+            tolerance: In SI units. The default is 1e-5, or less for a robot so light that this
+                would take much of its mass matrix.
+        """
+        tolerance = self._fine_tolerance() if tolerance is None else tolerance
+        return Equations(self._derivation, self._fetch, non_negative(tolerance, "tolerance"))
+
+    def torque_error(
+        self, speed: float = 1.0, acceleration: float = 1.0, travel: float = 1.0
+    ) -> Array:
+        """Return the most by which rounding changes M q̈ + C q̇ + G + F, for each coordinate.
+
+        The bound [N m or N] holds in every pose. A symbol counts as at most 1 in size.
+
+        Args:
+            speed: The largest size of each q̇. `acceleration` is that of each q̈.
+            travel: The largest size of a q that is in no sine or cosine, such as a slider's.
+        """
+        speed, acceleration = (
+            non_negative(speed, "speed"),
+            non_negative(acceleration, "acceleration"),
+        )
+        sizes, total = {"qd": speed, "q": non_negative(travel, "travel")}, np.zeros(len(self.q))
+        factors = acceleration, speed, 1.0, 1.0
+        for quantity, factor in zip(_TERMS, factors, strict=True) if self.tolerance else ():
+            total += [factor * sum(x.error(sizes) for x in row) for row in self._rounded(quantity)]
+        return total
+
+    def _fine_tolerance(self) -> float:
+        M = self._series(quantities.MASS_MATRIX)
+        diagonal = [size for i, row in enumerate(M) if (size := largest_coefficient(row[i]))]
+        bound = min(1e-5, 1e-4 * max(diagonal, default=1.0), 0.1 * min(diagonal, default=1.0))
+        return float(f"1e{math.floor(math.log10(bound) + 1e-9)}")
+
+    @cached_property
+    def header(self) -> SheetSection:
+        positions = zip(self.robot.joint_names, self.joint_positions, strict=True)
+        joints = "; ".join(f"{name} is at {position}" for name, position in positions)
+        notes = [f"{joints}.", "Entries that are zero are left out."]
+        return SheetSection(self.robot.name, notes + self._rounding_notes())
+
+    def _rounding_notes(self) -> list[str]:
+        if not self.tolerance:
+            return []
+        still, moving = (_rounded_up(self.torque_error(x, x).max()) for x in (0.0, 1.0))
+        ones = ["every speed and acceleration"]
+        ones += ["every symbol"] if self.robot.parameters else []
+        unit, joints = "N m", [body.joint for body in self.robot.tree.bodies]
+        if not all(joint.turns for joint in joints):
+            unit = "N m or N"
+        if unit != "N m" or any(x.has(*self.q) for x in self.F):
+            ones.append("every slider's or spring's position")
+        notes = [
+            f"Terms with a coefficient below {self.tolerance:g} are left out. The torques differ "
+            f"from the exact ones by at most {still} {unit} at rest, and {moving} {unit} in "
+            f"motion, with {' and '.join(ones)} up to 1 in SI units."
+        ]
+        exact = self._series(quantities.MASS_MATRIX)
+        if lost := [str(q) for i, q in enumerate(self.q) if exact[i][i] and self.M[i, i] == 0]:
+            notes.append(f"That leaves {', '.join(lost)} with no inertia, so M has no inverse.")
+        return notes
+
+    def _canonical(self) -> Canonical:
+        return Canonical(
+            offset=sympy.zeros(len(self.q), 1),
+            potential=self.potential_energy,
+            force=sympy.Matrix(self.tau) - self.G - self.F,
+            inertial_force=self.C.T * sympy.Matrix(self.qd),
         )
 
-    def text(self, digits: int = 6) -> str:
-        """Return the entries of M, C and G, one to a line, with `digits` significant digits."""
-        return MathPrinter(digits, (self.qdd, self.qd)).text(sheet(self))
+    def _first_order(self) -> Matrix:
+        return self.G + self.F  # C q̇ is of second order in the speeds.
 
-    def latex(self, digits: int = 6) -> str:
-        """Return the entries of M, C and G as a LaTeX document."""
-        return MathPrinter(digits, (self.qdd, self.qd)).latex(sheet(self))
-
-    def __repr__(self) -> str:
-        return MathPrinter(6, (self.qdd, self.qd)).text([motion_section(self)]).rstrip()
-
-    def _repr_latex_(self) -> str:
-        lines = MathPrinter(6, (self.qdd, self.qd)).aligned(motion_section(self).equations)
-        return rf"$$\begin{{aligned}}{lines}\end{{aligned}}$$"
+    def _parameters(self) -> Sequence[Any]:
+        return [sympy.Symbol(name) for name in self.robot.parameters]
 
     def _key(self, quantity: Quantity, *settings: Any) -> str:
         request = (quantity.name, *settings)
         return f"{self._derivation.coordinates.couplings} {self._derivation.max_terms} {request}"
 
-    def _matrix(self, *request: Any) -> Matrix:
+    def _series(self, *request: Any) -> SeriesRows:
         rows: SeriesRows = self._fetch(
             self._key(*request), partial(self._derivation.series, *request)
         )
+        return rows
+
+    def _rounded(self, *request: Any) -> list[list[Rounded]]:
+        if request not in self._roundings:
+            folder = self._derivation.loose_folder(min(10 * self.tolerance, _NEARLY_PARALLEL))
+            self._roundings[request] = _each_distinct(
+                lambda series: rounded(series, folder, self.tolerance), self._series(*request)
+            )
+        return self._roundings[request]
+
+    def _matrix(self, quantity: Quantity, *settings: Any) -> Matrix:
+        if self.tolerance and quantity not in _NEVER_ROUNDED:
+            rows = [[x.series for x in row] for row in self._rounded(quantity, *settings)]
+        else:
+            rows = self._series(quantity, *settings)
         converter = Converter({"q": self.q, "qd": self.qd, "qdd": self.qdd})
-        distinct = {id(series): series for row in rows for series in row}
-        built = {key: converter.expression(series) for key, series in distinct.items()}
-        return sympy.ImmutableMatrix([[built[id(series)] for series in row] for row in rows])
+        return sympy.ImmutableMatrix(_each_distinct(converter.expression, rows))
 
 
-def heading_section(eq: Equations) -> SheetSection:
-    positions = zip(eq.robot.joint_names, eq.joint_positions, strict=True)
-    joints = "; ".join(f"{name} is at {position}" for name, position in positions)
-    return SheetSection(eq.robot.name, [f"{joints}.", "Entries that are zero are left out."])
+def _each_distinct(function: Callable[[Any], Any], rows: list[list[Any]]) -> list[list[Any]]:
+    """Apply `function` to each entry, but once to those that the two triangles of M share."""
+    distinct = {id(x): x for row in rows for x in row}
+    results = {key: function(x) for key, x in distinct.items()}
+    return [[results[id(x)] for x in row] for row in rows]
 
 
-def term_sections(eq: Equations) -> dict[str, SheetSection]:
-    sections = {
-        "M": SheetSection(
-            "Mass matrix, which is symmetric", (), entries("M", eq.M, symmetric=True)
-        ),
-        "C": SheetSection("Coriolis matrix", (), entries("C", eq.C)),
-        "G": SheetSection("Gravity torque", (), entries("G", eq.G)),
-    }
-    if any(eq.F):
-        sections["F"] = SheetSection("Friction and springs", (), entries("F", eq.F))
-    return sections
-
-
-def motion_section(eq: Equations) -> SheetSection:
-    return SheetSection("Equations of motion", (), [*zip(eq.tau, eq.torque, strict=True)])
-
-
-def sheet(eq: Equations) -> list[SheetSection]:
-    """Return the sections to print. The whole equations are included only where they are short."""
-    return [
-        heading_section(eq),
-        *term_sections(eq).values(),
-        *([motion_section(eq)] if len(eq.q) <= 3 else []),
-    ]
+def _rounded_up(bound: float) -> str:
+    return f"{float(decimal.Context(2, decimal.ROUND_UP).create_decimal(bound)):g}"

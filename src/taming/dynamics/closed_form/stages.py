@@ -8,12 +8,8 @@ import sympy
 
 from taming.algebra.exact.sympy_form import to_sympy
 from taming.algebra.exact.typesetting import MathPrinter, SheetSection, entries
-from taming.dynamics.closed_form.equations import (
-    Equations,
-    heading_section,
-    motion_section,
-    term_sections,
-)
+from taming.dynamics.closed_form.equations import Equations
+from taming.dynamics.closed_form.manipulator_form import motion_section, term_sections
 from taming.kinematics.dh.tables import dh_geometry
 from taming.model.dh_table import Convention
 from taming.model.link import Inertial
@@ -39,7 +35,7 @@ def write_steps(eq: Equations, folder: Path, dh: bool, latex: bool, digits: int)
         "motion": [motion_section(eq)],
     }
     for i, (name, sections) in enumerate(stages.items(), 1):
-        text = (printer.latex if latex else printer.text)([heading_section(eq), *sections])
+        text = (printer.latex if latex else printer.text)([eq.header, *sections])
         write_text(folder / f"{i}_{name}.{'tex' if latex else 'txt'}", text)
 
 

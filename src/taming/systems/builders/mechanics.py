@@ -92,7 +92,9 @@ class Mechanics:
     acceleration: StateFunction | None = None
     positions: StateFunction | None = None
 
-    def flow(self, form: Form = "lagrangian", **more: Any) -> MechanicalFlow:
+    def flow(
+        self, form: Form = "lagrangian", kind: type[MechanicalFlow] = MechanicalFlow, **more: Any
+    ) -> MechanicalFlow:
         if form not in ("lagrangian", "hamiltonian"):
             raise InputError(f"The form is 'lagrangian' or 'hamiltonian', not {form!r}.")
         n = len(self.names.coordinates)
@@ -115,9 +117,7 @@ class Mechanics:
             bodies["momenta"] = lambda t, y, p: y[n:]
         conservative = self.force is None and not self._traced(self.lagrangian).timed
         flow = {"rate": rate, "energy": total, "conservative": conservative, "observables": bodies}
-        return MechanicalFlow(
-            self.names, form, embedding, parameters=self.parameters, **flow, **more
-        )
+        return kind(self.names, form, embedding, parameters=self.parameters, **flow, **more)
 
     def _traced(self, body: StateFunction) -> Formula:
         return traced(body, 2 * len(self.names.coordinates), list(self.parameters), "A mechanism")

@@ -4,15 +4,16 @@ import functools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
 from taming.algebra import graph
-from taming.algebra.expressions import evaluate, tree_of
+from taming.algebra.expressions import evaluate, natural_order, symbols, tree_of
 from taming.algebra.graph import Term
 from taming.errors import InputError, suggestion
 from taming.support.arguments import finite_number
+from taming.systems.builders.lagrangian_flow import LagrangianFlow
 from taming.systems.builders.mechanics import (
     Form,
     MechanicalFlow,
@@ -80,14 +81,15 @@ def from_lagrangian(
     angles: Iterable[Any] | None = None,
     period: Expression = None,
     form: Form = "lagrangian",
-) -> MechanicalFlow:
-    """Return the flow of d/dt ∂L/∂q̇ - ∂L/∂q = F.
+) -> LagrangianFlow:
+    """Return the flow of d/dt ∂L/∂q̇ - ∂L/∂q = F. Its `equations()` are those in symbols.
 
     Args:
         lagrangian: L(t, q, q̇).
         coordinates: Symbols, or functions of time such as `dynamicsymbols` makes.
         velocities: The velocities' symbols. By default x has `x_dot`, which is also x.diff(t).
-        parameters: The value of every other symbol.
+        parameters: The value of every other symbol. Without this argument, they get their values
+            later: from `with_parameters`, or from the `parameters` of a run.
         forces: F(t, q, q̇), for each coordinate: damping and drive.
         positions: Points, (x, y) or (x, y, z), for trajectories and animations.
         angles: By default, the coordinates in which L, and any force, has the period 2π.
@@ -98,11 +100,16 @@ def from_lagrangian(
     if velocities is not None:
         names = replace(names, velocities=_paired(velocities, names, "velocities"))
     x = [*names.coordinates, *names.velocities]
+    used = _symbols_in([lagrangian, forces, positions, period]) if parameters is None else set()
+    unset = sorted(used - {"t", *x}, key=natural_order)
+    values |= {name: math.log(3 + i) for i, name in enumerate(unset)}  # To find the angles by.
     L, force = state_function(lagrangian, x), _forces(forces, names, x)
     angles = _angles(L, force, x, values) if angles is None else angles
     names = replace(names, angles=names_of(angles))
     mechanics = Mechanics(names, values, L, force, positions=_optional(positions, x))
-    return mechanics.flow(form, period=_optional(period, ()))
+    given = lagrangian, None if forces is None else list(forces)
+    more = {"period": _optional(period, ()), "given": given, "unset": unset}
+    return cast(LagrangianFlow, mechanics.flow(form, LagrangianFlow, **more))
 
 
 def from_hamiltonian(
@@ -151,6 +158,14 @@ def _converted(x: Any, symbol: Callable[[str], Term]) -> Any:
     return to_term(x, lambda leaf: symbol(name_of(leaf)))
 
 
+def _symbols_in(x: Any) -> set[str]:
+    if isinstance(x, str):
+        return set(symbols(tree_of(x)))
+    if hasattr(x, "free_symbols"):
+        return {symbol.name for symbol in x.free_symbols}
+    return set().union(*map(_symbols_in, x)) if isinstance(x, Iterable) else set()
+
+
 def _look_up(known: Mapping[str, Term], name: str) -> Term:
     if name not in known:
         raise InputError(
@@ -172,8 +187,8 @@ def _forces(
     return _optional(forces, x)
 
 
-def _paired(symbols: Sequence[Any], names: Names, what: str) -> list[str]:
-    if len(paired := names_of(symbols)) != len(names.coordinates):
+def _paired(given: Sequence[Any], names: Names, what: str) -> list[str]:
+    if len(paired := names_of(given)) != len(names.coordinates):
         raise InputError(f"Give one of `{what}` for each of {', '.join(names.coordinates)}.")
     return paired
 
