@@ -168,7 +168,10 @@ def test_symbols_may_stand_anywhere(kinematics, convention):
 
 
 def test_a_spherical_pendulum_has_a_squared_sine():
-    rows = [{"alpha": "pi/2", "mass": 0}, {"a": "l_1", "theta": "q - pi/2", "mass": "m_1"}]
+    rows = [
+        {"alpha": "pi/2", "theta": "q", "mass": 0},
+        {"a": "l_1", "theta": "q - pi/2", "mass": "m_1"},
+    ]
     eq = taming.WorkflowFacade(taming.Robot.from_dh(rows)).equations()
     assert eq.M[0, 0] == m1 * l1**2 * sin(eq.q[1]) ** 2
 

@@ -191,6 +191,19 @@ def test_what_has_no_answer_says_why(ask, error, words):
         ask()
 
 
+def test_an_equilibrium_is_judged_at_the_system_s_own_scale():
+    morse = equations("m*x_dot^2/2 - D*(1 - exp(-a*(x - r)))^2")
+    atom = {"m": 1.6e-27, "D": 7e-19, "a": 2e10, "r": 7.4e-11}
+    assert float(morse.normal_modes(7.4e-11, atom).squares[0]) == pytest.approx(3.5e29)
+    with pytest.raises(taming.InputError, match="no equilibrium"):
+        morse.normal_modes(7.5e-11, atom)
+
+
+def test_a_spring_beyond_a_gap_counts_only_in_contact():
+    K = equations("x_dot^2/2 - k*max(x - d, 0)^2/2").linearize().K
+    assert [numbers(K, {"k": 3, "d": d}).item() for d in (1, -1)] == [0, 3]
+
+
 def test_a_magnetic_field_splits_the_frequencies_of_the_state_matrix():
     A = equations(MAGNETIC, ["x", "y"]).linearize(parameters={"B": 1.5}).A
     assert_allclose(np.sort(np.linalg.eigvals(numbers(A, {})).imag), [-2, -0.5, 0.5, 2])

@@ -341,7 +341,8 @@ class _Parser:
             raise InputError(f"{written!r} is not a function. {suggestion(written, FUNCTIONS)}")
         arguments = self._bracketed(lambda: self.expression(depth + 1))
         if name in ("min", "max") and len(arguments) > 1:
-            return functools.reduce(functools.partial(combine, name), arguments)
+            extreme: ExpressionTree = functools.reduce(functools.partial(combine, name), arguments)
+            return extreme
         if name == "heaviside" and len(arguments) == 1:
             arguments.append(0.5)  # Its value at zero.
         if len(arguments) != (count := FUNCTIONS[name][1]):

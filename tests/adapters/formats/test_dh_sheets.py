@@ -14,8 +14,8 @@ ROWS = [("pi/2", 0, 0.2, "q"), (0, 0.425, 0, "q - pi/2"), ("-pi/2", 0, "q + 0.05
 CLEAN = "alpha,a,d,theta\npi/2,0,0.2,q1\n0,0.425,0,q2 - pi/2\n-pi/2,0,q3 + 0.05,0\n"
 SPELLINGS = {
     "clean.csv": CLEAN,
-    "spreadsheet.csv": """sep=;\nDH-Parameter;;;;\n\nNr;θ [°];d [mm];a [cm];α [°];
-        1;θ1;200;0;90;\n;;;;;\n2;θ2-90;0;42,5;0;\n3;0;d3*+50;0;−90;""".replace("Nr", "No."),
+    "spreadsheet.csv": """sep=;\nDH-Parameter;;;;\n\nNo.;θ [°];d [mm];a [cm];α [°];
+        1;θ1;200;0;90;\n;;;;;\n2;θ2-90;0;42,5;0;\n3;0;d3*+50;0;−90;""",
     "units-in-cells.tsv": """i\tαᵢ\taᵢ\tdᵢ\tθᵢ\n1\t90°\t0\t200 mm\tθ₁
         2\t0°\t0.425 m\t–\tθ₂ − 90º\n3\t-90 deg\t0\td₃ (variable) + 5cm\t0""",
     "units-in-a-row.csv": """Joint,Type,Link twist,Link length,Link offset,Joint angle,Offset
@@ -129,6 +129,9 @@ def test_an_inertia_is_a_whole_matrix_and_a_symbol_has_no_unit(saved):
         ("alpha", "Modified DH and not standard DH\nalpha", "both conventions"),
         (CLEAN, "alpha,a,d,theta", "0 rows"),
         (CLEAN, "alpha;a (mm);d\n0;1,200;0", "line 2: .*decimals or thousands"),
+        (CLEAN, "alpha;a (mm);d\n0;1.200;0", "line 2: .*decimals or thousands"),
+        ("0.425", "n/a", "line 3: in the column a, it is empty"),
+        ("0.425", "(0.425)", "line 3: .*may mean a minus sign"),
         (CLEAN, "i,alpha,a,d\n2,0,1,0\n1,0,1,0", "line 3: row 1 comes after row 2"),
     ],
     ids=lambda text: text[:20],
@@ -163,6 +166,7 @@ def test_what_looks_like_a_slip_warns_with_its_line(saved, text, line, words):
         (CLEAN.replace("- pi/2", "+ 2*pi").replace("0.425", "10"), 3),
         (CLEAN.replace(",a,d,", ",a [m],d [m],").replace("0.425", "25"), 3),
         (CLEAN.replace("theta", "theta,type") + "0,0,0.1,0,Fixed", 3),
+        ("```\nalpha;a (mm);d\n;mm;m\n0;89.159;0.5\n```", 1),
         ("alpha,a,d,theta\n0,1,0,0\n0,1,0,0\n0,0,q,0", 3),
         ("i,alpha,a,d,theta\n0 (base),pi,0,0,0\n1,0,1,0,q1", 1),
         ("joint,alpha,a,d,theta\nBase,pi/2,0,0,0\nElbow,0,1,0,0", 2),

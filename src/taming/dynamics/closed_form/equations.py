@@ -198,7 +198,7 @@ class Equations(ManipulatorForm):
         bound = min(1e-5, 1e-4 * max(diagonal, default=1.0), 0.1 * min(diagonal, default=1.0))
         return float(f"1e{math.floor(math.log10(bound) + 1e-9)}")
 
-    @cached_property
+    @property
     def header(self) -> SheetSection:
         positions = zip(self.robot.joint_names, self.joint_positions, strict=True)
         joints = "; ".join(f"{name} is at {position}" for name, position in positions)

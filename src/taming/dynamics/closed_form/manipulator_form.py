@@ -16,7 +16,7 @@ Pose: TypeAlias = Sequence[Any] | Mapping[Any, Any] | None
 
 
 class ManipulatorForm(Typeset):
-    """A subclass gives the symbols, the terms of the equation, and the three private methods."""
+    """A subclass gives the symbols, the terms of the equation, and the methods left open."""
 
     q: tuple[Any, ...]
     qd: tuple[Any, ...]
@@ -27,7 +27,11 @@ class ManipulatorForm(Typeset):
     G: Any
     F: Any
     torque: Any
-    header: SheetSection
+
+    @property
+    def header(self) -> SheetSection:
+        """The title and the notes that come before the printed terms."""
+        raise NotImplementedError
 
     def hamilton(self, solved: bool = True) -> HamiltonEquations:
         """Return the Hamiltonian and Hamilton's equations.

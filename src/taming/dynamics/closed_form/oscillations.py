@@ -15,8 +15,8 @@ from taming.algebra.exact.tidying import tidy
 from taming.algebra.exact.typesetting import SheetSection, Typeset, entries
 from taming.errors import InputError, SingularMassError, TooLargeError
 
-_BALANCE = 1e-6  # A force this small beside the stiffness counts as none: q has about six digits.
-_ROUNDING = 1e-12
+_BALANCE = 1e-5  # A force this small beside K q counts as none, so six digits of q are enough.
+_ROUNDING, _RESIDUE = 1e-12, 1e-14
 _NUMBERS = "Give numbers in `parameters`."
 
 
@@ -101,9 +101,10 @@ class LinearEquations(Typeset):
         return NormalModes(tuple(square for square, _ in ordered), shapes)
 
     def require_equilibrium(self) -> None:
-        scales = [max(map(_largest_number, row)) for row in self.K.tolist()]
-        for q, force, scale in zip(self.q, self.tau, scales, strict=True):
-            small = _BALANCE * scale + _ROUNDING * max(scales)
+        residue = _RESIDUE * max(map(_largest_number, self.K))
+        for q, force, row in zip(self.q, self.tau, self.K.tolist(), strict=True):
+            springs = (k * x for k, x in zip(row, self.q.values(), strict=True))
+            small = _BALANCE * max(map(_largest_number, springs)) + residue
             is_rounded = force.has(sympy.Float) and _largest_number(force) <= small
             if not is_rounded and sympy.simplify(force) != 0:
                 raise InputError(
@@ -147,6 +148,9 @@ def linearized(
 
     def at_rest(matrix: Any) -> Any:
         matrix = matrix.xreplace(values)
+        # A jump whose place depends on a symbol is taken to lie elsewhere.
+        away = (x for x in matrix.atoms(sympy.DiracDelta) if x.free_symbols)
+        matrix = matrix.xreplace(dict.fromkeys(away, sympy.S.Zero))
         if matrix.has(sympy.DiracDelta, sympy.I, sympy.nan, sympy.zoo, sympy.oo, -sympy.oo):
             pose = ", ".join(f"{q} = {value}" for q, value in point.items())
             raise InputError(

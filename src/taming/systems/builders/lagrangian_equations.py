@@ -47,8 +47,11 @@ class LagrangianEquations(ManipulatorForm):
             for group in (names.coordinates, names.velocities, accelerations, "t")
         )
         self.tau = (sympy.S.Zero,) * len(self.q)
+
+    @property
+    def header(self) -> SheetSection:
         notes = ["M q'' + C q' + G + F = 0.", "Entries that are zero are left out."]
-        self.header = SheetSection("Lagrangian", notes, [(sympy.Symbol("L"), self.L)])
+        return SheetSection("Lagrangian", notes, [(sympy.Symbol("L"), self.L)])
 
     @cached_property
     def M(self) -> Any:

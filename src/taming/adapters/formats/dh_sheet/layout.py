@@ -10,7 +10,7 @@ from taming.errors import ModelError
 
 _SEPARATORS = "|\t;, "
 _MAX_LINE = 2000  # No longer line is a table's.
-_RULE = re.compile(r"[\s|:+=-]*")
+_RULE = re.compile(r"[\s|:+=`-]*")
 
 
 class Line(NamedTuple):
@@ -25,6 +25,7 @@ class Sheet(NamedTuple):
     rows: list[Line]
     prose: str
     notes: list[int]
+    separator: str
 
 
 def find_table(text: str, source: str) -> Sheet:
@@ -81,8 +82,9 @@ def _sheet(lines: list[str], header: Line, separator: str) -> Sheet:
     if rows and all(plain(x).strip("[]()").lower() in ("", "-", *UNITS) for x in rows[0].cells):
         units = [x.strip("[]()-") for x in rows.pop(0).cells] + [""] * len(header.cells)
         cells = [
-            f"{x} [{unit}]" if unit else x for x, unit in zip(header.cells, units, strict=False)
+            f"{x} [{unit}]" if unit and heading(x).unit != unit else x
+            for x, unit in zip(header.cells, units, strict=False)
         ]
         header = header._replace(cells=cells)
     prose = "\n".join(text for i, text in enumerate(lines, 1) if i not in taken)
-    return Sheet(header, rows, prose, notes)
+    return Sheet(header, rows, prose, notes, separator)

@@ -103,8 +103,10 @@ def unit_of(text: str, key: str) -> Unit | None:
 
 def quantity(text: str, key: str, unit: Unit | None) -> ExpressionTree:
     """Return a cell in SI units. Its own units come before the column's, and symbols have none."""
-    if not text:
+    if text.lower() in ("", "n/a", "na", "none", "null"):
         raise InputError("it is empty. Write 0 where nothing moves or turns")
+    if re.fullmatch(r"\([\d.,]+\)", text):
+        raise InputError(f"the brackets in {text!r} may mean a minus sign. Write the plain number")
     if unit is MILLIMETRE and re.search(r"(?<![\d.,])[1-9]\d{0,2},\d{3}(?!\d)", text):
         raise InputError(f"the comma in {text!r} may mark decimals or thousands. Leave it out")
     text = re.sub(r"(?<=\d),(?=\d)", ".", "0" if text == "-" else text.replace("π", "pi"))

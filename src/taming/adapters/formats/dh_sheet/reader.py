@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from taming.adapters.formats.dh_sheet.layout import Line, Sheet, find_table
 from taming.adapters.formats.dh_sheet.notation import (
     MEASURES,
+    MILLIMETRE,
     Unit,
     heading,
     plain,
@@ -24,6 +25,7 @@ _TIPS = r"flange|tool|tcp|tip|eef?|end[ _-]?effector"
 _MODIFIED = r"modified\W+(dh|d-h|denavit|convention)|craig|\bmdh\b|proximal (dh|convention)"
 _STANDARD = r"(standard|classic|classical|distal)\W+(dh|d-h|denavit|convention)"
 _STATE_IT = 'Add a line "convention: standard" or "convention: modified" above the table.'
+_GROUPED = r"(?<![\d.,])[1-9]\d{0,2}\.\d{3}(?!\d)"
 _STAR = r"(?:\^?\*(?!\s*[\w(.*])|\s*\((?:t|var|variable)\))"
 
 
@@ -49,13 +51,18 @@ def read_published(text: str, source: str) -> PublishedTable:
         if not 0 < len(sheet.rows) <= MAX_JOINTS:
             raise InputError(f"the table has {len(sheet.rows)} rows. Give it 1 to {MAX_JOINTS}.")
         columns, convention = _columns(line, diagnostics), _convention(sheet)
-        last = -1
+        last, points_may_group = -1, _points_may_group(sheet)
         for line in sheet.rows:
             cells = _cells(line, sheet.header, columns)
+            for key in "ad" if points_may_group else ():
+                if columns[key].unit is MILLIMETRE and re.search(_GROUPED, cells[key]):
+                    cause = f"the point in {cells[key]!r} may mark decimals or thousands"
+                    raise InputError(f"{cause}. Leave it out, or write a decimal comma")
             rows.append((cells.get("label", ""), _row(cells, columns)))
             last = _next_number(cells.get("label", ""), last)
     except InputError as error:
-        raise ModelError(f"{source}, line {line.number}: {str(error).rstrip('.')}.") from None
+        stop = "" if str(error).endswith((".", "?")) else "."
+        raise ModelError(f"{source}, line {line.number}: {error}{stop}") from None
     _fix_the_ends(rows)
     if convention is None and _looks_modified([row for _, row in rows]):
         message = "the first row has no a and no alpha, as in a modified table, but this one is"
@@ -97,6 +104,13 @@ def _convention(sheet: Sheet) -> str | None:
     if modified and standard:
         raise InputError(f"the text speaks of both conventions. {_STATE_IT}")
     return "modified" if modified else "standard" if standard else None
+
+
+def _points_may_group(sheet: Sheet) -> bool:
+    """Whether 1.425 may be 1425, as in a spreadsheet whose language has decimal commas."""
+    text = re.sub(_GROUPED, "", " ".join(cell for row in sheet.rows for cell in row.cells))
+    is_continental = sheet.separator == ";" or re.search(r"\d,\d", text)
+    return bool(is_continental) and not re.search(r"\d\.\d", text)
 
 
 def _looks_modified(rows: list[dict[str, Any]]) -> bool:
