@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from taming.cli.output import AllowCodeOption, print_outcome
+from taming.cli.robot import XacroOption
 
 
 def run(
@@ -44,14 +45,17 @@ def run(
         ),
     ] = None,
     allow_code: AllowCodeOption = False,
+    arg: XacroOption = None,
 ) -> None:
     """Run a control scene or a study."""
+    from taming.app.robots import pairs
     from taming.app.scenes.runner import run_scene
     from taming.app.scenes.scene import RunOptions
 
     options = RunOptions(
         out, json, simulator or (), address, robot, gui, store, executor, allow_code
     )
+    options = replace(options, xacro_args=pairs("--arg", arg))
     outcome, folder = run_scene(scene, settings or (), options)
     summary = outcome.summary | {"passed": outcome.passed, "folder": str(folder)}
     lines = [*outcome.lines, f"Results are in {folder}"]

@@ -37,6 +37,20 @@ def listed(value: Any) -> Any:
     return value
 
 
+def lower_case(value: Any) -> Any:
+    """Let a choice, or a list of them, be written in any letter case."""
+    if isinstance(value, list | tuple):
+        return [lower_case(item) for item in value]
+    return value.lower() if isinstance(value, str) else value
+
+
+def _xacro_value(value: Any) -> Any:
+    if not isinstance(value, str | int | float):
+        raise ValueError(f"expected text, a number, true or false, but found {value!r:.60}")
+    return value
+
+
+ANY_CASE = BeforeValidator(lower_case)
 _TYPED = BeforeValidator(_typed_number)
 Number: TypeAlias = Annotated[float, Field(strict=True), _TYPED]
 Positive: TypeAlias = Annotated[float, Field(strict=True, gt=0), _TYPED]
@@ -44,6 +58,7 @@ NotNegative: TypeAlias = Annotated[float, Field(strict=True, ge=0), _TYPED]
 PointKey: TypeAlias = tuple[Number, Number, Number]
 PerJointKey: TypeAlias = Annotated[Any, PlainValidator(check_per_joint)]
 Words: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(listed)]
+XacroArgs: TypeAlias = dict[str, Annotated[Any, PlainValidator(_xacro_value)]]
 
 
 class Keys(Frozen):
@@ -65,13 +80,13 @@ def by_type(union: Any) -> BeforeValidator:
         table = {"type": value} if isinstance(value, str) else value
         if not isinstance(table, dict) or "type" not in table:
             raise ValueError(f"expected one table, whose key type is one of {', '.join(kinds)}")
-        if (kind := str(table["type"])) not in kinds:
-            raise ValueError(f"there is no type {kind!r}. {suggestion(kind, kinds)}")
+        if (kind := str(table["type"]).lower()) not in kinds:
+            raise ValueError(f"there is no type {table['type']!r}. {suggestion(kind, kinds)}")
         keys = kinds[kind].model_fields
         if unknown := table.keys() - keys.keys():
             key = min(unknown)
             cure = suggestion(key, (other for other in keys if other != "type"))
             raise ValueError(f"the type {kind!r} has no key {key!r}. {cure}")
-        return table
+        return table | {"type": kind}
 
     return BeforeValidator(check)

@@ -1,7 +1,9 @@
 """Immutable records, and plain messages for pydantic's validation errors."""
 
+import enum
+import re
 from collections.abc import Callable, Generator, Iterator
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar, get_args
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo
 
@@ -32,11 +34,11 @@ class Context(NamedTuple):
 
     Attributes:
         allow_code: Whether a key may name Python code, as `module:name`.
-        load_robot: Reads the robot that a key names.
+        load_robot: Reads the robot that a key names, given `xacro_args` as `taming.load` is.
     """
 
     allow_code: bool = False
-    load_robot: Callable[[str], Any] | None = None
+    load_robot: Callable[..., Any] | None = None
 
 
 def validate(
@@ -46,9 +48,12 @@ def validate(
     error: type[TamingError] = InputError,
     context: Context | None = None,
 ) -> Validated:
-    """Build `model` from `data`, or raise `error` with the source, the key, a cause and a cure."""
+    """Build `model` from `data`, or raise `error` with the source, the key, a cause and a cure.
+
+    A choice among fixed words may be written in any letter case.
+    """
     try:
-        return model.model_validate(data, context=context)
+        return model.model_validate(_respelt(data, model), context=context)
     except ValidationError as failure:
         # A misspelt key also leaves the right one missing: the misspelling is the better message.
         problems = sorted(failure.errors(), key=lambda e: e["type"] != "extra_forbidden")
@@ -58,6 +63,33 @@ def validate(
 def context_of(info: ValidationInfo) -> Context:
     """Return the context that `validate` was given, or one that allows nothing."""
     return info.context if isinstance(info.context, Context) else Context()
+
+
+def _respelt(value: Any, annotation: Any) -> Any:
+    """Return `value` with each of the choices that `annotation` offers in its own letter case."""
+    if isinstance(value, str):
+        choices = {choice.lower(): choice for choice in _choices_in(annotation)}
+        if not choices:
+            return value
+        return re.sub(r"[^,\s]+", lambda word: choices.get(word[0].lower(), word[0]), value)
+    if type(value) is list:
+        return [_respelt(item, annotation) for item in value]
+    if type(value) is dict and get_origin(annotation) is dict:
+        return {key: _respelt(item, get_args(annotation)[1]) for key, item in value.items()}
+    # Among several models a key is ambiguous, and the union's own validator sees to it.
+    if type(value) is dict and len(models := list(_models_in(annotation))) == 1:
+        types = {x.alias or name: x.annotation for name, x in models[0].model_fields.items()}
+        return {key: _respelt(item, types.get(key)) for key, item in value.items()}
+    return value
+
+
+def _choices_in(annotation: Any) -> Iterator[str]:
+    if isinstance(annotation, enum.EnumType):
+        yield from map(str, annotation)
+    for argument in get_args(annotation):
+        if get_origin(annotation) is Literal and isinstance(argument, str):
+            yield argument
+        yield from _choices_in(argument)
 
 
 def _explain(model: type[BaseModel], problem: Any) -> str:

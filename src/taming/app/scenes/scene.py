@@ -1,6 +1,6 @@
 """What every kind of scene shares: the flags of `taming run`, and where its files are found."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -20,6 +20,10 @@ class RunOptions:
     store: str | None = field(default=None, repr=False)
     executor: str | None = None
     allow_code: bool = False
+    xacro_args: Mapping[str, str] = field(default_factory=dict, kw_only=True)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "simulators", tuple(name.lower() for name in self.simulators))
 
 
 def beside_scene(name: str, source: str) -> str:
