@@ -38,7 +38,10 @@ class Processor:
 
     def machine(self, quick: bool = False) -> Any:
         # On x86-64 the default for a JIT spends an instruction on the address of every constant.
-        near = {"reloc": "pic", "codemodel": "small"} if self.triple.startswith("x86_64") else {}
+        # Windows needs that default all the same: with any other code model llvmlite emits COFF in
+        # place of ELF, and the JIT's loader aborts on its relocations.
+        is_near = self.triple.startswith("x86_64") and "windows" not in self.triple
+        near = {"reloc": "pic", "codemodel": "small"} if is_near else {}
         return llvm.Target.from_triple(self.triple).create_target_machine(
             cpu=self.cpu, features=self.features, opt=0 if quick else 2, jit=True, **near
         )
