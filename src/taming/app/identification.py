@@ -10,7 +10,7 @@ from taming.adapters.formats.run_folder import ABOUT, SAMPLES
 from taming.adapters.formats.urdf.patch import patched_urdf
 from taming.adapters.formats.urdf.reader import read_urdf
 from taming.adapters.formats.urdf.writer import urdf_text
-from taming.app.robots import read_robot
+from taming.app.robots import is_dh_table, read_robot
 from taming.app.workflow import WorkflowFacade
 from taming.control.loop.record import RunRecord
 from taming.dynamics.compiled import Dynamics
@@ -158,7 +158,7 @@ def _original(source: Path, xacro_args: Mapping[str, str]) -> tuple[bytes, Robot
 
             text = expand_xacro(source, xacro_args)
             return text.encode(), read_urdf(text, str(source)).robot
-        if source.suffix.lower() != ".toml":
+        if not is_dh_table(source):
             return source.read_bytes(), read_robot(source).robot
     except (OSError, TamingError):
         pass  # The robot was built in code or read from a simulator, or its file has gone.

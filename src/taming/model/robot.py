@@ -92,6 +92,7 @@ class Robot(Frozen):
             base: The pose of frame 0 in the world: a `Pose`, a position or a 4 × 4 matrix.
             tool: The pose of a link named "tool" in the last frame.
         """
+        from taming.model.dh_doubts import doubts
         from taming.model.dh_table import DHTable
 
         poses = [] if tool is None else [validate(Pose, tool, "tool", ModelError)]
@@ -102,7 +103,10 @@ class Robot(Frozen):
             "base": {} if base is None else base,
         }
         table |= {"row": rows, "frame": [{"name": "tool", **dict(pose)} for pose in poses]}
-        return cls(**validate(DHTable, table, "DH table", ModelError).parts())
+        checked = validate(DHTable, table, "DH table", ModelError)
+        for _, message in doubts(checked):
+            warnings.warn(message, ModelWarning, stacklevel=2)
+        return cls(**checked.parts())
 
     @classmethod
     def from_screws(

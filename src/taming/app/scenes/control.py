@@ -185,6 +185,8 @@ class _SceneRuns:
 
         keys = self._scene.model_dump(mode="json", exclude_unset=True)
         keys["robot"] = self._options.robot or self._scene.robot
+        if self._options.xacro_args:
+            keys["xacro_args"] = {**(self._scene.xacro_args or {}), **self._options.xacro_args}
         name, results = Path(self._source).stem, run.summary() | {"passed": verdict.passed}
         return store_run(self._options.store, name, keys, run.columns(), results, seconds=seconds)
 

@@ -25,7 +25,7 @@ def run_scene(scene: str, settings: Sequence[str], options: RunOptions) -> tuple
     data = read_toml(path)
     for setting in settings:
         _apply(data, setting)
-    runner = _runner(data.get("kind", "control"), path)
+    runner = _runner(str(data.get("kind", "control")).lower(), path)
     code_folders = (path.parent, Path.cwd()) if options.allow_code else ()
     folder = new_folder(options.out, path.stem)
     with _logged(folder) as log, _terminable(), importing_from(*code_folders):

@@ -21,6 +21,7 @@ from taming.model.robot import Robot, default_tool
 from taming.support.arguments import Array
 from taming.support.files import read_toml
 from taming.support.keys import (
+    ANY_CASE,
     Keys,
     NotNegative,
     Number,
@@ -28,6 +29,7 @@ from taming.support.keys import (
     PointKey,
     Positive,
     Words,
+    XacroArgs,
     check_per_joint,
 )
 
@@ -73,9 +75,13 @@ class RobotEditKeys(Keys):
 
 
 class SimulatedKeys(RobotEditKeys):
-    """How the robot in the simulator differs from the controller's model."""
+    """How the robot in the simulator differs from the controller's model.
+
+    `xacro_args` are those of its own `robot`. Without one, they change some of the scene's.
+    """
 
     robot: str | None = None
+    xacro_args: XacroArgs | None = None
 
 
 class NoiseKeys(Keys):
@@ -92,20 +98,21 @@ class Setup(Keys):
     format: Literal[1] = 1
     description: str = ""
     robot: str = "ur5"
+    xacro_args: XacroArgs | None = None
     bind: dict[str, Number] = Field(default_factory=dict)
     lock: Words = ()
     gravity: PointKey | None = None
     mount: MountKeys | None = None
     tool: str | None = None
-    kinematics: str = "poe"
-    dynamics: str = "newton_euler"
+    kinematics: Annotated[str, ANY_CASE] = "poe"
+    dynamics: Annotated[str, ANY_CASE] = "newton_euler"
     model: RobotEditKeys | None = None
     simulated: SimulatedKeys | None = None
-    simulator: Words = ()
+    simulator: Annotated[Words, ANY_CASE] = ()
     dt: Positive = 1e-3
     control_dt: Positive | None = None
-    torque_limits: Annotated[Any, PlainValidator(_limits)] = None
-    q0: Annotated[Any, PlainValidator(_start)] = "loaded"
+    torque_limits: Annotated[Any, PlainValidator(_limits), ANY_CASE] = None
+    q0: Annotated[Any, PlainValidator(_start), ANY_CASE] = "loaded"
     q0_deg: PerJointKey = None
     noise: NoiseKeys | None = None
     seed: int = Field(default=0, ge=0, lt=2**63)
@@ -114,13 +121,18 @@ class Setup(Keys):
 def robots(setup: Setup, source: str, options: RunOptions) -> tuple[Robot, Robot]:
     """Return the controller's model and the simulated robot: one object, unless they differ."""
 
-    def read(name: str) -> Robot:
-        return _changed(_placed(load(name, address=options.address), setup), setup.model, setup)
+    def read(name: str, arguments: XacroArgs | None) -> Robot:
+        robot = load(name, address=options.address, xacro_args=arguments)
+        return _changed(_placed(robot, setup), setup.model, setup)
 
-    model = read(options.robot or beside_scene(setup.robot, source))
-    other = setup.simulated and setup.simulated.robot
-    simulated = read(beside_scene(other, source)) if other else model
-    return model, _changed(simulated, setup.simulated, setup)
+    name, other = options.robot or beside_scene(setup.robot, source), setup.simulated
+    arguments = {**(setup.xacro_args or {}), **options.xacro_args}
+    model = simulated = read(name, arguments)
+    if other and other.robot:
+        simulated = read(beside_scene(other.robot, source), other.xacro_args)
+    elif other and other.xacro_args:
+        simulated = read(name, arguments | other.xacro_args)
+    return model, _changed(simulated, other, setup)
 
 
 def run_settings(setup: Setup, model: Robot, simulated: Robot, options: RunOptions) -> RunSettings:

@@ -26,7 +26,9 @@ def run_study_scene(
 ) -> Outcome:
     """Run or resume the study in `data`, and draw it into `folder`."""
     _refuse_control_flags(options, source)
-    context = Context(options.allow_code, partial(_robot, source))
+    if options.xacro_args and not (isinstance(x := data.get("system"), dict) and "robot" in x):
+        raise InputError(f"{source} has no system.robot, so --arg cannot act. Drop it.")
+    context = Context(options.allow_code, partial(_robot, source, options))
     study, name = parse_study(data, source, context), Path(source).stem
     # The folder may be new each time, but the same command must find the same store.
     default = (options.out or folder.parent) / f"{name}.duckdb"
@@ -42,9 +44,10 @@ def run_study_scene(
     return Outcome(summary, lines=describe(summary))
 
 
-def _robot(source: str, name: str) -> Robot:
+def _robot(source: str, options: RunOptions, name: str, xacro_args: Any) -> Robot:
     """Read a study's robot. A file in the working folder comes before one beside the scene."""
-    return load(name if Path(name).is_file() else beside_scene(name, source))
+    file = name if Path(name).is_file() else beside_scene(name, source)
+    return load(file, xacro_args={**(xacro_args or {}), **options.xacro_args})
 
 
 def describe(facts: dict[str, Any]) -> list[str]:

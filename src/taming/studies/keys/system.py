@@ -5,11 +5,12 @@ import json
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ValidationInfo, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from taming.errors import InputError, suggestion
 from taming.model.robot import Robot
 from taming.support import user_code
+from taming.support.keys import XacroArgs
 from taming.support.validation import Frozen, context_of
 from taming.systems.builders import symbolic
 from taming.systems.builders.mechanics import Form
@@ -42,7 +43,8 @@ _RESERVED = {"run", "seq", "t"}
 
 def _loaded(robot: Any, info: ValidationInfo) -> Any:
     load = context_of(info).load_robot
-    return load(robot) if load and isinstance(robot, str) else robot
+    arguments = info.data.get("xacro_args")
+    return load(robot, xacro_args=arguments) if load and isinstance(robot, str) else robot
 
 
 class SystemKeys(Frozen):
@@ -53,6 +55,7 @@ class SystemKeys(Frozen):
 
     name: str | None = None
     source_digest: str | None = None
+    xacro_args: XacroArgs | None = Field(default=None, exclude=True)  # The robot itself is stored.
     robot: Annotated[Robot | None, BeforeValidator(_loaded)] = None
     lagrangian: str | None = None
     hamiltonian: str | None = None
@@ -83,6 +86,8 @@ class SystemKeys(Frozen):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if self.xacro_args and not self.robot:
+            raise InputError("xacro_args goes only with robot")
         if taken := _RESERVED & {*self.build().states, *self.parameters}:
             raise InputError(f"a scene keeps the name {min(taken)!r} for itself. Choose another")
         return self
@@ -102,7 +107,7 @@ def _build(text: str) -> Flow | Map:
     value = keys.pop(source)
     if source == "name" and user_code.names_code(value):
         return _users_system(value, keys).with_parameters(**parameters)
-    if source == "name" and value not in _BUILT_IN:
+    if source == "name" and (value := value.lower()) not in _BUILT_IN:
         raise InputError(f"no system is called {value!r}. {suggestion(value, _BUILT_IN)}")
     builder, allowed = _BUILT_IN[value] if source == "name" else _SOURCES[source]
     if unused := keys.keys() - set(allowed):

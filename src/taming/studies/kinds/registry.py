@@ -43,7 +43,7 @@ def study_kinds() -> dict[str, type[Study]]:
 
 def parse_study(keys: Mapping[str, Any], source: str, context: Context) -> Study:
     """Validate a scene's keys as their `kind`. Messages begin with `source`."""
-    kind, kinds = str(keys.get("kind", "")), study_kinds()
+    kind, kinds = str(keys.get("kind", "")).lower(), study_kinds()
     if kind not in kinds:
         cure = suggestion(kind, sorted(kinds))
         raise InputError(f"{source}: no kind of study is called {kind!r}. {cure}")
