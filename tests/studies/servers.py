@@ -1,4 +1,4 @@
-"""A throwaway PostgreSQL server and Dask cluster, each in processes of its own."""
+"""A throwaway PostgreSQL server, PgBouncer and Dask cluster, each in processes of its own."""
 
 import json
 import os
@@ -36,11 +36,11 @@ class Postgres:
 
     def __init__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="pg", dir="/tmp"))  # A socket's path is short.
-        self._user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to be root.
+        self.user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to be root.
         self._databases = count()
         (self.folder / "password").write_text(PASSWORD)
-        for path in (self.folder, self.folder / "password") if self._user else ():
-            shutil.chown(path, self._user)
+        for path in (self.folder, self.folder / "password") if self.user else ():
+            shutil.chown(path, self.user)
         self._run("initdb", "-U", "tester", "--pwfile=password", "-A", "password", "-E", "UTF8",
                   "--no-sync", "--no-locale")  # fmt: skip
         self.start()
@@ -66,8 +66,40 @@ class Postgres:
 
     def _run(self, program, *arguments):
         command = [postgres_programs() / program, "-D", "data", *arguments]
-        subprocess.run(command, cwd=self.folder, user=self._user, check=True, timeout=120,
+        subprocess.run(command, cwd=self.folder, user=self.user, check=True, timeout=120,
                        stdout=subprocess.DEVNULL)  # fmt: skip
+
+
+def pgbouncer_program():
+    return shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+
+
+class PgBouncer:
+    """A pooler in transaction mode, on a second socket in the folder of its server.
+
+    It hands out its sessions in turn, so that two transactions in a row seldom share one.
+    """
+
+    def __init__(self, postgres):
+        folder, self._postgres = postgres.folder, postgres
+        (folder / "users").write_text(f'"tester" "{PASSWORD}"\n')
+        (folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host={folder} port=5432\n"
+            f"[pgbouncer]\nunix_socket_dir = {folder}\nlisten_port = 6432\n"
+            "pool_mode = transaction\ndefault_pool_size = 3\nserver_round_robin = 1\n"
+            "server_idle_timeout = 2\nquery_wait_timeout = 20\n"
+            "auth_type = plain\nauth_file = users\n"
+        )
+        command = [pgbouncer_program(), "--quiet", "pgbouncer.ini"]
+        self._process = subprocess.Popen(command, cwd=folder, user=postgres.user)
+        wait_until((folder / ".s.PGSQL.6432").exists)
+
+    def new_database(self):
+        return self._postgres.new_database().replace(":5432/", ":6432/")
+
+    def close(self):
+        self._process.kill()
+        self._process.wait()
 
 
 def sql(location, statement):

@@ -94,7 +94,7 @@ def once_half_is_stored(action):
 
 @pytest.mark.parametrize(
     ("location", "number"),
-    [("postgres", signal.SIGKILL), ("duckdb", signal.SIGINT)],
+    [("postgres", signal.SIGKILL), ("pgbouncer", signal.SIGKILL), ("duckdb", signal.SIGINT)],
     indirect=["location"],
 )
 def test_the_client_is_stopped_inside_a_transaction(

@@ -43,11 +43,17 @@ class StudyRecord(StudyDefinition):
 
 @dataclass(frozen=True)
 class Chunk:
-    """All the rows of some consecutive runs: the unit that is computed, and stored or not."""
+    """All the rows of some consecutive runs: the unit that is computed, and stored or not.
+
+    Attributes:
+        seconds: The wall time that it took to compute.
+        peak_memory: The most memory that the computing process had held by then [bytes], if known.
+    """
 
     runs: range
     tables: Tables
     seconds: float
+    peak_memory: int | None = None
 
 
 @dataclass(frozen=True)
@@ -115,6 +121,9 @@ class Store(Protocol):
 
     def layout(self, study: int) -> Layout:
         """Return the tables of the study with this number."""
+
+    def costs(self, study: int) -> Columns:
+        """Return each chunk's `first_run`, `seconds` and `peak_memory` (NaN if unknown), by run."""
 
     def select(self, query: Query, limit: int | None = None) -> Columns:
         """Return the matching rows, by run and then in the order in which they were computed."""

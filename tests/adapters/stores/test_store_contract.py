@@ -20,6 +20,8 @@ SPECIFICATION = {"z": 1e-12, "a": [0.1, -0.0, None], AWKWARD: {"y": AWKWARD, "x"
 STUDY = StudyDefinition(fingerprint(SPECIFICATION), AWKWARD, "test", SPECIFICATION, 2**63 - 1, 9)
 OTHER = replace(STUDY, key=fingerprint({}), name="other")
 
+pytestmark = pytest.mark.parametrize("location", ["duckdb", "postgres", "pgbouncer"], indirect=True)
+
 
 @pytest.fixture
 def store(location):
@@ -84,6 +86,33 @@ def test_every_bit_of_every_type_comes_back(store):
         assert_array_equal(read[name], given[name])
     assert [array.dtype.kind for array in read.values()] == [*"iifibO"]
     assert store.count(everything(store, "hits", (("hits", AWKWARD), (AWKWARD,)))) > 9000
+
+
+def test_names_that_a_database_keeps_for_itself_are_a_study_s_to_use(store):
+    names = ["xmin", "xmax", "cmin", "cmax", "ctid", "tableoid", "oid", "rowid", "taming_xmin"]
+    names += ["taming_x", "runs"]
+    own = {name: np.array([i, -1.0]) for i, name in enumerate(names)}
+    rows = {"run": np.array([0, 1])} | own
+    tables = {"runs": {"status": ["a", "b"]} | own, "runs_pkey": rows, "xmin": rows}
+
+    store.append(STUDY, Chunk(range(2), storable(tables, range(2)), 0.25))
+
+    for table in tables:
+        read = store.select(everything(store, table, (("runs", "xmax"), (Between(0, None),))))
+        assert list(read)[2:] == names
+        assert [read[name].item() for name in names] == list(range(len(names)))
+    assert store.tally(Query(1, "xmin", {("xmin", "ctid"): float})) == {-1: 1, 4: 1}
+
+
+def test_each_chunk_s_cost_is_kept_with_or_without_its_memory(store):
+    store.append(OTHER, chunk(0, 9))
+    store.append(STUDY, chunk(3, 6))
+    assert_array_equal([*store.costs(2).values()], [[3], [0.25], [np.nan]])
+
+    store.append(STUDY, replace(chunk(0, 3), seconds=2.0, peak_memory=2**40))
+
+    assert_array_equal([*store.costs(2).values()], [[0, 3], [2, 0.25], [2**40, np.nan]])
+    assert set(store.layout(2)) == {"runs", "hits"}
 
 
 def test_a_table_may_be_empty_or_all_missing_at_first(store):

@@ -14,7 +14,7 @@ import numpy as np
 
 from taming.adapters.stores import tables
 from taming.adapters.stores.sql import PATIENCE, SqlStore
-from taming.errors import InputError
+from taming.errors import InputError, TamingError
 from taming.ports.store import RESUME, Chunk, StoreError, StudyDefinition
 from taming.support.tables import Columns
 
@@ -155,6 +155,17 @@ class DuckDBStore(SqlStore):
         self._execute(
             f"CREATE TABLE {tables.table_name(study, table)} ({tables.declarations(columns)})"
         )
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        try:
+            self._execute("BEGIN")
+            yield
+            self._execute("COMMIT")
+        except BaseException:
+            with suppress(TamingError):  # A failed commit has rolled back.
+                self._execute("ROLLBACK")
+            raise
 
     def _lock_study(self, study: StudyDefinition) -> None:
         """Do nothing: the lock on the file covers it."""

@@ -1,5 +1,11 @@
-"""A store in a PostgreSQL database, which takes one writer for each study, and any readers."""
+"""A store in a PostgreSQL database, which takes one writer for each study, and any readers.
 
+A pooler such as PgBouncer may hand each transaction to another server session. So nothing here is
+prepared, every setting is local to its transaction, and the one lock that outlasts a transaction
+is held by a client that keeps its session: see `PostgresStore._transaction`.
+"""
+
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -28,22 +34,30 @@ _DEFAULTS: dict[str, Any] = {
     "keepalives_count": 3,
     "tcp_user_timeout": 60_000,
 }
-_SESSION = """
-SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3;
-SET search_path = public; SET client_encoding = 'UTF8';
-SET default_transaction_isolation = 'read committed';
+_SETTINGS = """
+SET LOCAL search_path = public; SET LOCAL tcp_keepalives_idle = 30;
+SET LOCAL tcp_keepalives_interval = 10; SET LOCAL tcp_keepalives_count = 3;
+"""
+# A writer waits for its next chunk inside an empty transaction, which blocks nobody. The server has
+# transaction_timeout from version 17 on.
+_WHILE_CLAIMING = """
+SET LOCAL idle_in_transaction_session_timeout = 0;
+SELECT set_config('transaction_timeout', '0', true)
+WHERE current_setting('transaction_timeout', true) IS NOT NULL;
 """
 
 
 class PostgresStore(SqlStore):
     """The store at `url`. To `write` makes its tables if need be."""
 
+    system_columns = frozenset({"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"})
+
     def __init__(self, url: str, *, write: bool = False) -> None:
         super().__init__()
         self.name = redact(url)
         self._connection = _connect(url)
+        self._claiming = self._in_transaction = False
         try:
-            self._execute(_SESSION)
             if write:
                 self._ensure_catalogue()
             else:
@@ -53,6 +67,9 @@ class PostgresStore(SqlStore):
             raise
 
     def close(self) -> None:
+        if self._claiming:
+            with suppress(TamingError):  # A session that is lost has released its locks.
+                self._send("SELECT pg_advisory_unlock_all(); COMMIT")
         self._connection.close()
 
     def _execute(self, sql: str, *values: object) -> list[Any]:
@@ -80,14 +97,43 @@ class PostgresStore(SqlStore):
                 copy.write(block)
 
     def _create_table(self, study: int, table: str, columns: Mapping[str, type]) -> None:
+        # An index shares its names with the tables, so the default, runs_pkey, could be a table's.
+        index = f"taming_key_{zlib.crc32(table.encode()):08x}"
         self._execute(
             f"CREATE TABLE {tables.table_name(study, table)} ({tables.declarations(columns)},"
-            f" PRIMARY KEY ({', '.join(tables.row_key(table))}))"
+            f" CONSTRAINT {index} PRIMARY KEY ({', '.join(tables.row_key(table))}))"
         )
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        """Run a block as one transaction, or as a part of the one that is under way.
+
+        From a claim on, each transaction begins the next as it ends. A pooler then never takes back
+        the session that holds the study's lock, and it ends that session if this client dies.
+        """
+        if self._in_transaction:
+            yield
+            return
+        self._in_transaction = True
+        try:
+            if not self._claiming:
+                self._send(f"BEGIN ISOLATION LEVEL READ COMMITTED; {_SETTINGS}")
+            yield
+            self._end("COMMIT")
+        except BaseException:
+            with suppress(TamingError):  # A failed commit or a lost connection has rolled back.
+                self._end("ROLLBACK")
+            raise
+        finally:
+            self._in_transaction = False
+
+    def _end(self, how: str) -> None:
+        self._send(f"{how} AND CHAIN; {_SETTINGS} {_WHILE_CLAIMING}" if self._claiming else how)
 
     def _lock_study(self, study: StudyDefinition) -> None:
         try:
             with self._transaction():
+                self._claiming = True
                 self._execute(f"SET LOCAL lock_timeout = {PATIENCE * 1000:.0f}")
                 self._execute("SELECT pg_advisory_lock($1)", int(study.key[:15], 16))
         except StoreError as error:
@@ -101,11 +147,19 @@ class PostgresStore(SqlStore):
     def _lock_catalogue(self) -> None:
         self._execute("SELECT pg_advisory_xact_lock($1)", _CATALOGUE_LOCK)
 
+    def _send(self, statements: str) -> None:
+        with self._explained():
+            self._connection.execute(statements)
+
     @contextmanager
     def _cursor(self) -> Iterator[psycopg.RawCursor[Any]]:
+        with self._transaction(), self._explained(), psycopg.RawCursor(self._connection) as cursor:
+            yield cursor
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
         try:
-            with psycopg.RawCursor(self._connection) as cursor:
-                yield cursor
+            yield
         except psycopg.Error as error:
             raise self._explanation(error) from error
 
@@ -121,13 +175,18 @@ class PostgresStore(SqlStore):
                 f"Cannot use the store {self.name}: {_cause(error)}. Connect as the role that owns "
                 "the database, or as one that has been granted it."
             )
+        if isinstance(error, errors.TooManyColumns | errors.ProgramLimitExceeded):
+            return StoreError(
+                f"Cannot use the store {self.name}: {_cause(error)}. A row in PostgreSQL holds "
+                "about 1,000 numbers. Use a table with more rows and fewer columns, or DuckDB."
+            )
         return StoreError(f"Cannot use the store {self.name}: {_cause(error)}")
 
 
 def _connect(url: str) -> psycopg.Connection[Any]:
-    settings = _DEFAULTS | _parse(url)
+    settings = _DEFAULTS | _parse(url) | {"client_encoding": "UTF8"}
     try:
-        return psycopg.connect(autocommit=True, **settings)
+        return psycopg.connect(autocommit=True, prepare_threshold=None, **settings)
     except (psycopg.Error, UnicodeError) as error:
         # Not chained: psycopg's error holds the connection, and that holds the password.
         cause = _cause(error)

@@ -1,27 +1,44 @@
 """The Store port on any SQL database: all but the connection, its locks and its bulk transfers."""
 
 import json
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
-from typing import Any
+from typing import Any, ClassVar
 
 from taming.adapters.stores import tables
-from taming.errors import TamingError
-from taming.ports.store import Cell, Chunk, Layout, Query, StoreError, StudyDefinition, StudyRecord
+from taming.ports.store import (
+    Cell,
+    Chunk,
+    ColumnName,
+    Layout,
+    Query,
+    StoreError,
+    StudyDefinition,
+    StudyRecord,
+)
 from taming.support.tables import Columns
 
 PATIENCE = 2.0
 """How long to wait for a lock [s]: enough for a query, or a killed writer, to end."""
 
+_ESCAPE = "taming_"
+
 
 class SqlStore(ABC):
-    """A store that is called `name` in messages. Statements number their values $1, $2, ..."""
+    """A store that is called `name` in messages. Statements number their values $1, $2, ...
+
+    Attributes:
+        system_columns: The names that the database keeps for itself. A study's column with such a
+            name is stored with the prefix "taming_", and is read back under its own name.
+    """
 
     name: str
+    system_columns: ClassVar[frozenset[str]] = frozenset()
 
     def __init__(self) -> None:
         self._numbers: dict[str, int] = {}
@@ -41,6 +58,10 @@ class SqlStore(ABC):
 
     @abstractmethod
     def _create_table(self, study: int, table: str, columns: Mapping[str, type]) -> None: ...
+
+    @abstractmethod
+    def _transaction(self) -> AbstractContextManager[None]:
+        """Commit the statements of a block together, or roll them back if it raises."""
 
     @abstractmethod
     def _lock_study(self, study: StudyDefinition) -> None:
@@ -85,7 +106,9 @@ class SqlStore(ABC):
             )
             for table, columns in chunk.tables.items():
                 if len(columns["run"]):
-                    self._load(tables.table_name(number, table), columns)
+                    self._load(tables.table_name(number, table), self._escaped(columns))
+            if chunk.peak_memory is not None:
+                self._add_memory(number, chunk)
         self._numbers[study.key] = number
 
     def layout(self, study: int) -> Layout:
@@ -96,25 +119,36 @@ class SqlStore(ABC):
             tables.schema(study),
         ):
             if declared in tables.PYTHON_TYPES:
-                found.setdefault(table, {})[column] = tables.PYTHON_TYPES[declared]
+                name = column.removeprefix(_ESCAPE) if self._is_escaped(column) else column
+                found.setdefault(table, {})[name] = tables.PYTHON_TYPES[declared]
         # People may keep tables of their own beside a study's.
         return {name: own for name, own in found.items() if {*tables.row_key(name)} <= {*own}}
 
+    def costs(self, study: int) -> Columns:
+        source, memory = "chunks", "CAST(NULL AS DOUBLE PRECISION)"
+        if self._has_memory_table(study):
+            source += (
+                f" LEFT JOIN {tables.table_name(study, tables.MEMORY_TABLE)} USING (first_run)"
+            )
+            memory = "CAST(peak_memory AS DOUBLE PRECISION)"
+        sql = f"SELECT first_run, seconds, {memory} FROM {source} WHERE study = $1 ORDER BY 1"
+        return self._fetch(sql, [study], {"first_run": int, "seconds": float, "peak_memory": float})
+
     def select(self, query: Query, limit: int | None = None) -> Columns:
-        rows, values = tables.matching(query)
-        columns = ", ".join(map(tables.column_name, query.columns))
-        order = ", ".join(tables.column_name((query.table, c)) for c in tables.row_key(query.table))
+        rows, values = tables.matching(query, self._column)
+        columns = ", ".join(map(self._column, query.columns))
+        order = ", ".join(self._column((query.table, c)) for c in tables.row_key(query.table))
         sql = f"SELECT {columns} {rows} ORDER BY {order}"
         sql += "" if limit is None else f" LIMIT {limit:d}"
         return self._fetch(sql, values, {name: kind for (_, name), kind in query.columns.items()})
 
     def count(self, query: Query) -> int:
-        rows, values = tables.matching(query)
+        rows, values = tables.matching(query, self._column)
         return int(self._execute(f"SELECT count(*) {rows}", *values)[0][0])
 
     def tally(self, query: Query) -> dict[Cell, int]:
-        rows, values = tables.matching(query)
-        (column,) = map(tables.column_name, query.columns)
+        rows, values = tables.matching(query, self._column)
+        (column,) = map(self._column, query.columns)
         return dict(
             self._execute(f"SELECT {column}, count(*) {rows} GROUP BY 1 ORDER BY 1", *values)
         )
@@ -161,19 +195,32 @@ class SqlStore(ABC):
         )
         self._execute(f"CREATE SCHEMA {tables.schema(number)}")
         for table, columns in first.tables.items():
-            self._create_table(number, table, tables.column_types(columns))
+            self._create_table(number, table, tables.column_types(self._escaped(columns)))
         return int(number)
 
-    @contextmanager
-    def _transaction(self) -> Iterator[None]:
-        try:
-            self._execute("BEGIN")
-            yield
-            self._execute("COMMIT")
-        except BaseException:
-            with suppress(TamingError):  # A failed commit or a lost connection has rolled back.
-                self._execute("ROLLBACK")
-            raise
+    def _add_memory(self, study: int, chunk: Chunk) -> None:
+        table = tables.table_name(study, tables.MEMORY_TABLE)
+        self._execute(f"CREATE TABLE IF NOT EXISTS {table} (first_run BIGINT, peak_memory BIGINT)")
+        self._execute(f"INSERT INTO {table} VALUES ($1, $2)", chunk.runs.start, chunk.peak_memory)
+
+    def _has_memory_table(self, study: int) -> bool:
+        sql = "SELECT 1 FROM information_schema.tables WHERE table_schema = $1 AND table_name = $2"
+        return bool(self._execute(sql, tables.schema(study), tables.MEMORY_TABLE))
+
+    def _is_escaped(self, name: str) -> bool:
+        """Whether `name` is a system column's after any prefixes, so that escaping is reversible."""
+        return re.sub(f"^({_ESCAPE})*", "", name) in self.system_columns
+
+    def _stored_name(self, name: str) -> str:
+        return _ESCAPE + name if self._is_escaped(name) else name
+
+    def _escaped(self, columns: Columns) -> Columns:
+        return {self._stored_name(name): array for name, array in columns.items()}
+
+    def _column(self, column: ColumnName) -> str:
+        """Return a column as SQL."""
+        table, name = column
+        return f"{tables.quoted(table)}.{tables.quoted(self._stored_name(name))}"
 
 
 @cache

@@ -3,7 +3,7 @@
 Names are always quoted and values always bound, so nothing that a user wrote is read as SQL.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from taming.ports.store import Between, ColumnName, Condition, Query
 from taming.support.tables import Columns
@@ -36,6 +36,9 @@ CREATE TABLE chunks (
 );
 """
 
+MEMORY_TABLE = "taming_memory"
+"""An optional table in a study's schema, with the peak memory of each chunk that measured it."""
+
 SQL_TYPES: dict[type, str] = {
     float: "DOUBLE PRECISION",
     int: "BIGINT",
@@ -66,10 +69,6 @@ def table_name(study: int, table: str) -> str:
     return f"{schema(study)}.{quoted(table)}"
 
 
-def column_name(column: ColumnName) -> str:
-    return ".".join(map(quoted, column))
-
-
 def row_key(table: str) -> tuple[str, ...]:
     """Return the columns that identify a row of `table`, and order its rows."""
     return ("run",) if table == "runs" else ("run", "seq")
@@ -79,7 +78,7 @@ def declarations(columns: Mapping[str, type]) -> str:
     return ", ".join(f"{quoted(name)} {SQL_TYPES[kind]}" for name, kind in columns.items())
 
 
-def matching(query: Query) -> tuple[str, list[object]]:
+def matching(query: Query, column_name: Callable[[ColumnName], str]) -> tuple[str, list[object]]:
     """Return the FROM and WHERE clauses of `query`, and the values of their placeholders."""
     used = {table for table, _ in [*query.columns, *(column for column, _ in query.conditions)]}
     source = table_name(query.study, query.table)
