@@ -24,6 +24,7 @@ from taming.ports.store import (
     redact,
 )
 from taming.studies.chunks import missing, prepare_chunks, storable
+from taming.studies.derived import Derived
 from taming.studies.stored import CONTROL_KIND, Backend, StoredStudy, StoreReader
 from taming.studies.study import Study, define
 from taming.support.tables import Columns, write_csv, write_json
@@ -47,7 +48,8 @@ def run_study(
     In the summary, `computed` counts the runs that this call added.
 
     Args:
-        study: A scene's keys, or an instance of your own subclass of `Study`.
+        study: A scene's keys, or an instance of your own subclass of `Study`. Among the keys,
+            `system` may be a flow or a map, and `starts` an array of states.
         store: A DuckDB file, which is made if need be, or a PostgreSQL URL.
         executor: "threads", "dask", either with ":N" for N workers, or a Dask scheduler's address.
         folder: Where to draw the pictures. By default none is drawn.
@@ -63,7 +65,7 @@ def run_study(
     address, start_executor = redact(os.fspath(store)), choose_executor(executor)
     with closing(connect_store(store, write=True)) as opened:
         computed = _complete(study, definition, opened, start_executor, progress)
-        stored = _reader(address, lambda: nullcontext(opened)).study(definition.key)
+        stored = _reader(address, lambda: nullcontext(opened), allow_code).study(definition.key)
         if folder is not None:
             Path(folder).mkdir(parents=True, exist_ok=True)
             study.draw(stored, Path(folder))
@@ -167,15 +169,22 @@ def store_run(
         return next(record.number for record in opened.studies() if record.key == key)
 
 
-def open_store(location: Location) -> StoreReader:
-    """Read the studies in a DuckDB file, or in the PostgreSQL database at a URL."""
+def open_store(location: Location, *, allow_code: bool = False) -> StoreReader:
+    """Read the studies in a DuckDB file, or in the PostgreSQL database at a URL.
+
+    With `allow_code`, a query for the observables of a system that is named as "module:name"
+    imports and runs that code.
+    """
     connect_store(location).close()  # A wrong address fails here, not at the first query.
-    return _reader(redact(os.fspath(location)), lambda: closing(connect_store(location)))
+    name = redact(os.fspath(location))
+    return _reader(name, lambda: closing(connect_store(location)), allow_code)
 
 
-def _reader(name: str, connect: Callable[[], AbstractContextManager[Store]]) -> StoreReader:
+def _reader(
+    name: str, connect: Callable[[], AbstractContextManager[Store]], allow_code: bool
+) -> StoreReader:
     writers = {".parquet": _write_parquet, ".csv": write_csv, ".json": write_json}
-    return StoreReader(name, Backend(connect, writers, _redraw))
+    return StoreReader(name, Backend(connect, writers, _redraw, partial(_observables, allow_code)))
 
 
 def _write_parquet(path: Path, batches: Iterator[Columns]) -> None:
@@ -188,6 +197,25 @@ def _redraw(stored: StoredStudy, folder: Path, allow_code: bool) -> None:
     study = _parse(stored.record.specification, f"study {stored.record.number}", allow_code)
     folder.mkdir(parents=True, exist_ok=True)
     study.draw(stored, folder)
+
+
+def _observables(allow_code: bool, stored: StoredStudy, table: str) -> Derived:
+    from taming.studies.kinds.chaos.runs import STATE_TABLES, EnsembleStudy
+    from taming.studies.kinds.registry import study_kinds
+
+    record = stored.record
+    if table not in STATE_TABLES or not issubclass(
+        study_kinds().get(record.kind, Study), EnsembleStudy
+    ):
+        return Derived()
+    study = _parse(record.specification, f"study {record.number}", allow_code)
+    assert isinstance(study, EnsembleStudy)
+    if study.system.source_digest != record.specification["system"].get("source_digest"):
+        raise InputError(
+            f"The module of {study.system.name} has been edited since study {record.number} was "
+            "computed, so its observables may be others. Restore it, or run the study again."
+        )
+    return study.observables(list(stored.tables[table]))
 
 
 def _parse(keys: Mapping[str, Any], source: str, allow_code: bool) -> Study:

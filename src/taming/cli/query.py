@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -31,7 +32,10 @@ def query(
         typer.Option(metavar="NAME", help="The table to slice: runs (the default), crossings, ..."),
     ] = None,
     columns: Annotated[
-        str | None, typer.Option(metavar="A,B,C", help="The columns to keep.")
+        str | None,
+        typer.Option(
+            metavar="A,B,C", help="Columns or observables; * is all. By default, those stored."
+        ),
     ] = None,
     where: Annotated[
         list[str] | None,
@@ -51,20 +55,22 @@ def query(
     from taming.app.studies import open_store
 
     slicing = any(option is not None for option in (table, columns, out)) or bool(where)
-    if allow_code and not draw:
-        raise InputError("--allow-code is for --draw. Nothing else runs a study's code.")
+    if allow_code and not (draw or slicing):
+        raise InputError("--allow-code is for --draw and slices. Nothing else runs a study's code.")
     if draw and slicing:
         raise InputError("--draw draws the whole study. Slice or export it in another command.")
     filters = _filters(where or [])
-    reader = open_store(store)
+    reader = open_store(store, allow_code=allow_code)
+    own_modules = importing_from(*([Path.cwd()] if allow_code else []))
     if draw:
-        with importing_from(*([Path.cwd()] if allow_code else [])):
+        with own_modules:
             reader.study(study).draw(draw, allow_code=allow_code)
         print(json.dumps({"folder": str(draw)}) if as_json else f"Drew into {draw}")
     elif slicing:
         names = [name.strip() for name in columns.split(",")] if columns else []
         stored = reader.study(study)
-        _rows(stored.select(table or "runs", *names, **filters), out, as_json)
+        with own_modules:
+            _rows(stored.select(table or "runs", *names, **filters), out, as_json)
         if isinstance(wanted := filters.get("status"), list):
             known = stored.summary()["statuses"]
             for status in sorted(set(wanted) - set(known)):
@@ -119,10 +125,18 @@ def _describe(study: "StoredStudy", as_json: bool) -> None:
 
     facts = _entry(study.record) | study.summary()
     tables = {name: list(columns) for name, columns in study.tables.items()}
+    derived = {}
+    for name in tables:
+        with suppress(InputError):  # Describing a study runs none of its code.
+            derived[name] = study.derived(name)
     if as_json:
-        print_json(facts | {"tables": tables, "specification": study.record.specification})
+        print_json(
+            facts
+            | {"tables": tables, "derived": derived, "specification": study.record.specification}
+        )
         return
     facts |= {f"table {name}": columns for name, columns in tables.items()}
+    facts |= {f"derived in {name}": columns for name, columns in derived.items() if columns}
     facts["specification"] = json.dumps(study.record.specification, ensure_ascii=False)
     print(*map(_text, describe(facts)), sep="\n")
 

@@ -1,7 +1,13 @@
 """What every result that plots itself shares. Importing this module does not import matplotlib."""
 
+from collections.abc import Iterable
 from io import BytesIO
 from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from taming.support.arguments import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,3 +39,14 @@ def as_png(result: Plottable) -> bytes:
         result.plot(ax)
         canvas.savefig(image, format="png", dpi=100)
     return image.getvalue()
+
+
+def varied(names: Iterable[str], rows: Array) -> dict[str, Array]:
+    """Return, under their `names`, the columns of `rows` (runs, n) that differ between runs."""
+    columns = zip(names, rows.T, strict=True)
+    return {name: x for name, x in columns if len(np.unique(x[np.isfinite(x)])) > 1}
+
+
+def evenly(count: int, most: int) -> NDArray[np.int64]:
+    """Return at most `most` of the numbers below `count`, evenly spread from first to last."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(np.int64)

@@ -1,13 +1,16 @@
 """Small helpers for drawing stored tables into the panels of a figure."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from taming.plotting.style import GREY
 from taming.support.tables import Columns
+
+Ranges: TypeAlias = Mapping[str, tuple[float, float]]
+"""The (low, high) to which an axis is limited, by the name of the quantity that it shows."""
 
 
 def where(table: Columns, mask: Any) -> Columns:
@@ -27,6 +30,23 @@ def padded(values: Any, share: float = 0.06) -> tuple[float, float]:
     low, high = np.min(values), np.max(values)
     margin = share * (high - low) or 0.01 * abs(high) or 1.0
     return low - margin, high + margin
+
+
+def limit(ax: Axes, ranges: Ranges, x: str | None = None, y: str | None = None) -> None:
+    """Limit the axes that show the quantities `x` and `y`, if `ranges` names them."""
+    for name, set_limits, scale in (
+        (x, ax.set_xlim, ax.get_xscale()),
+        (y, ax.set_ylim, ax.get_yscale()),
+    ):
+        if name is not None and name in ranges:
+            # A logarithmic axis cannot reach zero, so there it keeps its own end.
+            low, high = (None if scale == "log" and end <= 0 else end for end in ranges[name])
+            set_limits(low, high)
+
+
+def dot_area(count: float, largest: float) -> float:
+    """Return the area [pt²] at which so many dots fill a panel without merging."""
+    return float(np.clip(5e4 / max(count, 1), 0.3, largest))
 
 
 def heading(ax: Axes, index: int, text: str) -> None:

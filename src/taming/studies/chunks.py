@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from taming.errors import InputError
 from taming.ports.store import Chunk
+from taming.studies.costs import peak_memory
 from taming.studies.study import Study
 from taming.support.tables import Columns, Tables
 
@@ -34,7 +35,8 @@ def prepare_chunks(study: Study) -> Callable[[range], Chunk]:
 
     def chunk(runs: range) -> Chunk:
         start = time.perf_counter()
-        return Chunk(runs, storable(compute(runs), runs), time.perf_counter() - start)
+        tables = storable(compute(runs), runs)
+        return Chunk(runs, tables, time.perf_counter() - start, peak_memory())
 
     return chunk
 

@@ -2,15 +2,20 @@
 
 import math
 import os
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from taming.errors import InputError, import_extra, suggestion
-from taming.ports.store import Between, ColumnName, Layout, Query, Store, StudyRecord
-from taming.studies.filters import condition
+from taming.ports.store import Between, Layout, Query, Store, StudyRecord
+from taming.studies import costs
+from taming.studies.derived import Derivation, Derived
+from taming.studies.queries import Scope
 from taming.support.tables import Columns
 
 CONTROL_KIND = "control"
@@ -24,11 +29,13 @@ class Backend:
         connect: Opens the store for one query.
         writers: The function that writes batches of rows, for each ending of a file's name.
         draw: Draws a study into a folder. Its last argument says whether user code may run.
+        observables: Gives what a study's system can compute from the rows of one of its tables.
     """
 
     connect: Callable[[], AbstractContextManager[Store]]
     writers: Mapping[str, Callable[[Path, Iterator[Columns]], None]]
     draw: Callable[["StoredStudy", Path, bool], None]
+    observables: Callable[["StoredStudy", str], Derived]
 
 
 @dataclass(frozen=True)
@@ -38,19 +45,37 @@ class Selection:
     _backend: Backend = field(repr=False)
     _query: Query
     _runs: int = field(repr=False)
+    _derivation: Derivation | None = field(default=None, repr=False)
 
     def count(self) -> int:
         """Return the number of rows."""
+        if self._derivation and self._derivation.conditions:
+            return sum(map(_length, self.batches()))
         with self._backend.connect() as store:
             return store.count(self._query)
 
     def numpy(self, limit: int | None = None) -> Columns:
         """Return an array for each column: of all the rows, or of the first `limit`."""
-        with self._backend.connect() as store:
-            return store.select(self._query, limit)
+        if not self._derivation or (limit is not None and not self._derivation.conditions):
+            with self._backend.connect() as store:
+                return self._finished(store.select(self._query, limit))
+        pieces, count = [], 0
+        with closing(self.batches()) as batches:
+            for batch in batches:
+                pieces.append(batch)
+                if (count := count + _length(batch)) >= (math.inf if limit is None else limit):
+                    break
+        return {name: np.concatenate([x[name] for x in pieces])[:limit] for name in pieces[0]}
 
     def batches(self, rows: int = 250_000) -> Generator[Columns, None, None]:
         """Yield one or more sets of arrays, each of whole runs and near `rows` rows at most."""
+        with closing(self._stored_batches(rows)) as batches:
+            yield from map(self._finished, batches)
+
+    def _finished(self, rows: Columns) -> Columns:
+        return self._derivation(rows) if self._derivation else rows
+
+    def _stored_batches(self, rows: int) -> Generator[Columns, None, None]:
         run = (self._query.table, "run")
         with self._backend.connect() as store:
             total = store.count(self._query)
@@ -98,6 +123,10 @@ class Selection:
             writers[path.suffix.lower()](path, batches)
 
 
+def _length(rows: Columns) -> int:
+    return len(next(iter(rows.values())))
+
+
 @dataclass(frozen=True)
 class StoredStudy:
     """One study in a store: its `record`, and the columns of its `tables`."""
@@ -107,13 +136,33 @@ class StoredStudy:
     _backend: Backend = field(repr=False)
 
     def select(self, table: str = "runs", /, *columns: str, **filters: Any) -> Selection:
-        """Choose columns (by default, all) of the rows of `table` that pass every filter.
+        """Choose columns (by default, those stored) of the rows of `table` that pass every filter.
 
         A filter is a value, a list of values, or a closed range `(low, high)` in which None leaves
         an end open. Add `_deg` to an angle's name to filter in degrees. A name that `table` lacks
         is looked up in `runs`, and one written like `runs.energy` always is.
+
+        The `derived` columns can be chosen and filtered too. An observable's name, such as
+        "momenta", stands for all of its columns, and "*" for every stored and derived column.
         """
-        return Selection(self._backend, self._query(table, columns, filters), self.record.runs)
+        scope = Scope(self.record.number, self.tables, table)
+        if others := {x for x in [*columns, *map(scope.stem, filters)] if not scope.stores(x)}:
+            try:
+                scope = replace(scope, derived=self._derived(table))
+            except InputError as error:
+                if others != {"energy"}:
+                    raise
+                warnings.warn(f"{error} Here, energy is that of each run's start.", stacklevel=2)
+        query, derivation = scope.plan(columns, filters)
+        return Selection(self._backend, query, self.record.runs, derivation)
+
+    def derived(self, table: str = "runs") -> list[str]:
+        """Return the columns that `select` can compute for `table`, beside the stored ones.
+
+        For samples and crossings these are the system's observables, under the names that
+        `columns()` gives them. For `runs` they are `seconds`, `time_share` and `peak_memory`.
+        """
+        return Scope(self.record.number, self.tables, table, self._derived(table)).computed
 
     def summary(self) -> dict[str, Any]:
         """Return the study's number and name, its runs by status, and its crossings if any."""
@@ -121,8 +170,8 @@ class StoredStudy:
         summary = {"study": record.number, "name": record.name, "runs": record.stored_runs}
         with self._backend.connect() as store:
             if "crossings" in self.tables:
-                summary["crossings"] = store.count(self._query("crossings", ["run"], {}))
-            return summary | {"statuses": store.tally(self._query("runs", ["status"], {}))}
+                summary["crossings"] = store.count(self.select("crossings", "run")._query)
+            return summary | {"statuses": store.tally(self.select("runs", "status")._query)}
 
     def draw(self, folder: str | os.PathLike[str], *, allow_code: bool = False) -> None:
         """Write the study's pictures and reports into `folder` again, without computing a run.
@@ -142,31 +191,16 @@ class StoredStudy:
             )
         self._backend.draw(self, Path(folder), allow_code)
 
-    def _query(self, table: str, columns: Sequence[str], filters: dict[str, Any]) -> Query:
-        if table not in self.tables:
-            raise InputError(
-                f"Study {self.record.number} has no table {table!r}. "
-                + suggestion(table, self.tables)
-            )
-        chosen = dict(self._column(table, name) for name in columns or self.tables[table])
-        if len({name for _, name in chosen}) < len(chosen):
-            raise InputError(f"Two of {', '.join(columns)} have one name. Select them apart.")
-        conditions = []
-        for name, wanted in filters.items():
-            literal = name.removeprefix("runs.") in self.tables[table] | self.tables["runs"]
-            stem = name if literal else name.removesuffix("_deg")
-            column, kind = self._column(table, stem)
-            conditions.append((column, condition(name, kind, wanted, degrees=stem != name)))
-        return Query(self.record.number, table, chosen, tuple(conditions))
+    def _derived(self, table: str) -> Derived:
+        if table != "runs":
+            return self._backend.observables(self, table)
+        if set(costs.INPUTS) <= self.tables["runs"].keys():
+            return costs.run_costs(self._chunk_costs, self.select("runs", *costs.INPUTS).batches)
+        return Derived()
 
-    def _column(self, table: str, name: str) -> tuple[ColumnName, type]:
-        for owner, own in [(table, name), ("runs", name.removeprefix("runs."))]:
-            if own in self.tables[owner]:
-                return (owner, own), self.tables[owner][own]
-        raise InputError(
-            f"The table {table!r} of study {self.record.number} has no column {name!r}. "
-            + suggestion(name, self.tables[table] | self.tables["runs"])
-        )
+    def _chunk_costs(self) -> Columns:
+        with self._backend.connect() as store:
+            return store.costs(self.record.number)
 
 
 @dataclass(frozen=True)

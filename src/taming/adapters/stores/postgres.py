@@ -184,7 +184,7 @@ class PostgresStore(SqlStore):
 
 
 def _connect(url: str) -> psycopg.Connection[Any]:
-    settings = _DEFAULTS | _parse(url) | {"client_encoding": "UTF8"}
+    settings: dict[str, Any] = _DEFAULTS | _parse(url) | {"client_encoding": "UTF8"}
     try:
         return psycopg.connect(autocommit=True, prepare_threshold=None, **settings)
     except (psycopg.Error, UnicodeError) as error:

@@ -208,7 +208,7 @@ class SqlStore(ABC):
         return bool(self._execute(sql, tables.schema(study), tables.MEMORY_TABLE))
 
     def _is_escaped(self, name: str) -> bool:
-        """Whether `name` is a system column's after any prefixes, so that escaping is reversible."""
+        """Whether `name` is a system column's after any prefixes, so escaping can be undone."""
         return re.sub(f"^({_ESCAPE})*", "", name) in self.system_columns
 
     def _stored_name(self, name: str) -> str:

@@ -1,22 +1,27 @@
 """Bifurcation diagrams: where a system settles, for each value of a parameter."""
 
-from dataclasses import dataclass
-from typing import Unpack
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from taming.analysis.chaos.poincare.section import Direction, surface
 from taming.errors import InputError
+from taming.plotting.display import as_png, axes_or_new
 from taming.support.arguments import Array, real_array, whole_number
+from taming.support.tables import Columns, Tabular
 from taming.systems.ensemble import Options, Report
 from taming.systems.formula import by_name, name_of
 from taming.systems.iteration import iterate
 from taming.systems.system import Event, Flow, Map, System, require_system
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 @dataclass(frozen=True)
-class Diagram:
+class Diagram(Tabular):
     """One run for each of the parameter's `values`.
 
     Attributes:
@@ -28,6 +33,29 @@ class Diagram:
     values: Array
     states: Array
     report: Report
+    system: System
+    _section: str | Event | None = field(repr=False)
+
+    def columns(self) -> Columns:
+        """Return the parameter and the states as a table, with a row for each value and iterate."""
+        flat = self.states.reshape(-1, len(self.system.states))
+        swept = {self.parameter: np.repeat(self.values, self.states.shape[1])}
+        return swept | dict(zip(self.system.states, flat.T, strict=True))
+
+    def plot(self, ax: "Axes | None" = None, *, y: str | None = None) -> "Axes":
+        """Draw the state `y` against the parameter, and return the axes.
+
+        The default is the first state that is not the section.
+        """
+        from taming.analysis.chaos.plots import plot_orbit_diagram
+
+        name = default_state(self.system, self._section) if y is None else name_of(y)
+        shown = self.states[..., self.system.index(name)]
+        points = np.repeat(self.values, shown.shape[1]), shown.ravel()
+        return plot_orbit_diagram(axes_or_new(ax), self.system, (self.parameter, name), points)
+
+    def _repr_png_(self) -> bytes:
+        return as_png(self)
 
 
 def bifurcation(
@@ -53,7 +81,13 @@ def bifurcation(
     options["parameters"] = {**by_name(options.get("parameters")), parameter: swept}
     steps = whole_number(transient, "transient") + whole_number(keep, "keep", 1)
     run = iterate(as_map(system, section, value, direction), y0, steps, keep=keep, **options)
-    return Diagram(parameter, swept, system.wrap(run.states), run.report)
+    return Diagram(parameter, swept, system.wrap(run.states), run.report, system, section)
+
+
+def default_state(system: System, section: str | Event | None) -> str:
+    """Return the state that a diagram shows: the first that the section does not hold still."""
+    cut = None if section is None or isinstance(section, Event) else name_of(section)
+    return next((name for name in system.states if name != cut), system.states[0])
 
 
 def as_map(

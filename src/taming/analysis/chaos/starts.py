@@ -94,7 +94,7 @@ class EnergySampler:
         starts = np.empty((len(runs), 2 * self._n))
         for first in range(0, len(runs), _AT_ONCE):
             numbers = np.array(runs[first : first + _AT_ONCE])
-            chance = _uniform(self._seed, numbers, 0, 2 * self._n + 1)
+            chance = uniform(self._seed, numbers, 0, 2 * self._n + 1)
             level = np.full((len(numbers), 1), self._level)
             arguments = np.hstack([self._positions(numbers), chance, level])
             starts[first : first + _AT_ONCE] = self._system.evaluate(self._start, arguments)
@@ -105,7 +105,7 @@ class EnergySampler:
         q, pending, attempt = np.empty((len(numbers), self._n)), np.arange(len(numbers)), 0
         while len(pending):
             attempt += 1
-            chance = _uniform(self._seed, numbers[pending], attempt, self._n)
+            chance = uniform(self._seed, numbers[pending], attempt, self._n)
             q[pending] = self._low + chance * (self._high - self._low)
             pending = pending[~(self._system.evaluate(self._potential, q[pending]) <= self._level)]
         return q
@@ -114,7 +114,7 @@ class EnergySampler:
         """Narrow the box around the lowest potentials, until the allowed ones fill enough of it."""
         lowest = math.inf
         for zoom in range(_ZOOMS):
-            q = low + _uniform(0, np.arange(_PILOT), zoom, self._n) * (high - low)
+            q = low + uniform(0, np.arange(_PILOT), zoom, self._n) * (high - low)
             V = self._system.evaluate(self._potential, q)
             allowed, lowest = np.sum(self._level >= V), np.fmin.reduce(V, initial=lowest)
             if allowed >= _PILOT // 100 or (allowed >= _RAREST and zoom == _ZOOMS - 1):
@@ -188,7 +188,7 @@ def _box(
     return np.array([pair[0] for pair in pairs]), np.array([pair[-1] for pair in pairs])
 
 
-def _uniform(seed: int, runs: NDArray[np.int64], attempt: int, count: int) -> Array:
+def uniform(seed: int, runs: NDArray[np.int64], attempt: int, count: int) -> Array:
     """Return `count` numbers in (0, 1) for each run, by hashing its place with SplitMix64."""
     x: NDArray[Any] = np.zeros((1, 1), np.uint64)
     for part in (seed, runs[:, None], attempt, np.arange(count)):

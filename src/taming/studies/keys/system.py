@@ -9,13 +9,14 @@ from pydantic import BeforeValidator, ValidationInfo, model_validator
 
 from taming.errors import InputError, suggestion
 from taming.model.robot import Robot
+from taming.studies.keys.traced import from_data, to_data
 from taming.support import user_code
 from taming.support.validation import Frozen, context_of
 from taming.systems.builders import symbolic
 from taming.systems.builders.mechanics import Form
 from taming.systems.builders.robots import from_robot
 from taming.systems.catalog import classics, pendulums
-from taming.systems.system import Flow, Map
+from taming.systems.system import Flow, Map, System
 
 NumberOrText = float | str
 
@@ -49,6 +50,7 @@ class SystemKeys(Frozen):
     """A system by `name`, as a `robot`, or as equations, with the keys that its builder takes.
 
     A name is that of a built-in system, or `module:name` for a user's function that returns one.
+    A system that is given in place of the table becomes `traced`, and its `parameters`.
     """
 
     name: str | None = None
@@ -58,6 +60,7 @@ class SystemKeys(Frozen):
     hamiltonian: str | None = None
     equations: dict[str, NumberOrText] | None = None
     recurrence: dict[str, NumberOrText] | None = None
+    traced: dict[str, Any] | None = None
 
     parameters: dict[str, float] = {}  # noqa: RUF012 (pydantic copies it)
     links: int | None = None
@@ -71,6 +74,15 @@ class SystemKeys(Frozen):
     angles: list[str] | None = None
     energy: str | None = None
     period: NumberOrText | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _admit_objects(cls, keys: Any) -> Any:
+        if isinstance(keys, System):
+            return {"traced": to_data(keys), "parameters": keys.parameters}
+        if callable(keys):
+            raise InputError("this is a function. Give a table of keys, or a Flow or a Map")
+        return {"robot": keys} if isinstance(keys, Robot) else keys
 
     @model_validator(mode="before")
     @classmethod
@@ -95,11 +107,15 @@ class SystemKeys(Frozen):
 def _build(text: str) -> Flow | Map:
     keys = {key: value for key, value in json.loads(text).items() if value is not None}
     parameters = keys.pop("parameters")
-    sources = [key for key in keys if key in ("name", *_SOURCES)]
+    sources = [key for key in keys if key in ("name", "traced", *_SOURCES)]
     if len(sources) != 1:
         raise InputError(f"give exactly one of name, {', '.join(_SOURCES)}")
     (source,) = sources
     value = keys.pop(source)
+    if source == "traced":
+        if keys:
+            raise InputError(f"{min(keys)} does not go with a system that is already built")
+        return from_data(value, parameters)
     if source == "name" and user_code.names_code(value):
         return _users_system(value, keys).with_parameters(**parameters)
     if source == "name" and value not in _BUILT_IN:

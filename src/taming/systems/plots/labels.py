@@ -4,7 +4,7 @@ import math
 import re
 from typing import Any
 
-from matplotlib.ticker import FuncFormatter, MultipleLocator
+from matplotlib.ticker import AutoLocator, MultipleLocator, ScalarFormatter
 
 from taming.plotting.style import literal
 from taming.systems.builders.mechanics import MechanicalFlow
@@ -36,17 +36,55 @@ def unit_of(system: System, name: str) -> str:
         units |= {"t": "s", "energy": "J"}
         for q, qd, p in zip(*map(system.labels, ("q", "qd", "momenta")), strict=True):
             units |= {qd: "rad/s", p: "kg m²/s"} if q in system.angles else {}
+        if "positions" in system.observables:
+            units |= dict.fromkeys(system.labels("positions"), "m")
     return units.get(name, "")
 
 
-def mark_right_angles(axis: Any) -> None:
-    """Put the ticks of an angle's axis at multiples of π/2, if its range suits them."""
+def name_axis(axis: Any, system: System, name: str) -> None:
+    """Label an axis that shows the quantity `name`, once its data are drawn."""
+    axis.set_label_text(label(system, name))
+    if name in system.angles:
+        _mark_right_angles(axis)
+
+
+def name_input(axis: Any, system: System, name: str) -> None:
+    """Label an axis that tells runs apart: by a parameter, or by a state at the start."""
+    name_axis(axis, system, name)
+    if name in system.states:
+        axis.set_label_text(f"{label(system, name)} at the start")
+
+
+def _mark_right_angles(axis: Any) -> None:
+    """Put the ticks of an angle's axis at multiples of π/2, for as long as its range suits them."""
     low, high = sorted(axis.get_view_interval())
-    if 1.4 * math.pi < high - low < 4.5 * math.pi:
-        if min(-low, high) > 0.7 * math.pi:  # Nearly a whole turn reads better as a whole one.
-            axis.set_view_interval(-math.pi, math.pi)
-        axis.set_major_locator(MultipleLocator(math.pi / 2))
-        axis.set_major_formatter(FuncFormatter(lambda x, _: _right_angles(round(2 * x / math.pi))))
+    if _suits_right_angles(low, high) and min(-low, high) > 0.7 * math.pi:
+        axis.set_view_interval(-math.pi, math.pi)  # Nearly a whole turn reads better as one.
+    axis.set_major_locator(_AngleLocator())
+    axis.set_major_formatter(_AngleFormatter())
+
+
+def _suits_right_angles(low: float, high: float) -> bool:
+    return 1.4 * math.pi < abs(high - low) < 4.5 * math.pi
+
+
+class _AngleLocator(AutoLocator):
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        if _suits_right_angles(vmin, vmax):
+            return MultipleLocator(math.pi / 2).tick_values(vmin, vmax)
+        return super().tick_values(vmin, vmax)
+
+
+class _AngleFormatter(ScalarFormatter):
+    def __init__(self) -> None:
+        super().__init__(useOffset=False)
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        count = round(2 * x / math.pi)
+        on_a_tick = math.isclose(x, count * math.pi / 2, abs_tol=1e-9)
+        if on_a_tick and self.axis and _suits_right_angles(*self.axis.get_view_interval()):
+            return _right_angles(count)
+        return super().__call__(x, pos)
 
 
 def _right_angles(count: int) -> str:

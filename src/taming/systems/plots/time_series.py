@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from taming.plotting.panels import Ranges, limit
 from taming.plotting.style import COLORS, INK, figure, literal
 from taming.support.arguments import Array
 from taming.systems.builders.mechanics import MechanicalFlow
@@ -12,7 +13,7 @@ from taming.systems.system import Flow
 
 
 def draw_time_series(
-    path: Path, system: Flow, runs: Sequence[tuple[Array, Array]], title: str
+    path: Path, system: Flow, runs: Sequence[tuple[Array, Array]], title: str, ranges: Ranges
 ) -> None:
     """Draw each run's (t, states): the first half of the state above, and the second below."""
     n = len(system.states)
@@ -20,6 +21,10 @@ def draw_time_series(
     with figure(path, 2, 2, size=(8.6, 4), width_ratios=[1.55, 1], sharex="col") as (fig, axes):
         for ax, states in zip(axes[:, 0], (range(half), range(half, n)), strict=True):
             _over_time(ax, system, states, runs)
+            limit(ax, ranges, "t")
+            # States that share an axis get the range that holds all of theirs.
+            if ends := [end for i in states for end in ranges.get(system.states[i], ())]:
+                ax.set_ylim(min(ends), max(ends))
         axes[1, 0].set_xlabel(label(system, "t"))
         fig.align_ylabels(axes[:, 0])
         for ax in axes[:, 1]:
@@ -30,6 +35,7 @@ def draw_time_series(
             plane.plot(y_t[:, x], y_t[:, y], color=COLORS[x % len(COLORS)], **_weight(i))
             plane.plot(y_t[0, x], y_t[0, y], "o", color=INK, markersize=3.5)
         plane.set(xlabel=label(system, system.states[x]), ylabel=label(system, system.states[y]))
+        limit(plane, ranges, system.states[x], system.states[y])
         if title:
             fig.suptitle(literal(title))
 

@@ -3,18 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-from matplotlib import colormaps
+from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 from numpy.typing import NDArray
 
-from taming.analysis.chaos.poincare.section import Direction
+from taming.plotting.panels import Ranges, dot_area, limit
 from taming.plotting.style import COLORS, INK, figure, literal
 from taming.support.arguments import Array
-from taming.systems.plots.labels import label, mark_right_angles, setting, symbol
+from taming.systems.plots.labels import label, name_axis, setting, symbol, unit_of
+from taming.systems.plots.runs import SHADES
 from taming.systems.system import Flow
 
 _MARKS = [("o", "#e8262b"), ("s", "#ff9d00"), ("^", "#f05bd0"), ("D", "#ffffff"), ("v", "#111111")]
@@ -25,13 +26,13 @@ class SectionView:
     """Crossings in a plane.
 
     Attributes:
-        surface: The quantity that is cut, its value, and the direction.
+        surface: The quantity that is cut, its value, and the direction. An event's name is "".
         plane: The names of x and y.
         energy: The energy of each crossing's run.
     """
 
     system: Flow
-    surface: tuple[str, float, Direction]
+    surface: tuple[str, float, Literal["up", "down", "both"]]
     plane: tuple[str, str]
     run: NDArray[np.int64]
     x: Array
@@ -47,45 +48,56 @@ class SectionView:
     def colors(self) -> tuple[Any, Array]:
         """Return a colour map, and each crossing's place on it, from 0 to 1."""
         if self.by_energy:
-            shades = ListedColormap(colormaps["viridis"](np.linspace(0, 0.86, 64)))
-            return shades, (self.energy - self.energy.min()) / np.ptp(self.energy)
+            return SHADES, (self.energy - self.energy.min()) / np.ptp(self.energy)
         return ListedColormap(COLORS[:7]), (self.run % 7 + 0.5) / 7
 
 
-def draw_section(
-    path: Path, view: SectionView, chosen: Sequence[tuple[str, float, Array, Array]], title: str
-) -> None:
-    """Draw the crossings, and over them the `chosen` runs: a start's name and value, x and y."""
+def plot_section(ax: Axes, view: SectionView) -> Axes:
+    """Draw the crossings into `ax`, coloured by their energy or else by their run."""
     system, (shades, place) = view.system, view.colors()
     order = np.random.default_rng(0).permutation(len(place))  # So that no run hides the others.
-    area = float(np.clip(5e4 / max(len(place), 1), 0.3, 6))
-    with figure(path, size=(7.2, 5.6)) as (fig, ax):
-        points = view.x[order], view.y[order]
-        ax.scatter(*points, area, shades(place[order]), linewidths=0, rasterized=True)
-        if view.by_energy:
-            scale = ScalarMappable(Normalize(view.energy.min(), view.energy.max()), shades)
-            fig.colorbar(scale, ax=ax, label=label(system, "energy"), aspect=35, pad=0.02)
+    points, area = (view.x[order], view.y[order]), dot_area(len(place), 6)
+    ax.scatter(*points, area, shades(place[order]), linewidths=0, rasterized=True)
+    if view.by_energy:
+        scale = ScalarMappable(Normalize(view.energy.min(), view.energy.max()), shades)
+        ax.figure.colorbar(scale, ax=ax, label=label(system, "energy"), aspect=35, pad=0.02)
+    if not len(place):
+        ax.text(0.5, 0.5, "No run crosses the section here.", ha="center", transform=ax.transAxes)
+    ax.margins(0.015)
+    for axis, name in zip((ax.xaxis, ax.yaxis), view.plane, strict=True):
+        name_axis(axis, system, name)
+    ax.set_title(_caption(view), loc="right")
+    return ax
+
+
+def draw_section(
+    path: Path,
+    view: SectionView,
+    chosen: Sequence[tuple[str, float, Array, Array]],
+    title: str,
+    ranges: Ranges,
+) -> None:
+    """Draw the crossings, and over them the `chosen` runs: a start's name and value, x and y."""
+    with figure(path, size=(7.2, 5.6)) as (_, ax):
+        plot_section(ax, view)
         for i, (name, value, x, y) in enumerate(chosen):
-            (marker, color), text = _MARKS[i % len(_MARKS)], setting(system, name, value)
-            ax.scatter(x, y, 20, color, marker=marker, edgecolors=INK, linewidths=0.5, label=text)
+            (marker, color), text = _MARKS[i % len(_MARKS)], setting(view.system, name, value)
+            look = {"marker": marker, "edgecolors": INK, "linewidths": 0.5}
+            ax.scatter(x, y, 20, color, label=text, **look)
         if chosen:
             ax.legend(
                 title="from the start", loc="upper center", bbox_to_anchor=(0.5, -0.11), ncols=5
             )
-        if not len(place):
-            ax.text(0.5, 0.5, "No run crosses the section.", ha="center", transform=ax.transAxes)
-        ax.margins(0.015)
-        for axis, name in zip((ax.xaxis, ax.yaxis), view.plane, strict=True):
-            axis.set_label_text(label(system, name))
-            if name in system.angles:
-                mark_right_angles(axis)
         ax.set_title(literal(title), loc="left")
-        ax.set_title(_caption(view), loc="right")
+        limit(ax, ranges, *view.plane)
 
 
 def _caption(view: SectionView) -> str:
     name, value, direction = view.surface
     way = {"up": ", rising", "down": ", falling", "both": ""}[direction]
-    text = f"{symbol(name)} = {value:g}{way}" if name != "t" else "once in each period of the drive"
-    level = view.system.conservative and not view.by_energy and np.isfinite(view.energy).any()
-    return (text + (f"; $E$ = {view.energy[0]:.6g} J" if level else "")).replace("= -", "= −")
+    parts = [f"{symbol(name)} = {value:g}{way}"] if name else []
+    if name == "t":
+        parts = ["once in each period of the drive"]
+    if view.system.conservative and not view.by_energy and np.isfinite(view.energy).any():
+        parts.append(f"$E$ = {view.energy[0]:.6g} {unit_of(view.system, 'energy')}".strip())
+    return "; ".join(parts).replace("= -", "= −")

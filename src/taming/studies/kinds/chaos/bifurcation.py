@@ -1,16 +1,17 @@
 """A bifurcation diagram over one parameter, with the largest Lyapunov exponent below it."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field, NonNegativeInt
 
-from taming.analysis.chaos.bifurcation import as_map
+from taming.analysis.chaos.bifurcation import as_map, default_state
 from taming.analysis.chaos.lyapunov import lyapunov
 from taming.analysis.chaos.poincare.section import Direction
 from taming.errors import InputError
-from taming.studies.kinds.chaos.runs import EnsembleStudy, Picture, export, long_table, read_rows
+from taming.studies.kinds.chaos.rows import export, long_table, read_rows, within
+from taming.studies.kinds.chaos.runs import EnsembleStudy, RangedPicture
 from taming.studies.stored import StoredStudy
 from taming.support.arguments import Array
 from taming.support.tables import Tables
@@ -21,7 +22,7 @@ from taming.systems.system import Map
 _MOST_DRAWN = 1_000_000
 
 
-class DiagramPicture(Picture):
+class DiagramPicture(RangedPicture):
     """`y` is the state to show: by default the first that is not the section."""
 
     y: str | None = None
@@ -44,12 +45,18 @@ class BifurcationStudy(EnsembleStudy):
 
     @property
     def shown(self) -> str:
-        return self.picture.y or next(x for x in self.built.states if x != self.section)
+        return self.picture.y or default_state(self.built, self.section)
 
     def check(self) -> None:
         self.step.index(self.shown)
         if len(self.layout.axes) != 1:
             raise InputError("a diagram needs one entry in starts.grid: the parameter to sweep")
+
+    def axes(self) -> list[str]:
+        return [self.layout.axes[0].name, self.shown, "exponent"]
+
+    def times_of(self, t: Array) -> Array:
+        return np.zeros_like(t)  # It counts the iterates, and each step starts at t = 0.
 
     def work(self) -> float:
         return (self.transient + 3 * self.keep) / 4
@@ -68,10 +75,16 @@ class BifurcationStudy(EnsembleStudy):
         from taming.analysis.chaos.plots import draw_orbit_diagram
 
         export(stored, "crossings", folder / "crossings.csv")
-        run, t, states = read_rows(stored, "crossings", _MOST_DRAWN)
-        name = self.layout.axes[0].name
+        name, picture = self.layout.axes[0].name, self.picture
         exponents = stored.select("runs", "exponent_1").numpy()["exponent_1"]
         values = self.layout.values(np.arange(len(exponents)))[name]
-        points = values[run], self.observe(self.shown, run, t, states)
-        path, names = self.picture.path(folder, "bifurcation"), (name, self.shown)
-        draw_orbit_diagram(path, self.built, names, points, (values, exponents), self.picture.title)
+        path, names = picture.path(folder, "bifurcation"), (name, self.shown)
+
+        def points(*rows: Any) -> tuple[Array, Array]:
+            return values[rows[0]], self.observe(self.shown, *rows)
+
+        rows = read_rows(stored, "crossings", _MOST_DRAWN, within(picture.limits, names, points))
+        below = (values, exponents)
+        draw_orbit_diagram(
+            path, self.built, names, points(*rows), below, picture.title, picture.limits
+        )

@@ -7,7 +7,7 @@ from pydantic import PositiveFloat
 
 from taming.analysis.chaos.flips import flip_events, time_to_flip
 from taming.errors import InputError
-from taming.studies.kinds.chaos.runs import EnsembleStudy, Picture, named
+from taming.studies.kinds.chaos.runs import EnsembleStudy, named
 from taming.studies.stored import StoredStudy
 from taming.support.arguments import Array
 from taming.support.memory import require_memory
@@ -27,7 +27,6 @@ class StoppingStudy(EnsembleStudy):
     duration: PositiveFloat
     stop_at_flip: bool = False
     stop: dict[str, str] = {}  # noqa: RUF012 (pydantic copies it)
-    picture: Picture = Picture()
 
     def events(self) -> dict[str, Event]:
         flow = self.flow
@@ -38,6 +37,9 @@ class StoppingStudy(EnsembleStudy):
 
     def check(self) -> None:
         self.events()
+
+    def axes(self) -> list[str]:
+        return ["t", "energy", "run", "steps", "energy_error"]
 
     def work(self) -> float:
         return self.duration
@@ -50,9 +52,10 @@ class StoppingStudy(EnsembleStudy):
     def illustrate(self, stored: StoredStudy, folder: Path) -> None:
         from taming.analysis.chaos.plots import draw_survival
 
-        runs = stored.select("runs", "reason", "stop_time", "energy", "energy_error", "steps")
-        path = self.picture.path(folder, "ensemble")
-        draw_survival(path, runs.numpy(_MOST_DRAWN), self.duration, self.picture.title)
+        names = ["reason", "stop_time", "energy", "energy_error", "steps"]
+        runs = stored.select("runs", *names, *["weight"] * self.layout.weighted).numpy(_MOST_DRAWN)
+        path, picture = self.picture.path(folder, "ensemble"), self.picture
+        draw_survival(path, runs, self.duration, picture.title, picture.limits)
 
     def summarise(self, stored: StoredStudy) -> dict[str, Any]:
         counts = {key: stored.select("runs", reason=key).count() for key in self.events()}
@@ -65,7 +68,6 @@ class FlipsStudy(EnsembleStudy):
     kind: Literal["flips"] = "flips"
     duration: PositiveFloat
     angles: tuple[str, ...] | None = None
-    picture: Picture = Picture()
 
     def check(self) -> None:
         flip_events(self.flow, self.angles)
@@ -73,6 +75,9 @@ class FlipsStudy(EnsembleStudy):
         if len(axes) != 2 or axes[0].count * axes[1].count != self.run_count():
             raise InputError("a map of flips needs two entries in starts.grid, and no list")
         require_memory(10 * self.run_count(), "The picture", "Use a coarser grid")
+
+    def axes(self) -> list[str]:
+        return [axis.name for axis in self.layout.axes]
 
     def work(self) -> float:
         return self.duration / 8  # Most runs stop early.
@@ -86,6 +91,6 @@ class FlipsStudy(EnsembleStudy):
 
         across, up = self.layout.axes
         times = stored.select("runs", "flip_time").numpy()["flip_time"].reshape(across.count, -1)
-        axes = [(axis.name, axis.low, axis.high) for axis in (across, up)]
-        path = self.picture.path(folder, "flips")
-        draw_flip_map(path, self.flow, axes, times.T, self.duration, self.picture.title)
+        edges = {axis.name: axis.edges for axis in (across, up)}
+        path, picture = self.picture.path(folder, "flips"), self.picture
+        draw_flip_map(path, self.flow, edges, times.T, self.duration, picture.title, picture.limits)

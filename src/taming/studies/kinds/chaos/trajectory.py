@@ -1,25 +1,24 @@
 """A few runs, sampled densely: their time series, their phase plane and an animation."""
 
-import math
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from taming.errors import TooLargeError
-from taming.studies.kinds.chaos.runs import EnsembleStudy, Picture, long_table, read_rows
+from taming.analysis.chaos.poincare.section import sample_times
+from taming.studies.kinds.chaos.rows import check_samples, long_table, read_rows
+from taming.studies.kinds.chaos.runs import EnsembleStudy, RangedPicture
 from taming.studies.stored import StoredStudy
 from taming.support.arguments import Array
-from taming.support.tables import Columns, Tables
+from taming.support.tables import Tables, write_csv
 from taming.systems.ensemble import Options
-from taming.systems.integration import columns, integrate
+from taming.systems.integration import integrate
 
-MAX_SAMPLES = 1_000_000
 _RUNS_DRAWN = 7
 
 
-class TrajectoryPicture(Picture):
+class TrajectoryPicture(RangedPicture):
     """`trail` is how long the tip's path stays visible [s]."""
 
     animation: Literal["gif", "mp4", "none"] = "gif"
@@ -34,12 +33,14 @@ class TrajectoryStudy(EnsembleStudy):
 
     def check(self) -> None:
         self.flow  # noqa: B018 (it refuses a map)
-        if self.duration / self.dt > MAX_SAMPLES:
-            raise TooLargeError(f"a run has at most {MAX_SAMPLES:,} samples. Raise dt")
+        check_samples(self.duration, self.dt)
+
+    def axes(self) -> list[str]:
+        return ["t", *self.flow.states]
 
     @property
     def times(self) -> Array:
-        return np.linspace(0, self.duration, max(1, math.ceil(self.duration / self.dt - 1e-9)) + 1)
+        return sample_times(self.duration, self.dt)
 
     def work(self) -> float:
         return self.duration + len(self.times) / 10
@@ -50,23 +51,19 @@ class TrajectoryStudy(EnsembleStudy):
         return {"runs": run.report.columns(), "samples": samples}
 
     def illustrate(self, stored: StoredStudy, folder: Path) -> None:
-        from taming.support.tables import write_csv
         from taming.systems.plots.linkage import animate_linkage
         from taming.systems.plots.time_series import draw_time_series
 
         flow, picture = self.flow, self.picture
-        write_csv(folder / "trajectory.csv", map(self._rows, stored.select("samples").batches()))
+        samples = stored.select("samples").batches()
+        write_csv(folder / "trajectory.csv", map(self.with_observables, samples))
         run, t, states = read_rows(stored, "samples", 10**9, run=(0, _RUNS_DRAWN - 1))
         picked = [run == i for i in np.unique(run)]
         series = [(t[rows], states[rows]) for rows in picked]
-        draw_time_series(picture.path(folder, "trajectory"), flow, series, picture.title)
+        path = picture.path(folder, "trajectory")
+        draw_time_series(path, flow, series, picture.title, picture.limits)
         if picture.animation != "none" and "positions" in flow.observables and picked:
             positions = self.observe("positions", run, t, states)
             paths = [positions[rows] for rows in picked]
             film = folder / f"animation.{picture.animation}"
             animate_linkage(film, flow, self.times, paths, picture.trail, picture.title)
-
-    def _rows(self, batch: Columns) -> Columns:
-        run, _, t, *states = batch.values()
-        values = columns(self.flow, t, np.column_stack(states), self.layout.parameter_rows(run))
-        return {"run": run} | values

@@ -1,0 +1,146 @@
+"""run_study with a system that was built in Python."""
+
+import json
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import taming
+from taming.errors import InputError
+from taming.studies.keys.traced import from_data, to_data
+from taming.systems.catalog import classics
+
+
+def van_der_pol(gain=1.0):
+    def rate(t, y, p):
+        return [y[1], gain * p["mu"] * (1 - y[0] ** 2) * y[1] - y[0]]
+
+    radius = {"radius": lambda t, y, p: np.hypot(*y)}
+    return taming.Flow(["x", "v"], rate, parameters={"mu": 1.0}, observables=radius)
+
+
+def odd_numbers():
+    def rate(t, y, p):
+        return [taming.math.where(y[0] < np.inf, np.tanh(t), np.nan), 5e-324, -0.0]
+
+    return taming.Flow(["a b", "#1", "Formula"], rate, observables={"Mapping": rate}, period=2)
+
+
+SYSTEMS = {
+    "lambdas": van_der_pol,
+    "odd numbers": odd_numbers,
+    "driven": taming.driven_pendulum,
+    "hamiltonian": lambda: taming.double_pendulum(form="hamiltonian"),
+    "not quadratic": lambda: taming.from_hamiltonian("sqrt(1 + p_x^2) + x^2", ["x"]),
+    "recurrence": classics.henon,
+    "stroboscopic": lambda: taming.driven_pendulum().stroboscopic(),
+    "return map": lambda: (x := taming.double_pendulum()).return_map(x.crossing("theta1")),
+    "robot": lambda: taming.from_robot(taming.load("ur5"), damping=0.1),
+    "hybrid": lambda: taming.Slip.dimensionless(stiffness=25, angle=1.19, energy=2.27),
+}
+SWING = {"kind": "trajectory", "duration": 1, "dt": 0.5, "starts": {"state": {"x": 1}}}
+
+
+def outline(value):
+    """Lists and tuples are alike here. A formula's repr is the hash of its arithmetic."""
+    return repr(value).translate(str.maketrans("[]", "()")).replace(",)", ")")
+
+
+@pytest.mark.parametrize("name", SYSTEMS)
+def test_a_system_comes_back_from_json_with_every_attribute(name):
+    system = SYSTEMS[name]()
+
+    data = json.loads(json.dumps(to_data(system), allow_nan=False))
+    again = from_data(data, system.parameters)
+
+    assert to_data(again) == data
+    assert isinstance(system, type(again))
+    for key, value in vars(again).items():
+        assert outline(value) == outline(getattr(system, key))
+
+
+@pytest.mark.parametrize("executor", ["threads", "dask:1"])
+def test_a_flow_of_lambdas_is_stored_with_the_library_s_own_bits(tmp_path, executor):
+    y0, store = np.random.default_rng(0).normal(size=(20, 2)), tmp_path / "s.duckdb"
+    system = van_der_pol().with_parameters(mu=2)
+
+    taming.run_study(SWING | {"system": system, "starts": y0}, store, executor=executor)
+
+    expected = taming.integrate(system, y0, [0, 0.5, 1]).columns()
+    study = taming.open_store(store).study()
+    assert_array_equal([*study.select("samples", *expected).numpy().values()], [*expected.values()])
+    assert study.record.specification["system"]["parameters"] == {"mu": 2}
+
+
+def test_the_same_arithmetic_resumes_and_any_other_is_a_new_study(location):
+    systems = (
+        van_der_pol(),
+        van_der_pol(),
+        van_der_pol(1 + 2**-52),
+        van_der_pol().with_parameters(mu=3),
+    )
+
+    summaries = [taming.run_study(SWING | {"system": system}, location) for system in systems]
+
+    assert [(x["study"], x["computed"]) for x in summaries] == [(1, 1), (1, 0), (2, 1), (3, 1)]
+    stored = taming.open_store(location).study(2).record.specification
+    assert taming.run_study(stored, location)["study"] == 2
+
+
+def test_its_pictures_are_drawn_again_from_the_store_alone(tmp_path, drawn):
+    keys = {"kind": "poincare", "duration": 10, "starts": {"energy": -15, "runs": 4}}
+    system = taming.double_pendulum()
+    taming.run_study(keys | {"system": system}, tmp_path / "s.duckdb")
+
+    taming.open_store(tmp_path / "s.duckdb").study().draw(tmp_path)
+
+    expected = taming.poincare(system, taming.energy_starts(system, -15, 4), 10)
+    (ax,) = drawn["section.png"].axes
+    assert sorted(ax.collections[0].get_offsets()[:, 1]) == sorted(expected["p2"])
+    assert ax.get_ylabel() == "$p_{2}$ [kg m²/s]"
+
+
+def test_a_map_of_lambdas_is_swept_over_its_parameter(tmp_path):
+    step = taming.Jump(lambda t, y, p: p["r"] * y[0] * (1 - y[0]))
+    keys = {
+        "kind": "bifurcation",
+        "keep": 2,
+        "starts": {"state": {"x": 0.3}, "grid": {"r": [2, 3, 2]}},
+    }
+
+    taming.run_study(
+        keys | {"system": taming.Map(["x"], step, parameters={"r": 2})}, tmp_path / "s"
+    )
+
+    x = taming.open_store(tmp_path / "s").study().select("crossings", "x", "r").numpy()
+    assert_allclose(x["x"], 1 - 1 / x["r"])
+
+
+def changed(**changes):
+    return {"traced": to_data(van_der_pol()) | changes, "parameters": {"mu": 1}}
+
+
+def with_step(step):
+    return changed(rate={"Formula": to_data(van_der_pol())["rate"]["Formula"] | {"steps": [step]}})
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"system": changed(format=2)}, "has format 2"),
+        ({"system": changed(type="os.system")}, "is damaged"),
+        ({"system": with_step("eval #1")}, "is damaged"),
+        ({"system": with_step("sin #1 #2")}, "wrong number of operands"),
+        ({"system": with_step("sin #99")}, "is damaged"),
+        ({"system": changed() | {"angles": ["x"]}}, "angles does not go with"),
+        ({"system": van_der_pol}, "Give a table of keys, or a Flow or a Map"),
+        ({"system": van_der_pol(), "starts": np.zeros((4, 3))}, r"starts: .*\(4, 3\)"),
+        ({"system": taming.pendulum(), "starts": {"state": {"l": 0}}}, "l must be above zero"),
+    ],
+)
+def test_a_bad_system_is_refused_before_anything_is_stored(tmp_path, keys, message):
+    with pytest.raises(InputError, match=message):
+        taming.run_study(SWING | keys, tmp_path / "s.duckdb")
+
+    assert not (tmp_path / "s.duckdb").exists()
