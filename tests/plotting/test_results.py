@@ -83,6 +83,15 @@ def test_a_section_shows_the_free_coordinate_and_its_momentum(ax):
     assert ax.figure.axes[1].get_ylim() == tuple(section.report.energy)
 
 
+def test_a_section_past_the_limit_of_dots_is_thinned_openly(ax, monkeypatch):
+    section = taming.poincare(PENDULUM, [1, 0], 100, crossings=5)
+    monkeypatch.setattr("taming.analysis.chaos.poincare.plot.MOST_DOTS", 4)
+
+    section.plot(ax)
+
+    assert len(dots(ax)) == 4 and ax.get_title("right").endswith("4 of 5 crossings")
+
+
 def test_a_section_by_an_event_leaves_out_the_state_that_it_holds(ax):
     event = taming.Event(lambda t, y, p: y[0], 1)
 

@@ -117,6 +117,18 @@ def test_a_map_of_lambdas_is_swept_over_its_parameter(tmp_path):
     assert_allclose(x["x"], 1 - 1 / x["r"])
 
 
+def test_a_runner_swept_over_its_energy_keeps_that_parameter_in_its_runs(tmp_path):
+    slip = SYSTEMS["hybrid"]()
+    starts = {"state": {"apex_height": 1}, "grid": {"energy": [2, 3, 2]}}
+    keys = {"kind": "bifurcation", "system": slip, "starts": starts, "transient": 0, "keep": 1}
+
+    taming.run_study(keys, tmp_path / "s")
+
+    rows = taming.open_store(tmp_path / "s").study().select("crossings", "apex_height", "energy")
+    heights = slip.step(1, parameters={"energy": [2.25, 2.75]})
+    assert_array_equal([*rows.numpy().values()], [heights, [2.25, 2.75]])
+
+
 def changed(**changes):
     return {"traced": to_data(van_der_pol()) | changes, "parameters": {"mu": 1}}
 
@@ -136,6 +148,7 @@ def with_step(step):
         ({"system": changed() | {"angles": ["x"]}}, "angles does not go with"),
         ({"system": van_der_pol}, "Give a table of keys, or a Flow or a Map"),
         ({"system": van_der_pol(), "starts": np.zeros((4, 3))}, r"starts: .*\(4, 3\)"),
+        ({"system": van_der_pol(), "starts": [[0, np.nan]]}, "only finite numbers"),
         ({"system": taming.pendulum(), "starts": {"state": {"l": 0}}}, "l must be above zero"),
     ],
 )

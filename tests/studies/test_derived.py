@@ -10,11 +10,15 @@ from io import StringIO
 import numpy as np
 import pandas as pd
 import pytest
+import typer
 from numpy.testing import assert_allclose, assert_array_equal
+from typer.testing import CliRunner
 
 import taming
 from taming.app import studies
+from taming.cli.query import query
 from taming.errors import InputError
+from taming.support.user_code import importing_from
 from tests.studies.drops import Drops
 from tests.studies.servers import ROOT
 
@@ -166,6 +170,29 @@ def test_a_user_s_module_runs_only_if_allowed_and_unchanged(tmp_path, monkeypatc
     module.write_text("from taming import pendulum  # Edited.")
     with pytest.raises(InputError, match="has been edited"):
         allowed.select("samples", "p")
+
+
+def test_the_command_lists_derived_columns_and_imports_a_module_only_if_allowed(
+    tmp_path, monkeypatch
+):
+    (tmp_path / "local_swing.py").write_text("from taming import pendulum")
+    with importing_from(tmp_path):
+        keys = DAMPED | {"system": {"name": "local_swing:pendulum"}}
+        taming.run_study(keys, tmp_path / "s", allow_code=True)
+    del sys.modules["local_swing"]
+    monkeypatch.chdir(tmp_path)
+    app = typer.Typer()
+    app.command()(query)
+
+    def ask(line):
+        return json.loads(
+            CliRunner().invoke(app, f"s 1 --json {line}", catch_exceptions=False).stdout
+        )
+
+    assert ask("")["derived"] == {"runs": ["seconds", "time_share", "peak_memory"]}
+    assert "local_swing" not in sys.modules
+    rows = ask("--table samples --columns energy,momenta --where t=0 --allow-code")["rows"]
+    assert rows == [pytest.approx({"energy": -9.81 * x * np.cos(2), "p": 0}) for x in LENGTHS]
 
 
 def test_json_loads_straight_into_pandas(damped, expected, tmp_path):

@@ -73,7 +73,7 @@ def plot_exponents(
     """
     name, order = swept[0], np.argsort(swept[1], kind="stable")
     x = swept[1][order]
-    joined = bool(np.diff(x).all()) and name not in ("run", "energy")
+    joined = bool(np.diff(x).all()) and name in (*system.parameters, *system.states)
     size = dot_area(20 * len(x), 25) ** 0.5
     ax.axhline(0, color=GREY, linewidth=0.5)
     for i, (y, error) in enumerate(zip(exponents[order].T, errors[order].T, strict=True)):
@@ -146,14 +146,18 @@ def draw_exponent_map(
 ) -> None:
     """Draw the `largest` exponent, a row for each y, in cells with `edges` along x and along y."""
     # Chaos sets the scale where there is any, since exponents can be far more negative.
+    # A run that was about to diverge as it ended has an outlying exponent.
     finite = largest[np.isfinite(largest)]
-    reach = finite.max(initial=0) or -finite.min(initial=0) or 1.0
+    telling = finite[finite > 0] if (finite > 0.01).any() else np.abs(finite)
+    reach = (np.quantile(telling, 0.995) if telling.size else 0) or 1.0
     low, high = ranges.get("exponent", (-reach, reach))
     with figure(path, size=(6.6, 5.6)) as (fig, ax):
         ax.set_facecolor(GREY)  # It shows where a run failed.
         norm = CenteredNorm(0, max(-low, high))
         mesh = ax.pcolormesh(*edges.values(), largest, cmap="RdBu_r", norm=norm, rasterized=True)
-        text = _exponent(0) + _unit(system)
+        text = (
+            _exponent(0) + _unit(system) + "; grey: the run failed" * (finite.size < largest.size)
+        )
         bar = fig.colorbar(mesh, label=text, aspect=35, pad=0.02, extend="both")
         bar.ax.set_ylim(low, high)
         for axis, name in zip((ax.xaxis, ax.yaxis), edges, strict=True):

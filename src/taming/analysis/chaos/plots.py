@@ -185,6 +185,11 @@ def draw_survival(path: Path, runs: Columns, duration: float, title: str, ranges
         if (runs["energy_error"] > 0).any():
             spread.set_yscale("log")
             cost.set(xscale="log", yscale="log")
+            if runs["steps"].max() > 3 * runs["steps"].min():  # Else no decade may be in view.
+                cost.xaxis.set(
+                    major_locator=LogLocator(subs=(1, 3)), minor_formatter=NullFormatter()
+                )
+                cost.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
         limit(survival, ranges, "t")
         limit(spread, ranges, "energy" if varied else "run", "t")
         limit(cost, ranges, "steps", "energy_error")

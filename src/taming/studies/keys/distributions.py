@@ -77,7 +77,7 @@ def _spelt_out(given: Any) -> Any:
         if len(given) != 2 or not all(np.isreal(given)) or not given[0] < given[1]:
             raise InputError(f"a range is [low, high], not {given}. For a choice, give values")
         return {"type": "uniform", "arguments": {"loc": given[0], "scale": given[1] - given[0]}}
-    if hasattr(given, "ppf"):
+    if not isinstance(given, Mapping | Distribution):
         return _keys_of_frozen(given)
     if isinstance(given, Mapping) and given.get("type") and "arguments" not in given:
         own = {key: x for key, x in given.items() if key in Distribution.model_fields}
@@ -91,8 +91,9 @@ def _keys_of_frozen(frozen: Any) -> dict[str, Any]:
     family: Any = getattr(frozen, "dist", None)
     if family is None or type(vars(stats).get(family.name)) is not type(family):
         raise InputError(
-            "only a named distribution with its arguments, like scipy.stats.norm(0, 1), can be "
-            "stored. Draw from this one yourself, and give the samples in starts.state"
+            "give [low, high], a table with a type or values, or a named distribution with its "
+            "arguments, like scipy.stats.norm(0, 1). For one number, or for any other "
+            "distribution, give the samples in starts.state"
         )
     given = dict(zip(_argument_names(family), frozen.args, strict=False)) | frozen.kwds
     return {"type": family.name, "arguments": dict(sorted(given.items()))}

@@ -7,13 +7,13 @@ from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, NonNegativeFloat
+from pydantic import BeforeValidator, Field
 
 from taming.algebra.expressions import symbols, tree_of
 from taming.analysis.chaos.starts import EnergySampler, uniform
 from taming.errors import InputError, TooLargeError, suggestion
 from taming.studies.keys.distributions import DistributionKey
-from taming.support.arguments import Array, batch_size
+from taming.support.arguments import Array, batch_size, real_array
 from taming.support.validation import Frozen
 from taming.systems.builders.mechanics import MechanicalFlow
 from taming.systems.builders.symbolic import state_function
@@ -24,6 +24,14 @@ MAX_RUNS = 10**9
 _TRIED = 1024
 
 Count = Annotated[int, Field(ge=1, le=MAX_RUNS)]
+
+
+def _text_or_weights(given: Any) -> Any:
+    if given is None or isinstance(given, str):
+        return given
+    if np.ndim(given) != 1 or not (np.isfinite(w := real_array(given, "it")) & (w >= 0)).all():
+        raise InputError("give an expression as text, or a list of finite numbers, none below zero")
+    return w.tolist()
 
 
 class StartKeys(Frozen):
@@ -47,7 +55,7 @@ class StartKeys(Frozen):
     under: bool = False
     bounds: dict[str, float | tuple[float, float]] = {}  # noqa: RUF012
     random: Annotated[dict[str, DistributionKey], Field(min_length=1)] | None = None
-    weight: str | Annotated[list[NonNegativeFloat], Field(min_length=1)] | None = None
+    weight: Annotated[str | list[float] | None, BeforeValidator(_text_or_weights)] = None
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from taming.plotting.panels import Ranges, dot_area, limit
 from taming.plotting.style import COLORS, INK, figure, literal
 from taming.support.arguments import Array
 from taming.systems.plots.labels import label, name_axis, setting, symbol, unit_of
-from taming.systems.plots.runs import SHADES
+from taming.systems.plots.runs import MOST_DOTS, SHADES
 from taming.systems.system import Flow
 
 _MARKS = [("o", "#e8262b"), ("s", "#ff9d00"), ("^", "#f05bd0"), ("D", "#ffffff"), ("v", "#111111")]
@@ -56,7 +56,8 @@ def plot_section(ax: Axes, view: SectionView) -> Axes:
     """Draw the crossings into `ax`, coloured by their energy or else by their run."""
     system, (shades, place) = view.system, view.colors()
     order = np.random.default_rng(0).permutation(len(place))  # So that no run hides the others.
-    points, area = (view.x[order], view.y[order]), dot_area(len(place), 6)
+    order = order[:MOST_DOTS]
+    points, area = (view.x[order], view.y[order]), dot_area(len(order), 6)
     ax.scatter(*points, area, shades(place[order]), linewidths=0, rasterized=True)
     if view.by_energy:
         scale = ScalarMappable(Normalize(view.energy.min(), view.energy.max()), shades)
@@ -100,4 +101,6 @@ def _caption(view: SectionView) -> str:
         parts = ["once in each period of the drive"]
     if view.system.conservative and not view.by_energy and np.isfinite(view.energy).any():
         parts.append(f"$E$ = {view.energy[0]:.6g} {unit_of(view.system, 'energy')}".strip())
+    if len(view.run) > MOST_DOTS:
+        parts.append(f"{MOST_DOTS:,} of {len(view.run):,} crossings")
     return "; ".join(parts).replace("= -", "= −")

@@ -16,7 +16,6 @@ from taming.studies.stored import StoredStudy
 from taming.support.arguments import Array, one_of
 from taming.support.tables import Tables, json_values
 from taming.systems.ensemble import Options
-from taming.systems.system import Flow
 
 _RUNS_SHOWN = 6
 
@@ -40,7 +39,7 @@ class LyapunovStudy(EnsembleStudy):
     def check(self) -> None:
         exponent_count(len(self.built.states), self.count)
         if self.picture.x is not None:
-            known = [*self.layout.varied, *["energy"] * self._has_energy(), "run"]
+            known = [*self.layout.varied, *["energy"] * self.has_energy, "run"]
             one_of(self.picture.x, known, "varied quantity, for picture.x, called")
 
     def axes(self) -> list[str]:
@@ -58,9 +57,6 @@ class LyapunovStudy(EnsembleStudy):
         if len(grid) == 2 and layout.count == math.prod(axis.count for axis in layout.axes):
             return grid
         return [*grid, *parameters, *layout.varied, "energy" if self.starts.under else "run"][:1]
-
-    def _has_energy(self) -> bool:
-        return isinstance(self.built, Flow) and "energy" in self.built.observables
 
     def names(self, stem: str) -> list[str]:
         return [f"{stem}_{i + 1}" for i in range(self.count or len(self.built.states))]

@@ -82,7 +82,7 @@ def within(
 
     def visible(*rows: Any) -> NDArray[np.bool_]:
         shown = [(x, *limits[k]) for k, x in zip(names, points(*rows), strict=True) if k in limits]
-        return np.array([(low <= x) & (x <= high) for x, low, high in shown]).all(axis=0)
+        return np.asarray(np.all([(low <= x) & (x <= high) for x, low, high in shown], axis=0))
 
     return visible if limits.keys() & set(names) else None
 

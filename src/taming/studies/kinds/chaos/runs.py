@@ -112,7 +112,10 @@ class EnsembleStudy(Study):
         if not isinstance(starts, np.ndarray | list | tuple) or "system" not in info.data:
             return starts
         names = info.data["system"].build().states
-        return {"state": dict(zip(names, states(starts, "it", len(names)).T.tolist(), strict=True))}
+        y0 = states(starts, "the array", len(names))
+        if not (y0.size and np.isfinite(y0).all()):
+            raise InputError("the array needs at least one state, and only finite numbers")
+        return {"state": dict(zip(names, y0.T.tolist(), strict=True))}
 
     @property
     def built(self) -> Flow | Map:
@@ -123,6 +126,10 @@ class EnsembleStudy(Study):
         if not isinstance(system := self.built, Flow):
             raise InputError(f"a {self.kind} study needs a flow, and this system is a map")
         return system
+
+    @property
+    def has_energy(self) -> bool:
+        return isinstance(system := self.built, Flow) and "energy" in system.observables
 
     @property
     def layout(self) -> Starts:
@@ -137,13 +144,15 @@ class EnsembleStudy(Study):
         return 16 * math.ceil(runs / 16)
 
     def prepare(self) -> Callable[[range], Tables]:
-        layout, names = self.layout, self.built.states
+        layout, names, has_energy = self.layout, self.built.states, self.has_energy
 
         def compute(runs: range) -> Tables:
             y0, swept = layout.states(runs), layout.parameters(np.array(runs, np.int64))
             options = Options(tol=self.tol, max_steps=self.max_steps, threads=1, parameters=swept)
             tables = self.compute(y0, options)
             tables["runs"] = named([f"start_{x}" for x in names], y0) | swept | tables["runs"]
+            if "energy" in swept and not has_energy:  # Or the report's NaN would hide it.
+                tables["runs"]["energy"] = swept["energy"]
             if layout.weighted:
                 tables["runs"]["weight"] = layout.weights(runs, y0)
             for table in (table for table in tables.values() if "run" in table):
