@@ -119,14 +119,19 @@ def test_a_map_of_lambdas_is_swept_over_its_parameter(tmp_path):
 
 def test_a_runner_swept_over_its_energy_keeps_that_parameter_in_its_runs(tmp_path):
     slip = SYSTEMS["hybrid"]()
-    starts = {"state": {"apex_height": 1}, "grid": {"energy": [2, 3, 2]}}
+    starts = {"state": {"apex_height": 1}, "grid": {"energy": [2, 2.25, 2]}}
     keys = {"kind": "bifurcation", "system": slip, "starts": starts, "transient": 0, "keep": 1}
 
     taming.run_study(keys, tmp_path / "s")
 
     rows = taming.open_store(tmp_path / "s").study().select("crossings", "apex_height", "energy")
-    heights = slip.step(1, parameters={"energy": [2.25, 2.75]})
-    assert_array_equal([*rows.numpy().values()], [heights, [2.25, 2.75]])
+    heights = slip.step(1, parameters={"energy": [2.0625, 2.1875]})
+    assert_array_equal([*rows.numpy().values()], [heights, [2.0625, 2.1875]])
+
+
+class Sheared(taming.Flow):
+    def crossing(self, name, value=0.0, direction=1):
+        return taming.Event(lambda t, y, p: y[0] - t)
 
 
 def changed(**changes):
@@ -149,6 +154,7 @@ def with_step(step):
         ({"system": van_der_pol}, "Give a table of keys, or a Flow or a Map"),
         ({"system": van_der_pol(), "starts": np.zeros((4, 3))}, r"starts: .*\(4, 3\)"),
         ({"system": van_der_pol(), "starts": [[0, np.nan]]}, "only finite numbers"),
+        ({"system": Sheared(["x"], lambda t, y, p: [1])}, "Sheared has its own crossing"),
         ({"system": taming.pendulum(), "starts": {"state": {"l": 0}}}, "l must be above zero"),
     ],
 )

@@ -19,12 +19,14 @@ from taming.systems.system import Event, Flow, Jump, Map, Phase, System
 
 FORMAT = 1
 
+_CLASSES = (MechanicalFlow, Flow, Map)
 _RECORDS = {kind.__name__: kind for kind in (Event, Jump, Phase, Names)}
 _ARITY = {op: len(inspect.signature(function).parameters) for op, function in APPLY.items()}
 
 
 def to_data(system: System) -> dict[str, Any]:
     """Return all of `system` but its parameters' values, in JSON's types."""
+    _require_plain(system)
     parts: dict[str, Any] = {"states": system.states, "angles": system.angles}
     if isinstance(system, MechanicalFlow):
         names = Names(system.coordinates, *map(system.labels, ("qd", "momenta")), system.angles)  # type: ignore[call-arg]
@@ -32,10 +34,9 @@ def to_data(system: System) -> dict[str, Any]:
         parts |= {"embedding": system.embedding, "bars": system.bars}
     elif isinstance(system, Flow):
         kind = "flow"
-    elif isinstance(system, Map):
-        kind, parts["stages"] = "map", system.stages
     else:
-        raise InputError(f"a study takes a Flow or a Map, not a {type(system).__name__}")
+        assert isinstance(system, Map)
+        kind, parts["stages"] = "map", system.stages
     if isinstance(system, Flow):
         parts |= {"rate": system.rate, "observables": system.observables}
         parts |= {"conservative": system.conservative, "period": system.period}
@@ -56,6 +57,21 @@ def from_data(data: Mapping[str, Any], parameters: Mapping[str, float]) -> Flow 
         raise InputError(
             f"this traced system is damaged ({error}). Give run_study the system itself"
         ) from error
+
+
+def _require_plain(system: System) -> None:
+    """Refuse a subclass that would compute something else without its own methods."""
+    base = next((kind for kind in _CLASSES if isinstance(system, kind)), None)
+    if base is None:
+        raise InputError(f"a study takes a Flow or a Map, not a {type(system).__name__}")
+    for name, method in inspect.getmembers(base, inspect.isfunction):
+        # A check of values only refuses, and a private method serves those that are public.
+        if name.startswith(("_", "check_")) or getattr(type(system), name) is method:
+            continue
+        raise InputError(
+            f"{type(system).__name__} has its own {name}, and a store keeps no code. Name a "
+            'function that returns it, as system.name = "module:name"'
+        )
 
 
 def _built(parts: dict[str, Any], parameters: Mapping[str, float]) -> Flow | Map:
