@@ -82,10 +82,10 @@ def _built(parts: dict[str, Any], parameters: Mapping[str, float]) -> Flow | Map
     elif kind == "mechanism":
         bars = parts.pop("bars")
         system = MechanicalFlow(parameters=parameters, **parts)
-        system.bars = bars and [*map(tuple, bars)]
+        system.bars = bars
     else:
         system = {"flow": Flow}[kind](parameters=parameters, **parts)
-    system.positive = tuple(positive)
+    system.positive = positive
     system.check_values(system.parameters)
     return system
 
@@ -97,8 +97,8 @@ def _encoded(value: Any) -> Any:
     if dataclasses.is_dataclass(value):
         # Fields at their defaults are left out, so that a later version may add one.
         fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
-        given = {name: x for name, x in fields.items() if x is not None and x != {}}
-        kind = next(name for name, record in _RECORDS.items() if isinstance(value, record))
+        given = {name: x for name, x in fields.items() if x not in (None, {}, ())}
+        kind = next(x.__name__ for x in type(value).__mro__ if x in _RECORDS.values())
         return {kind: {name: _encoded(x) for name, x in given.items()}}
     if isinstance(value, Mapping):
         return {"Mapping": {key: _encoded(x) for key, x in value.items()}}
@@ -109,7 +109,7 @@ def _encoded(value: Any) -> Any:
 
 def _decoded(value: Any) -> Any:
     if isinstance(value, list):
-        return [*map(_decoded, value)]
+        return tuple(map(_decoded, value))
     if not isinstance(value, dict):
         return value
     ((kind, content),) = value.items()
