@@ -24,7 +24,7 @@ def odd_numbers():
     def rate(t, y, p):
         return [taming.math.where(y[0] < np.inf, np.tanh(t), np.nan), 5e-324, -0.0]
 
-    return taming.Flow(["a b", "#1", "Formula"], rate, observables={"Mapping": rate}, period=2)
+    return taming.Flow(["a b", "#1", "Formula"], rate, observables={"Mapping": rate})
 
 
 SYSTEMS = {
