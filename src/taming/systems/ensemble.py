@@ -107,6 +107,15 @@ def parameter_values(system: System, given: Mapping[str, ArrayLike] | None) -> d
     return values
 
 
+def work(evaluations: ArrayLike, t: ArrayLike) -> Array:
+    """Return a number in proportion to which runs of one system take computing time.
+
+    That is the `evaluations` of the rate. A map without a phase of flow makes none, and its time
+    goes with `t`, the steps that it survived. The 1 stands for starting a run.
+    """
+    return 1.0 + np.where(np.greater(evaluations, 0), evaluations, np.nan_to_num(np.abs(t)))
+
+
 def _tolerance(tol: Any) -> float:
     if not (isinstance(tol, numbers.Real) and 1e-16 <= float(tol) <= 1):
         raise InputError(f"tol must lie between 1e-16 and 1, not {tol!r}.")
@@ -173,6 +182,12 @@ class Report(Tabular):
     def reason(self) -> NDArray[np.str_]:
         """The status, or for a stopped run the name of the event or condition that stopped it."""
         return np.array(self.reasons)[self.code]
+
+    @property
+    def time_share(self) -> Array:
+        """Each run's share of the time that these runs took, estimated from its evaluations."""
+        each = work(self.evaluations, self.t)
+        return np.asarray(each / each.sum())
 
     def columns(self) -> dict[str, NDArray[Any]]:
         """Return the cost and termination report as a table."""

@@ -1,23 +1,27 @@
 """Integrates a flow, and returns its states and observables over time."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from taming.compiler.llvm.jit import host_width
 from taming.errors import InputError
+from taming.plotting.display import as_png, axes_or_new, varied
 from taming.support.arguments import Array, non_negative, real_array
 from taming.support.memory import require_memory
-from taming.support.tables import Tabular, json_values
+from taming.support.tables import Tabular, json_array, json_values
 from taming.systems.engine.flow_machine import FlowPlan, flow_machine
 from taming.systems.engine.workers import EnsembleResult, Task, execute
 from taming.systems.ensemble import Ensemble, Options, Report
 from taming.systems.formula import observe
 from taming.systems.system import Event, Flow, require_system
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 FORMAT = 1
 
@@ -84,8 +88,28 @@ class TimeSeries(Tabular):
     def _rows(self) -> Array:
         return self._parameters[:, None] if self.states.ndim == 3 else self._parameters
 
-    def json(self) -> str:
-        """Return `columns`, the parameters and the report as JSON, with null for NaN."""
+    def plot(
+        self, ax: "Axes | None" = None, *, x: str = "t", y: str | Sequence[str] | None = None
+    ) -> "Axes":
+        """Draw states or observables `y` against `x`, for at most 100 runs, and return the axes.
+
+        By default `y` is a mechanism's coordinates, or else every state.
+        """
+        from taming.systems.plots.runs import plot_trajectories
+
+        swept = varied(self.system.parameters, self._parameters)
+        return plot_trajectories(axes_or_new(ax), self.system, self.__getitem__, swept, x, y)
+
+    def _repr_png_(self) -> bytes:
+        return as_png(self)
+
+    def json(self, *, table: bool = False) -> str:
+        """Return `columns`, the parameters and the report as JSON, with null for NaN.
+
+        With `table`, return an object for each row of `columns`, which `pandas.read_json` reads.
+        """
+        if table:
+            return "".join(json_array([self.columns()]))
         swept = dict(zip(self.system.parameters, self._parameters.T, strict=True))
         parts = {"parameters": swept, "report": self.report.columns(), "samples": self.columns()}
         return json.dumps({"format": FORMAT, **json_values(parts)})
@@ -134,7 +158,7 @@ def integrate(
 
 
 def sample(
-    plan: FlowPlan, ensemble: Ensemble, t0: float, times: Array
+    plan: FlowPlan, ensemble: Ensemble, t0: float, times: Array, **section: float
 ) -> tuple[Array, EnsembleResult]:
     """Return what the plan samples, as (runs, times, values), and how the runs ended."""
     assert plan.sample is not None
@@ -142,9 +166,11 @@ def sample(
     what = f"{shape[0]:,} runs of {shape[1]:,} samples"
     require_memory(np.prod(shape, dtype=float), what, "Ask for fewer times, or fewer runs at once.")
     samples = np.full(shape, np.nan)
-    settings = {"t0": t0, "t1": times[-1], "samples": len(times)}
+    settings = {"t0": t0, "t1": times[-1], "samples": len(times), **section}
     tables = {"samples": samples, "times": np.append(times, np.inf)}
-    task = Task(flow_machine(plan, host_width()), plan.reasons, times[-1] - t0, settings, tables)
+    record = 0 if plan.section is None else 2 + len(plan.rate)
+    machine = flow_machine(plan, host_width())
+    task = Task(machine, plan.reasons, times[-1] - t0, settings, tables, record)
     return samples, execute(task, ensemble)
 
 

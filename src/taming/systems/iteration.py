@@ -1,14 +1,15 @@
 """Orbits of a map, and their derivatives."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Unpack
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from taming.compiler.llvm.jit import host_width
 from taming.errors import InputError
+from taming.plotting.display import as_png, axes_or_new, varied
 from taming.support.arguments import Array, states, whole_number
 from taming.support.memory import require_memory
 from taming.systems.engine.map_machine import map_machine, map_reasons
@@ -17,6 +18,9 @@ from taming.systems.ensemble import Ensemble, Options, Report
 from taming.systems.formula import names_of
 from taming.systems.system import Map, require_system
 from taming.systems.tangent import tangent
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,30 @@ class Iterates:
     final: Array
     states: Array
     report: Report
+    system: Map
+    _steps: range = field(repr=False)  # Those of `states`; or the last alone, if none was kept.
+    _parameters: Array = field(repr=False)
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        x: str | None = None,
+        y: str | Sequence[str] | None = None,
+    ) -> "Axes":
+        """Draw the kept iterates, or else the final states, and return the axes.
+
+        `x` is a state or "step". By default the second state is drawn against the first, or the
+        only one against the step.
+        """
+        from taming.systems.plots.runs import plot_iterates
+
+        kept = self.states if self.states.shape[-2] else self.final[..., None, :]
+        swept = varied(self.system.parameters, self._parameters)
+        return plot_iterates(axes_or_new(ax), self.system, np.array(self._steps), kept, swept, x, y)
+
+    def _repr_png_(self) -> bytes:
+        return as_png(self)
 
 
 @dataclass(frozen=True)
@@ -82,7 +110,9 @@ def iterate(
     settings = {"steps": steps, "keep": keep, "every": every}
     task = Task(machine, map_reasons(system.stages), steps, settings, {"kept": kept})
     outcome = execute(task, ensemble)
-    return Iterates(*map(ensemble.shaped, (outcome.final, kept, outcome.report)))
+    final, kept, report = map(ensemble.shaped, (outcome.final, kept, outcome.report))
+    numbers = range(steps - max(keep - 1, 0) * every, steps + 1, every)
+    return Iterates(final, kept, report, system, numbers, ensemble.parameters)
 
 
 def linearize(

@@ -5,14 +5,15 @@ logarithms of their lengths, added up and divided by the time, are the exponents
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Unpack
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from taming.algebra.graph import Term, if_less, log, sqrt
 from taming.errors import InputError, TooLargeError
+from taming.plotting.display import as_png, axes_or_new, varied
 from taming.support.arguments import Array, non_negative, positive, states, whole_number
 from taming.systems.engine.flow_machine import FlowPlan
 from taming.systems.ensemble import Ensemble, Options, Report
@@ -21,6 +22,9 @@ from taming.systems.integration import sample
 from taming.systems.iteration import iterate
 from taming.systems.system import Flow, Jump, Map, Phase, System, require_system
 from taming.systems.tangent import lifted, tangent
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 MAX_TANGENT_STATES = 500
 
@@ -45,6 +49,23 @@ class Spectrum:
     t: Array
     history: Array
     report: Report
+    system: Flow | Map
+    _inputs: dict[str, Array] = field(repr=False)  # The parameters and starts that differ by run.
+
+    def plot(self, ax: "Axes | None" = None, *, x: str | None = None) -> "Axes":
+        """Draw how one run's estimates converge, or many runs' exponents against `x`.
+
+        `x` is a parameter or a state at the start, by default one that differs between the runs;
+        or "energy", "run", or "t" for the convergence of them all. Return the axes.
+        """
+        from taming.analysis.chaos.exponent_plots import plot_spectrum
+
+        inputs = self._inputs, self.report.energy
+        results = self.exponents, self.error, self.t, self.history
+        return plot_spectrum(axes_or_new(ax), self.system, x, *inputs, *results)
+
+    def _repr_png_(self) -> bytes:
+        return as_png(self)
 
 
 def lyapunov(
@@ -78,7 +99,9 @@ def lyapunov(
     order = np.argsort(-growth[..., -1:, :], axis=-1, kind="stable")
     growth = np.take_along_axis(growth, order, axis=-1)
     history = growth / t[:, None]
-    return Spectrum(history[..., -1, :], _standard_error(t, growth), t, history, report)
+    runs, error = Ensemble.of(system, y0, options), _standard_error(t, growth)
+    inputs = varied(system.parameters, runs.parameters) | varied(system.states, runs.starts.copy())
+    return Spectrum(history[..., -1, :], error, t, history, report, system, inputs)
 
 
 def exponent_count(n: int, count: int | None) -> int:

@@ -9,7 +9,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import reduce
-from typing import Self, Unpack
+from typing import TYPE_CHECKING, Self, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 from taming.algebra.graph import Term, cos, sin, sqrt
 from taming.compiler.lanes import smaller
 from taming.errors import InputError, ModelError
+from taming.plotting.display import as_png, axes_or_new
 from taming.support.arguments import Array, positive, real_array, whole_number
 from taming.support.memory import require_memory
 from taming.support.tables import Tabular
@@ -25,6 +26,9 @@ from taming.systems.formula import Parameters, StateFunction, observe
 from taming.systems.integration import integrate
 from taming.systems.iteration import Iterates, iterate
 from taming.systems.system import Event, Flow, Jump, Map, Phase
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _LONGEST_STANCE = 100.0  # [√(l/g)]
 
@@ -63,6 +67,16 @@ class SlipMotion(Tabular):
     def columns(self) -> dict[str, np.ndarray]:
         """Return the samples as a table."""
         return {field.name: getattr(self, field.name) for field in fields(self)[:-2]}
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the path of the mass, and the leg in each stance, and return the axes."""
+        from taming.systems.catalog.slip_plots import plot_motion
+
+        length = np.hypot(self.x - self.foot_x, self.y - self.foot_y).max(initial=0)
+        return plot_motion(axes_or_new(ax), self.columns(), length, self.reason)
+
+    def _repr_png_(self) -> bytes:
+        return as_png(self)
 
 
 class Slip(Map):

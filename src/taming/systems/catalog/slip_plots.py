@@ -23,16 +23,24 @@ def draw_run(path: Path, data: Tables, title: str, length: float, weight: float)
         track, _, cobweb = _panels(fig, axes, data, title, weight)
         cobweb.plot(*_cobweb(data["apexes"]["apex_height"]), color=_FORCE, lw=0.9)
         samples = where(data["samples"], data["samples"]["step"] < _STEPS_DRAWN)
-        if not len(samples["t"]):
-            return say(track, f"no step: {data['runs']['reason'][0]}")
-        track.plot(samples["x"], samples["y"], color=GREY, lw=0.9)
-        for stance in groups(where(samples, samples["stance"]), "step"):
-            track.plot(stance["x"], stance["y"], color=STABLE, lw=1.8)
-            for i in 0, np.argmax(np.hypot(stance["force_x"], stance["force_y"])), -1:
-                mass, foot = ([stance[k + "x"][i], stance[k + "y"][i]] for k in ("", "foot_"))
-                track.plot(*_spring(mass, foot, length), color=INK, lw=0.6)
-                track.plot(*mass, "o", color=STABLE, ms=6, markeredgecolor="white", mew=0.6)
-        track.set(xlabel="distance $x$ [m]", ylim=(0, 1.15 * samples["y"].max()))
+        plot_motion(track, samples, length, data["runs"]["reason"][0])
+
+
+def plot_motion(track: Axes, samples: Columns, length: float, reason: str) -> Axes:
+    """Draw the path of the mass, with the leg at the start, the middle and the end of a stance."""
+    track.set(ylabel="height $y$ [m]", aspect="equal")
+    if not len(samples["t"]):
+        say(track, f"no step: {reason}")
+        return track
+    track.plot(samples["x"], samples["y"], color=GREY, lw=0.9)
+    for stance in groups(where(samples, samples["stance"]), "step"):
+        track.plot(stance["x"], stance["y"], color=STABLE, lw=1.8)
+        for i in 0, np.argmax(np.hypot(stance["force_x"], stance["force_y"])), -1:
+            mass, foot = ([stance[k + "x"][i], stance[k + "y"][i]] for k in ("", "foot_"))
+            track.plot(*_spring(mass, foot, length), color=INK, lw=0.6)
+            track.plot(*mass, "o", color=STABLE, ms=6, markeredgecolor="white", mew=0.6)
+    track.set(xlabel="distance $x$ [m]", ylim=(0, 1.15 * samples["y"].max()))
+    return track
 
 
 def animate_run(path: Path, data: Tables, title: str, length: float, weight: float) -> None:
