@@ -120,16 +120,21 @@ def integrate(
     Args:
         system: The flow.
         y0: The state at `t0`: (n,), or (runs, n).
-        times: The sample times [s], in rising order and not before `t0`.
+        times: The sample times [s], which rise from `t0`, or fall from it to go back in time.
         t0: The time of the start [s].
-        stop: Events that end a run early. Each one's key is the reason.
+        stop: Events that end a run early. Each one's key is the reason. Their directions are
+            those of forward time.
         **options: `parameters`, `tol`, `max_steps`, `threads` and `progress`.
     """
     require_system(system, Flow, "integrate")
     ensemble, t = Ensemble.of(system, y0, options), _times(times, t0)
-    plan = replace(FlowPlan.of(system, stop), sample=system.formula(lambda t, y, p: y, "The state"))
-    samples, outcome = sample(plan, ensemble, float(t0), t)
-    states, final, report = map(ensemble.shaped, (samples, outcome.final, outcome.report))
+    plan, way = FlowPlan.of(system, stop), -1.0 if t[-1] < t0 else 1.0
+    if way < 0:
+        plan = FlowPlan.of(system.reversed(), {k: x.reversed() for k, x in (stop or {}).items()})
+    plan = replace(plan, sample=system.formula(lambda t, y, p: y, "The state"))
+    samples, outcome = sample(plan, ensemble, way * t0, way * t)
+    report = replace(outcome.report, t=way * outcome.report.t)
+    states, final, report = map(ensemble.shaped, (samples, outcome.final, report))
     return TimeSeries(system, t, states, final, report, ensemble.parameters)
 
 
@@ -162,6 +167,10 @@ def _times(times: ArrayLike, t0: float) -> Array:
         raise InputError(f"times must be a list of at least one time, but has shape {t.shape}.")
     if not (np.isfinite(t).all() and np.isfinite(t0)):
         raise InputError("times and t0 must be finite.")
-    if t[0] < t0 or (t[1:] < t[:-1]).any():
-        raise InputError(f"times must rise, from t0 = {t0} on. Sort them, or give an earlier t0.")
+    gaps = np.diff(t, prepend=t0)
+    if (gaps < 0).any() and (gaps > 0).any():
+        raise InputError(
+            f"times must rise from t0 = {t0} on, or fall from it to go back in time. Sort them, or "
+            "give another t0."
+        )
     return t

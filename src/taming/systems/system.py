@@ -39,6 +39,10 @@ class Event:
     def traced(self, size: int, names: Sequence[str]) -> "Event":
         return replace(self, function=traced(self.function, size, names, "An event's function", 1))
 
+    def reversed(self) -> "Event":
+        """Return the same crossings, as the `reversed` flow meets them."""
+        return replace(self, function=_mirrored(self.function), direction=-self.direction)
+
 
 class System:
     """Named states, and parameters whose values are given at run time.
@@ -165,6 +169,20 @@ class Flow(System):
         function = self.formula(lambda t, y, p: [x - level for x in quantity(t, y, p)], name, 1)
         return Event(function, direction, math.tau if name in self.angles else None)
 
+    def reversed(self) -> Self:
+        """Return the flow that runs backward: its state at the time t is this one's at -t.
+
+        Its stroboscopic map is the inverse of this one's. So is its return map, on the `reversed`
+        section.
+        """
+        other = copy.copy(self)
+        other.rate = self.formula(lambda t, y, p: [-x for x in self.rate(-t, y, p)], "The rate")
+        other.observables = {
+            name: self.formula(_mirrored(f), name) if f.timed else f
+            for name, f in self.observables.items()
+        }
+        return other
+
     def stroboscopic(self, period: float | StateFunction | None = None) -> "Map":
         """Return the map over one period: by default the drive's. Each step starts at t = 0."""
         period = self.period if period is None else period
@@ -273,6 +291,13 @@ def size_after(stage: Jump | Phase) -> int:
     formula = stage.function if isinstance(stage, Jump) else stage.rate
     assert isinstance(formula, Formula)
     return len(formula)
+
+
+def _mirrored(body: StateFunction) -> StateFunction:
+    """Return `body` as a function of -t."""
+    if isinstance(body, Formula):
+        return lambda t, y, p: np.array(body(-t, y, p), object).reshape(body.shape)
+    return lambda t, y, p: body(-t, y, p)
 
 
 def _duration(span: float | StateFunction, names: Sequence[str]) -> Formula:
