@@ -242,7 +242,7 @@ integrate(lorenz(), np.ones((64, 3)), [1e9], max_steps=1e15, threads=2,
     [
         ({"y0": [1, 2]}, r"y0 must have shape \(3,\)"),
         ({"times": [2, 1]}, "must rise"),
-        ({"times": [-1, 1]}, "earlier t0"),
+        ({"times": [-1, 1]}, "another t0"),
         ({"times": []}, "at least one time"),
         ({"times": [np.inf]}, "finite"),
         ({"tol": 0}, "tol must lie between"),

@@ -27,6 +27,7 @@ class Options(TypedDict, total=False):
         tol: Bounds the local error of a step, both absolute and relative. By default 1e-12.
         max_steps: A run ends with "step limit" after trying this many steps; in a map, this many
             in one phase. By default ten million.
+        max_step: The longest step [s]. By default there is no such bound.
         threads: By default TAMING_THREADS, or else one for each core. Results do not depend on it.
         progress: Is called now and then with the fraction done, and may raise to end the work. By
             default a bar shows on a terminal, after the first second.
@@ -35,6 +36,7 @@ class Options(TypedDict, total=False):
     parameters: Mapping[str, ArrayLike] | None
     tol: float
     max_steps: int
+    max_step: float | None
     threads: int | None
     progress: Progress | None
 
@@ -54,6 +56,7 @@ class Ensemble:
     single: bool
     tol: float
     max_steps: int
+    max_step: float
     threads: int
     progress: Progress | None
 
@@ -84,6 +87,7 @@ class Ensemble:
             runs is None,
             _tolerance(options.get("tol", 1e-12)),
             whole_number(options.get("max_steps", 10_000_000), "max_steps", 1),
+            _longest_step(options.get("max_step")),
             thread_count() if threads is None else whole_number(threads, "threads", 1),
             progress,
         )
@@ -105,6 +109,14 @@ def parameter_values(system: System, given: Mapping[str, ArrayLike] | None) -> d
             raise InputError(f"{name} must be a number or one for each run, not {value.shape}.")
     system.check_values(values)
     return values
+
+
+def _longest_step(max_step: Any) -> float:
+    if max_step is None:
+        return np.inf
+    if not (isinstance(max_step, numbers.Real) and float(max_step) > 0):
+        raise InputError(f"max_step is a time above zero, not {max_step!r}.")
+    return float(max_step)
 
 
 def _tolerance(tol: Any) -> float:

@@ -161,9 +161,10 @@ def observe(
         else np.broadcast_to(x, (*rows, x.shape[-1])).reshape(int(np.prod(rows)), x.shape[-1])
         for x in arguments
     ]
-    return _kernel(formula)(*flat).reshape((*rows, *formula.shape))
+    return kernel_of(formula)(*flat).reshape((*rows, *formula.shape))
 
 
 @by_structure
-def _kernel(formula: Formula) -> Callable[..., Array]:
+def kernel_of(formula: Formula) -> Callable[..., Array]:
+    """Return `formula` as native code, which takes t, y and the values of its `names`."""
     return compile_function(formula.function)

@@ -1,25 +1,31 @@
 """Integrates a flow, and returns its states and observables over time."""
 
 import json
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Unpack
+from pathlib import Path
+from typing import Any, Literal, TypeAlias, Unpack, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from taming.compiler.llvm.jit import host_width
 from taming.errors import InputError
-from taming.support.arguments import Array, non_negative, real_array
+from taming.support.arguments import Array, non_negative, one_of, real_array
 from taming.support.memory import require_memory
 from taming.support.tables import Tabular, json_values
+from taming.systems.builders.lowering import lowered
 from taming.systems.engine.flow_machine import FlowPlan, flow_machine
 from taming.systems.engine.workers import EnsembleResult, Task, execute
 from taming.systems.ensemble import Ensemble, Options, Report
 from taming.systems.formula import observe
-from taming.systems.system import Event, Flow, require_system
+from taming.systems.system import Event, Flow, Map, Phase, require_system
+from taming.systems.transitions import Transitions
 
 FORMAT = 1
+
+Method: TypeAlias = Literal["dop853", "lsoda", "radau", "bdf"]
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,7 @@ class TimeSeries(Tabular):
     final: Array
     report: Report
     _parameters: Array = field(repr=False)
+    _switches: Array = field(default_factory=lambda: np.empty(0), repr=False)
 
     def __getitem__(self, name: str) -> Array:
         system = self.system
@@ -74,6 +81,21 @@ class TimeSeries(Tabular):
         """The total energy, (times,) [J]."""
         return self["energy"]
 
+    @property
+    def transitions(self) -> Transitions:
+        """Each transition that a hybrid system took, with the states before and after it."""
+        return Transitions.of(self.system, self._switches)
+
+    def animate(self, path: str | os.PathLike[str], title: str = "") -> None:
+        """Write the motion of the system's `positions` to a .gif or .mp4 file, in real time."""
+        from taming.systems.plots.films import animate_runs
+
+        if "positions" not in self.system.observables:
+            raise InputError("This system has no `positions` to draw. Give some to its builder.")
+        positions = self.positions
+        runs = positions.reshape(-1, *positions.shape[-3:])
+        animate_runs(Path(path), self.system, self.t, runs, self._parameters, title)
+
     def columns(self) -> dict[str, NDArray[Any]]:
         """Return everything as a table, with a row for each run and time."""
         many = self.states.ndim == 3
@@ -104,38 +126,51 @@ def columns(system: Flow, t: Array, states: Array, parameters: Array) -> dict[st
 
 
 def integrate(
-    system: Flow,
+    system: Flow | Map,
     y0: ArrayLike,
     times: ArrayLike,
     *,
     t0: float = 0.0,
     stop: Mapping[str, Event] | None = None,
+    method: Method = "dop853",
     **options: Unpack[Options],
 ) -> TimeSeries:
     """Integrate y' = rate(t, y, p) from one start or from many, and return y at `times`.
 
-    The method is DOP853 with a step size for each run. The samples come from its interpolant, so
-    they change no step. A run that fails is a row of the report, and its later samples are NaN.
+    Each run has a step size of its own. The samples come from the method's interpolant, so they
+    change no step. A run that fails is a row of the report, and its later samples are NaN.
 
     Args:
-        system: The flow.
+        system: A flow, a `Hybrid`, or a map that has phases.
         y0: The state at `t0`: (n,), or (runs, n).
         times: The sample times [s], which rise from `t0`, or fall from it to go back in time.
         t0: The time of the start [s].
         stop: Events that end a run early. Each one's key is the reason. Their directions are
             those of forward time.
-        **options: `parameters`, `tol`, `max_steps`, `threads` and `progress`.
+        method: "dop853" is explicit and compiled whole. For a stiff flow, "lsoda", "radau" and
+            "bdf" are SciPy's, on the compiled rate and Jacobian, one run at a time.
+        **options: `parameters`, `tol`, `max_steps`, `max_step`, `threads` and `progress`.
     """
+    if isinstance(system, Map) and any(isinstance(stage, Phase) for stage in system.stages):
+        system, y0 = lowered(system, y0)
     require_system(system, Flow, "integrate")
+    assert isinstance(system, Flow)
+    one_of(method, get_args(Method), "method")
     ensemble, t = Ensemble.of(system, y0, options), _times(times, t0)
     plan, way = FlowPlan.of(system, stop), -1.0 if t[-1] < t0 else 1.0
     if way < 0:
         plan = FlowPlan.of(system.reversed(), {k: x.reversed() for k, x in (stop or {}).items()})
-    plan = replace(plan, sample=system.formula(lambda t, y, p: y, "The state"))
-    samples, outcome = sample(plan, ensemble, way * t0, way * t)
+    if method == "dop853":
+        state = system.formula(lambda t, y, p: y, "The state")
+        plan = replace(plan, sample=state, log=bool(plan.switches))
+        samples, outcome = sample(plan, ensemble, way * t0, way * t)
+    else:
+        from taming.systems.engine.stiff import sample_stiff  # SciPy is slow to import.
+
+        samples, outcome = sample_stiff(method, plan, ensemble, way * t0, way * t)
     report = replace(outcome.report, t=way * outcome.report.t)
     states, final, report = map(ensemble.shaped, (samples, outcome.final, report))
-    return TimeSeries(system, t, states, final, report, ensemble.parameters)
+    return TimeSeries(system, t, states, final, report, ensemble.parameters, outcome.records)
 
 
 def sample(
@@ -149,16 +184,16 @@ def sample(
     samples = np.full(shape, np.nan)
     settings = {"t0": t0, "t1": times[-1], "samples": len(times)}
     tables = {"samples": samples, "times": np.append(times, np.inf)}
-    task = Task(flow_machine(plan, host_width()), plan.reasons, times[-1] - t0, settings, tables)
+    machine = flow_machine(plan, host_width())
+    task = Task(machine, plan.reasons, times[-1] - t0, settings, tables, plan.record)
     return samples, execute(task, ensemble)
 
 
 def follow(plan: FlowPlan, ensemble: Ensemble, duration: float, **section: float) -> EnsembleResult:
     """Run from t = 0 without samples. `section` may set a `transient`, and enough `crossings`."""
     settings = {"t1": non_negative(duration, "duration"), **section}
-    record = 0 if plan.section is None else 2 + len(plan.rate)
     machine = flow_machine(plan, host_width())
-    return execute(Task(machine, plan.reasons, duration, settings, {}, record), ensemble)
+    return execute(Task(machine, plan.reasons, duration, settings, {}, plan.record), ensemble)
 
 
 def _times(times: ArrayLike, t0: float) -> Array:

@@ -1,20 +1,22 @@
 """Flows and maps, the two kinds of dynamical system that the analyses take.
 
-A hybrid system is a map whose step passes through phases of flow, with jumps between them.
+A `Hybrid` is a flow with switches. A map's step may pass through phases of flow, and jumps.
 """
 
 import copy
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from taming.algebra.graph import sin
 from taming.errors import InputError, suggestion
 from taming.support.arguments import Array, finite_number, positive, real_array
 from taming.systems.formula import Formula, StateFunction, name_of, traced
+from taming.systems.periodicity import require_period
 
 
 @dataclass(frozen=True)
@@ -24,11 +26,14 @@ class Event:
     Attributes:
         direction: 1 for upward crossings only, -1 for downward ones, 0 for both.
         period: If given, every multiple of it counts as zero: 2π for an angle.
+        when: If given, a crossing counts only where this function of t, y and p is positive, or
+            this condition holds.
     """
 
     function: StateFunction
     direction: int = 0
     period: float | None = None
+    when: StateFunction | None = None
 
     def __post_init__(self) -> None:
         if self.direction not in (-1, 0, 1):
@@ -36,12 +41,38 @@ class Event:
         if self.period is not None and not self.period > 0:
             raise InputError(f"An event's period must be positive, not {self.period!r}.")
 
-    def traced(self, size: int, names: Sequence[str]) -> "Event":
-        return replace(self, function=traced(self.function, size, names, "An event's function", 1))
+    def traced(self, size: int, names: Sequence[str]) -> Self:
+        function = traced(self.function, size, names, "An event's function", 1)
+        when = None if self.when is None else traced(self.when, size, names, "`when`", 1)
+        return replace(self, function=function, when=when)
 
     def reversed(self) -> "Event":
         """Return the same crossings, as the `reversed` flow meets them."""
-        return replace(self, function=_mirrored(self.function), direction=-self.direction)
+        when = None if self.when is None else _mirrored(self.when)
+        return Event(_mirrored(self.function), -self.direction, self.period, when)
+
+
+@dataclass(frozen=True)
+class Guard(Event):
+    """The event at which the transition `name` of a hybrid system is taken."""
+
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Switch:
+    """A transition as the integrator takes it: at `guard`, the state is reset and goes on.
+
+    The integrator may carry more states than `reset` gives. Those stay as they are.
+
+    Attributes:
+        requires: Functions of the state before the reset. The first that is not positive stops
+            the run, and its key is the reason.
+    """
+
+    guard: Guard
+    reset: Formula
+    requires: Mapping[str, Formula] = field(default_factory=dict)
 
 
 class System:
@@ -121,7 +152,13 @@ class Flow(System):
         conservative: Whether `energy` is constant. If not, the work done is integrated too.
         observables: More such functions, by name, which trajectories can evaluate.
         period: The period of the forcing, if there is one: a number, or a function of p.
+
+    Attributes:
+        switches, stops: A `Hybrid`'s transitions: those that go on, and those that end a run.
     """
+
+    switches: tuple[Switch, ...] = ()
+    stops: Mapping[str, Event] = {}
 
     def __init__(
         self,
@@ -142,6 +179,25 @@ class Flow(System):
         self.period = None if period is None else _duration(period, list(self.parameters))
         if energy is not None:
             self.observables["energy"] = self.formula(energy, "The energy", 1)
+        if self.period is not None:
+            self.check_period(self.period, self.parameters)
+
+    def check_period(self, period: Formula, values: Mapping[str, ArrayLike]) -> None:
+        """Refuse a period after which the equations do not repeat, with these parameters."""
+        require_period(self._driven, period, values)
+
+    @property
+    def is_driven(self) -> bool:
+        """Whether the equations depend on time."""
+        return bool(self._driven)
+
+    @property
+    def _driven(self) -> list[Formula]:
+        events = [*self.stops.values(), *(switch.guard for switch in self.switches)]
+        formulas = [self.rate, *(x for s in self.switches for x in (s.reset, *s.requires.values()))]
+        formulas += [_level_free(self, event) for event in events]
+        formulas += [event.when for event in events if isinstance(event.when, Formula)]
+        return [formula for formula in formulas if formula.timed]
 
     def labels(self, observable: str) -> list[str]:
         """Return a column's name for each value of an observable."""
@@ -188,16 +244,22 @@ class Flow(System):
         period = self.period if period is None else period
         if period is None:
             raise InputError("This flow has no period of its own. Give that of its drive.")
-        return self._map(Phase(self.rate, period))
+        span = _duration(period, list(self.parameters))
+        result = self._map(Phase(self.rate, span, None, self.stops, self.switches))
+        result.drive = self, span
+        result.check_values(self.parameters)
+        return result
 
     def return_map(self, section: Event, within: float = 1000.0) -> "Map":
         """Return the map from one crossing of `section` to the next, if that is `within` reach."""
-        if self.rate.timed:
+        if not isinstance(section, Event):
+            raise InputError(f"A section is an event, such as flow.crossing('x'), not {section!r}.")
+        if self.is_driven:
             raise InputError("A driven flow has no return map. Take its stroboscopic map.")
-        return self._map(Phase(self.rate, within, until=section))
+        return self._map(Phase(self.rate, within, section, self.stops, self.switches))
 
-    def _map(self, phase: "Phase") -> "Map":
-        result = Map(self.states, phase, parameters=self.parameters, angles=self.angles)
+    def _map(self, *stages: "Jump | Phase") -> "Map":
+        result = Map(self.states, *stages, parameters=self.parameters, angles=self.angles)
         result.positive = self.positive
         return result
 
@@ -230,12 +292,14 @@ class Phase:
         until: The event that ends the phase. Reaching `duration` first stops the run, with the
             reason "no event".
         fails: Events that stop the run. Each one's key is the reason.
+        switches: The transitions of a `Hybrid`, which happen within the phase.
     """
 
     rate: StateFunction
     duration: float | StateFunction
     until: Event | None = None
     fails: Mapping[str, Event] = field(default_factory=dict)
+    switches: tuple[Switch, ...] = ()
 
     def traced(self, size: int, names: Sequence[str]) -> "Phase":
         return Phase(
@@ -243,6 +307,7 @@ class Phase:
             _duration(self.duration, names),
             self.until and self.until.traced(size, names),
             traced_events(self.fails, size, names),
+            self.switches,
         )
 
 
@@ -251,7 +316,12 @@ class Map(System):
 
     One `Jump` is an ordinary map, and one `Phase` a stroboscopic or a Poincaré map. Several make
     the return map of a hybrid system.
+
+    Attributes:
+        drive: For a stroboscopic map, its flow and its period.
     """
+
+    drive: tuple[Flow, Formula] | None = None
 
     def __init__(
         self,
@@ -270,6 +340,16 @@ class Map(System):
         if not ready or size != len(self.states):
             raise InputError(f"A map's last stage must give its {len(self.states)} state(s).")
         self.stages = tuple(ready)
+        if all(isinstance(x, Jump) for x in ready) and any(map(_is_timed, ready)):
+            raise InputError(
+                "A recurrence has no time t. To count its steps, add a state n that becomes n + 1."
+            )
+
+    def check_values(self, values: Mapping[str, ArrayLike]) -> None:
+        super().check_values(values)
+        if self.drive:
+            flow, period = self.drive
+            flow.check_period(period, values)
 
 
 def require_system(system: object, kind: type[System], caller: str) -> None:
@@ -291,6 +371,18 @@ def size_after(stage: Jump | Phase) -> int:
     formula = stage.function if isinstance(stage, Jump) else stage.rate
     assert isinstance(formula, Formula)
     return len(formula)
+
+
+def _is_timed(jump: Any) -> bool:
+    return any(formula.timed for formula in (jump.function, *jump.requires.values()))
+
+
+def _level_free(flow: Flow, event: Event) -> Formula:
+    """Return an event's function in a form that is the same at each multiple of its period."""
+    function, period = flow.formula(event.function, "An event's function"), event.period
+    if period is None or not function.timed:
+        return function
+    return flow.formula(lambda t, y, p: sin(math.tau / period * function(t, y, p)[0]), "A guard")
 
 
 def _mirrored(body: StateFunction) -> StateFunction:

@@ -1,12 +1,13 @@
 """Variational equations: a system that carries tangent vectors along is again a system."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 from taming.algebra.graph import Node, Term
 from taming.algebra.graph.derivatives import directional
-from taming.systems.formula import Parameters, StateFunction, by_structure
-from taming.systems.system import Event, Jump, Map, Phase, System, size_after
+from taming.systems.formula import Formula, Parameters, StateFunction, by_structure
+from taming.systems.system import Event, Jump, Map, Phase, Switch, System, size_after
 
 Seeds: TypeAlias = Sequence[str | None]
 """For each tangent vector, the parameter that moves along with it, if any."""
@@ -24,7 +25,7 @@ def tangent(system: Map, wrt: Sequence[str] = (), vectors: int | None = None) ->
     stages = _stages(system.stages, tuple(system.parameters), seeds)
     names = _names(system, len(seeds))
     result = Map(names, *stages, parameters=system.parameters, angles=system.angles)
-    result.positive = system.positive
+    result.positive, result.drive = system.positive, system.drive
     return result
 
 
@@ -47,6 +48,33 @@ def lifted(body: StateFunction, size: int, seeds: Seeds) -> StateFunction:
     return carry
 
 
+def lifted_switches(
+    switches: Sequence[Switch], rate: StateFunction, names: Sequence[str], seeds: Seeds
+) -> tuple[Switch, ...]:
+    """Return switches that also reset the tangent vectors, by the saltation matrix.
+
+    A neighbouring run switches δt later. Until then it follows the rate f⁻ from before the switch,
+    while this one follows f⁺. So δy⁺ = δR(δy + f⁻ δt) - f⁺ δt, where R is the reset.
+    """
+
+    def lift(switch: Switch) -> Switch:
+        size = len(switch.reset)
+
+        def reset(t: Term, y: Sequence[Node], p: Parameters) -> list[Term]:
+            state, values = y[:size], switch.reset(t, y, p)
+            before, after, result = rate(t, state, p), rate(t, values, p), list(values)
+            for vector, seed in zip(_vectors(y, size, seeds), seeds, strict=True):
+                delay = _delay(switch.guard, t, state, p, before, vector, seed)
+                moved = [dy + f * delay for dy, f in zip(vector, before, strict=True)]
+                change = _change(values, t, state, p, delay, moved, seed)
+                result += [dy - f * delay for dy, f in zip(change, after, strict=True)]
+            return result
+
+        return replace(switch, reset=Formula(reset, size * (1 + len(seeds)), names))
+
+    return tuple(map(lift, switches))
+
+
 @by_structure
 def _stages(
     stages: Sequence[Jump | Phase], names: Sequence[str], seeds: Seeds
@@ -62,7 +90,7 @@ def _stages(
             follows = pending and isinstance(pending[0], Jump)
             jump = pending.pop(0) if follows else Jump(lambda t, y, p: y)
             assert isinstance(jump, Jump)
-            result.append(_phase(stage, size, seeds).traced(whole, names))
+            result.append(_phase(stage, names, seeds).traced(whole, names))
             result.append(_exit(stage, jump, size, seeds).traced(whole, names))
         size = size_after(result[-1]) // (1 + len(seeds))
     return result
@@ -72,8 +100,10 @@ def _jump(jump: Jump, size: int, seeds: Seeds) -> Jump:
     return Jump(lifted(jump.function, size, seeds), jump.requires)
 
 
-def _phase(phase: Phase, size: int, seeds: Seeds) -> Phase:
-    return Phase(lifted(phase.rate, size, seeds), phase.duration, phase.until, phase.fails)
+def _phase(phase: Phase, names: Sequence[str], seeds: Seeds) -> Phase:
+    size = size_after(phase)
+    switches = lifted_switches(phase.switches, phase.rate, names, seeds)
+    return replace(phase, rate=lifted(phase.rate, size, seeds), switches=switches)
 
 
 def _exit(phase: Phase, jump: Jump, size: int, seeds: Seeds) -> Jump:

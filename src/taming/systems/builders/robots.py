@@ -105,7 +105,7 @@ def robot_mechanics(
     forward, friction = formulation.trace(FORWARD), formulation.trace(_NONCONSERVATIVE)
 
     def call(function: Function, p: Parameters, *arguments: Sequence[Term]) -> list[Term]:
-        return _call(function, formulation.robot, p, *arguments)
+        return call_traced(function, formulation.robot, p, *arguments)
 
     def lagrangian(t: Term, x: Sequence[Term], p: Parameters) -> Term:
         return call(kinetic, p, x[:n], x[n:])[0] - call(potential, p, x[:n])[0]
@@ -132,7 +132,7 @@ def points(formulation: Formulation, places: Sequence[LinkPoint]) -> StateFuncti
 
     robot, n = formulation.robot, len(formulation.robot.joint_names)
     function = formulation.trace(Quantity("points", ("q",), locate))
-    return lambda t, x, p: np.array(_call(function, robot, p, x[:n]), object).reshape(-1, 3)
+    return lambda t, x, p: np.array(call_traced(function, robot, p, x[:n]), object).reshape(-1, 3)
 
 
 def _refuse_singular(formulation: Formulation, flow: MechanicalFlow) -> None:
@@ -142,7 +142,7 @@ def _refuse_singular(formulation: Formulation, flow: MechanicalFlow) -> None:
 
     def are_positive(guards: Sequence[Term]) -> bool:
         pivots = Function.of("pivots", forward.inputs, guards)
-        values = _call(pivots, formulation.robot, flow.parameters, pose, rest, rest)
+        values = call_traced(pivots, formulation.robot, flow.parameters, pose, rest, rest)
         return bool((np.array(values, float) > 0).all())
 
     with contextlib.suppress(ZeroDivisionError):
@@ -171,7 +171,8 @@ def _skeleton(robot: Robot) -> tuple[list[LinkPoint], list[tuple[int, int]]]:
     return places, bars
 
 
-def _call(function: Function, robot: Robot, p: Parameters, *x: Sequence[Term]) -> list[Term]:
+def call_traced(function: Function, robot: Robot, p: Parameters, *x: Sequence[Term]) -> list[Term]:
+    """Call a function that was traced from `robot`, whose symbols have the values in `p`."""
     symbols = [[p[name] for name in robot.parameters]] if robot.parameters else []
     return function(*x, *symbols)
 

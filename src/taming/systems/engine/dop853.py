@@ -11,8 +11,9 @@ from functools import partial
 from taming.algebra.graph import APPLY, Node, Op, Term, cos, if_less, reachable, sin, sqrt
 from taming.algebra.graph.derivatives import directional
 from taming.compiler.lanes import Program, choose, larger, less, smaller
+from taming.systems.engine.lookout import longest_step
 from taming.systems.engine.tableau import DENSE, ERROR_3, ERROR_5, LAST, NODES, WEIGHTS
-from taming.systems.formula import Formula, Parameters
+from taming.systems.formula import Formula, Parameters, StateFunction
 
 _SAFETY, _MOST_GROWTH, _MOST_SHRINKING = 0.75, 6.0, 0.2
 _TINY = 1e-300
@@ -36,6 +37,8 @@ class Stepper:
 
     def __init__(self, program: Program, rate: Formula, p: Parameters, angles: Sequence[int]):
         self._program, self._p, self._angles, n = program, p, angles, len(rate)
+        self._plain_rate, self._events = rate, list[StateFunction]()
+        self._clipped: Term = 0.0  # The condition that the lookout has shortened the trial step.
         self._rotations, self._rate = with_rotations(rate)
         self.t, self.end, self.step, self.t_next, self.accepted, self.size = program.registers(6)
         vectors = (program.registers(len(self._rate)) for _ in range(4 + len(NODES)))
@@ -50,6 +53,10 @@ class Stepper:
         self._polynomial = [program.registers(n) for _ in range(3 + len(DENSE))]
         self.y, self.y_next = self._z[:n], self._z_next[:n]
         self.slope, self.slope_next = self._k[0][:n], self._k[LAST][:n]
+
+    def look_out_for(self, event: StateFunction) -> None:
+        """Let no step pass over a feature of this function, as none does over one of the rate."""
+        self._events.append(event)
 
     def begin(self, t: Term, y: Sequence[Term], end: Term) -> None:
         """Start from (t, y), with the first step size of Hairer, Nørsett and Wanner (II.4)."""
@@ -72,7 +79,11 @@ class Stepper:
 
     def attempt(self) -> None:
         """Try a step in every lane."""
-        t_next = smaller(self.t + self.size, self.end)
+        size = smaller(self.size, self._program.named("max_step"))
+        if isinstance(limit := self._longest_step(), Node):
+            limit = self._program.let(limit)
+            size, self._clipped = smaller(limit, size), less(limit, self.size)
+        t_next = smaller(self.t + size, self.end)
         self._program.scratch({self.t_next: t_next, self.step: t_next - self.t})
         for i in range(1, LAST):
             self._stage(i, self._inline)
@@ -88,9 +99,12 @@ class Stepper:
         fifth, third = (_squares(error, weights) for error in self._errors)
         squared = (self.step * fifth) ** 2 / ((fifth + 0.01 * third) * self._moving + _TINY)
         usable = less(sum(map(abs, self.y_next)), math.inf) * (1 - too_far)
+        # A step over a break is as short as time allows, so no shorter one could be better.
+        squared = choose(self._clipped * less(self.step, 1e-13 * abs(self.t)), 0.0, squared)
         squared = program.let(choose(usable, squared, math.inf))
         factor = _SAFETY / sqrt(sqrt(sqrt(sqrt(squared))))
         size = self.step * smaller(larger(factor, _MOST_SHRINKING), _MOST_GROWTH)
+        size = choose(self._clipped * less(_MOST_GROWTH, factor), larger(size, self.size), size)
         accepted = running * less(squared, 1.0)
         program.scratch({self.accepted: accepted, self.size: choose(running, size, self.size)})
 
@@ -125,6 +139,11 @@ class Stepper:
         for i, row in enumerate(reversed(self._polynomial)):
             total = [(x + c) * (1 - s if i % 2 else s) for x, c in zip(total, row, strict=True)]
         return [y + change for y, change in zip(self.y, total, strict=True)]
+
+    def _longest_step(self) -> Term:
+        t, y, p = self.t, self.y, self._p
+        events = [g for event in self._events for g in event(t, y, p)]
+        return longest_step(t, y, self._plain_rate(t, y, p), self.slope, events, self.size)
 
     def _moved(self, stage: int, z: Term, *k: Term) -> Term:
         return z + self.step * _combined(WEIGHTS[stage], *k)

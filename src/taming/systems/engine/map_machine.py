@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 from taming.algebra.graph import Node, Term, floor
 from taming.compiler.lanes import Machine, MachineCode, choose, equal, less, load_machine
-from taming.systems.engine.job import FlowSegment, Job, finite
+from taming.systems.engine.job import Job, finite
+from taming.systems.engine.segment import ZENO, FlowSegment, ZenoWatch, switch_reasons
 from taming.systems.ensemble import Termination, reasons
 from taming.systems.formula import Formula, by_structure
-from taming.systems.system import Jump, Phase, size_after
+from taming.systems.system import Guard, Jump, Phase, size_after
 
 NO_EVENT = "no event"
 
@@ -22,6 +23,8 @@ def map_reasons(stages: Sequence[Jump | Phase]) -> tuple[str, ...]:
             named += stage.fails
             if stage.until is not None:
                 named.append(NO_EVENT)
+    for phase in (stage for stage in stages if isinstance(stage, Phase)):
+        named += [*switch_reasons(phase.switches), *([ZENO] if phase.until else [])]
     return reasons(named)
 
 
@@ -89,11 +92,15 @@ class _MapProgram:
         arrival = {float(Termination.COMPLETED): phase.until} if phase.until else {}
         failures = {job.code(reason): event for reason, event in phase.fails.items()}
         angles = () if place else self._angles  # After a jump, the states are others.
-        leg = FlowSegment(job, phase.rate, angles, failures | arrival)
+        leg = FlowSegment(job, phase.rate, angles, failures | arrival, phase.switches)
+        zeno = ZenoWatch(job, patience=2) if phase.until else None
         with program.when(self._at(place)):
             (duration,) = phase.duration(0.0, (), job.p)
             job.stop(Termination.INVALID_START, 1 - less(0.0, duration) * finite([duration]))
-            leg.begin(0.0, y, duration)
+            # The return map at a transition starts just after it, on guards that it has passed.
+            leg.begin(0.0, y, duration, armed=not isinstance(phase.until, Guard))
+            if zeno:
+                zeno.forget(where=equal(self._count, 0))
             program.set({self._place: place + 1.0})
         running = program.let(self._at(place + 1))
         with program.when(running):
@@ -102,8 +109,9 @@ class _MapProgram:
             with program.when(leg.over):
                 leg.fail()
                 job.stop_with(leg.hit - 1, less(1.5, leg.hit))
-                if phase.until:
+                if zeno:
                     job.stop(NO_EVENT, less(leg.hit, 0.5))
+                    zeno.count(leg.speed_at(float(Termination.COMPLETED)), leg.stepper.t)
                 program.set({self._place: place + 2.0})
         return leg.stepper.y, leg.stepper.t
 

@@ -16,11 +16,13 @@ from taming.compiler.lanes import GROUPS, Machine
 from taming.support.arguments import Array
 from taming.support.memory import require_memory
 from taming.support.progress import Progress, progress_bar
+from taming.systems.engine.events import MOST_PIECES
 from taming.systems.ensemble import Ensemble, Report
 
 _SLICE = 0.02  # [s] A slice grows until it takes this long,
 _FIRST_ROUNDS, _MOST_ROUNDS = 16, 4096  # within these bounds.
 _LEAST_FOR_THREADS = 0.001  # [s] Work shorter than this is not worth starting a thread for.
+_RECORDS = 1 << 17  # A slice ends early once it has written more records than this.
 _RESULTS = 7  # The report's columns come before the final state.
 
 
@@ -76,8 +78,8 @@ class _Worker:
         self.registers = aligned.reshape(machine.size, lanes)
         for name in settings.keys() & machine.rows.keys():
             self.registers[machine.rows[name]] = settings[name]
-        # A step holds at most two crossings. Only the pages that get written take memory.
-        self._buffer = np.empty((2 * _MOST_ROUNDS * lanes, task.record))
+        # There is room for one more step in every lane. Only the written pages take memory.
+        self._buffer = np.empty((_RECORDS + (2 * MOST_PIECES + 1) * lanes, task.record))
         self._recorded = np.zeros(1, np.int64)
         tables = {**shared, "records": self._buffer, "recorded": self._recorded}
         self._tables = np.array([tables[name].ctypes.data for name in machine.tables], np.uintp)
@@ -95,7 +97,8 @@ class _Worker:
         if count := int(self._recorded[0]):
             self.records.append(self._buffer[:count].copy())
             self._recorded[0], self.recorded = 0, self.recorded + count
-        return not left
+            self.registers[self._machine.rows["recorded"]] = 0.0
+        return not left or count > _RECORDS
 
 
 class _WorkerPool:
@@ -113,6 +116,8 @@ class _WorkerPool:
             "swept": len(ensemble.parameters) > 1,
             "1/tol": 1 / ensemble.tol,
             "max_steps": ensemble.max_steps,
+            "max_step": ensemble.max_step,
+            "room": _RECORDS,
         }
         self._groups = (
             min(GROUPS, -(-len(ensemble) // (ensemble.threads * task.machine.width))) or 1
