@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from taming.algebra.graph import Node, Term, floor, if_less
-from taming.algebra.graph.derivatives import directional, gradient
+from taming.algebra.graph.derivatives import directional
 from taming.compiler.lanes import Program, choose, larger, less, smaller
 from taming.systems.engine.dop853 import Stepper
+from taming.systems.engine.lookout import magnitude
 from taming.systems.formula import Parameters
 from taming.systems.system import Event
 
@@ -63,9 +64,7 @@ class EventTracker:
     def note_speed(self, s: Node, where: Term) -> None:
         """Keep how fast g moves at the fraction `s` of the step."""
         stepper, (slope,) = self._stepper, directional([self._at(s)], [s], [1.0])
-        variables = [stepper.t, *stepper.y]
-        slopes = gradient(self._value(stepper.t, stepper.y), variables)
-        scale = 1 + 10 * sum(abs(x * d) for x, d in zip(variables, slopes, strict=True))
+        scale = 1 + 10 * magnitude(self._value(stepper.t, stepper.y), [stepper.t, *stepper.y])
         self._program.set({self._speed: abs(slope) / (stepper.step * scale)}, where)
 
     @contextmanager
@@ -107,7 +106,10 @@ class EventTracker:
         with program.when(piece.near * piece.turns):
             ends = (start, end, piece.first_slope, piece.last_slope)
             turn = _root(program, lambda s: directional([self._at(s)], [s], [1.0])[0], *ends)
-            program.set({b: turn, g_b: self._at(turn) - level})
+            peak = self._at(turn) - level
+            # A run that leaves the surface along its tangent may first dip in by mere rounding.
+            still_on = less(larger(1e100 * abs(g_a), 1e20 * abs(peak)), 1.0)
+            program.set({b: turn, g_b: choose(still_on, g_a, peak)})
         with program.loop(less(a, end)):
             with program.when(self._crosses(g_a, g_b)):
                 s = _root(program, lambda s: self._at(s) - level, a, b, g_a, g_b)

@@ -6,7 +6,16 @@ from dataclasses import dataclass, field, replace
 
 from taming.algebra.graph import Term
 from taming.algebra.graph.derivatives import directional
-from taming.compiler.lanes import Machine, MachineCode, choose, equal, less, load_machine, smaller
+from taming.compiler.lanes import (
+    Machine,
+    MachineCode,
+    choose,
+    equal,
+    larger,
+    less,
+    load_machine,
+    smaller,
+)
 from taming.errors import InputError
 from taming.systems.engine.job import Job, finite
 from taming.systems.engine.segment import FlowSegment, switch_reasons
@@ -152,7 +161,7 @@ class _FlowProgram:
             leg.switching * less(last, stepper.end), less(due, last - 1e-99), 1 - less(last, due)
         )
         with program.loop(less(due, math.inf) * reached):
-            state = stepper.state_at(smaller((due - stepper.t) / stepper.step, 1.0))
+            state = stepper.state_at(smaller(larger(due - stepper.t, 0.0) / stepper.step, 1.0))
             row = self._job.run * program.named("samples") + self._sampled
             program.write("samples", row, self._plan.sample(due, state, self._job.p))
             program.set({self._sampled: self._sampled + 1})

@@ -70,7 +70,7 @@ def _formulas(plan: FlowPlan) -> tuple[Formula, Formula, Formula]:
 
     def limit(t: Any, y: Sequence[Node], p: Parameters) -> Term:
         slope, events = rate(t, y, p), [x.function(t, y, p)[0] for x in plan.stop.values()]
-        return longest_step(t, y[:size], slope, slope, events, y[size])
+        return longest_step(t, y[:size], slope, None, events, y[size])
 
     slopes = Formula(lambda t, y, p: jacobian(rate(t, y, p), y), size, plan.names)  # type: ignore[arg-type]
     return rate, slopes, Formula(limit, size + 1, plan.names)
