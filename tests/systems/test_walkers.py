@@ -20,7 +20,8 @@ def link(name, mass=0.0, com="0 0 0", inertia=0.0):
 
 def joint(name, parent, child, xyz, axis="0 1 0", kind="continuous"):
     ends = f'<parent link="{parent}"/><child link="{child}"/>'
-    return f'<joint name="{name}" type="{kind}">{ends}<origin xyz="{xyz}"/><axis xyz="{axis}"/></joint>'
+    place = f'<origin xyz="{xyz}"/><axis xyz="{axis}"/>'
+    return f'<joint name="{name}" type="{kind}">{ends}{place}</joint>'
 
 
 def compass(swing_mass=5.0, hip_axis="0 1 0"):
@@ -102,7 +103,7 @@ def test_the_compass_gait_doubles_its_period_where_goswami_found():
 
 
 def test_a_urdf_of_the_compass_gait_walks_as_the_bundled_one(load):
-    """The URDF's joints turn about y, which is the other way round, and its foot is off the origin."""
+    """The URDF's joints turn about y, the other way round, and its foot is off the origin."""
     bundled, own = taming.compass_gait(0.05), from_biped(load(compass()), "toe")
     t, start = np.linspace(0, 5, 11), np.array([-0.53, -1.08, 0.7])
     theirs = integrate(bundled, bundled.state_after(STRIKE, start), t)
@@ -125,7 +126,7 @@ def test_the_simplest_walker_is_a_compass_gait_with_light_feet():
 
 @pytest.mark.parametrize(("parts", "swap"), [(compass(), None), (KNEED, None), (TORSO, TORSO_SWAP)])
 def test_the_impact_is_pinocchios(load, parts, swap):
-    """Pinocchio strikes the same robot on two sliders. Then every link must move as its twin does."""
+    """Pinocchio strikes the same robot on two sliders. The swap must keep the motion."""
     walker = from_biped(load(parts), "toe", swap=swap)
     sliders = [link("x"), link("z"), joint("x", "ground", "x", "0 0 0", "1 0 0", "prismatic")]
     sliders.append(joint("z", "x", "z", "0 0 0", "0 0 1", "prismatic"))
@@ -143,7 +144,7 @@ def test_the_impact_is_pinocchios(load, parts, swap):
         return np.array([0, 0, *x])[order]
 
     def motion(q, qd):
-        """Return the kinetic energy, and the linear and angular momenta about the centre of mass."""
+        """Return the kinetic energy, and the momenta about the centre of mass."""
         momentum = pinocchio.computeCentroidalMomentum(model, data, q, qd).vector.copy()
         return [pinocchio.computeKineticEnergy(model, data, q, qd), *momentum]
 

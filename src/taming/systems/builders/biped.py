@@ -34,6 +34,7 @@ from taming.systems.system import Event, Flow
 
 HEEL_STRIKE, FALL, DISTANCE = "heel strike", "fall", "distance"
 
+_MOTION = ("q", "qd", "momenta")
 _SHORTEST_STEP = 0.05  # Of the distance from the stance foot to the centre of mass.
 _ROUNDING = 1e-4  # A URDF's numbers may have only five digits.
 
@@ -87,6 +88,7 @@ def from_biped(
     fall = Transition("swing", None, Event(biped.height, -1), name=FALL)
     walker = Walker({"swing": biped.flow()}, [strike, fall])
     walker.bars = biped.bars
+    walker.column_names = {name: swing.labels(name) for name in _MOTION}
     return walker
 
 
@@ -124,16 +126,14 @@ class _Biped:
     def flow(self) -> Flow:
         """Return the swing, with the stance foot at `distance` down the slope."""
         swing = self._swing
-        flow = _Swing(
+        return Flow(
             [*swing.states, DISTANCE],
             lambda t, y, p: [*swing.rate(t, y, p), 0.0],
             parameters=swing.parameters,
             angles=swing.angles,
-            observables={name: swing.observables[name] for name in ("q", "qd", "momenta")}
+            observables={name: swing.observables[name] for name in _MOTION}
             | {"positions": self._positions, "energy": self._energy},
         )
-        flow.labelled_as = swing
-        return flow
 
     # Functions of t, y and p
 
@@ -211,7 +211,7 @@ class _Biped:
         offsets, order = (headings[::-1] + math.pi - headings).tolist(), body_order(self._robot)
 
         def swap(t: Term, q: Sequence[Term], p: Parameters) -> list[Term]:
-            turns = np.cumsum([self._senses[i] * q[order.index(i)] for i in range(n)], dtype=object)
+            turns = (np.array(q, object)[np.argsort(order)] * self._senses).cumsum()
             new = np.diff([0.0, *(turns[::-1] + offsets)]) * self._senses
             return [old + _wrapped(new[i] - old) for i, old in zip(order, q, strict=True)]
 
@@ -225,11 +225,11 @@ class _Biped:
             swapped = self._swap(t, q, p)
             new = [*swapped, *directional(swapped, q, list(qd))]
             momenta = self._swing.observables["momenta"](t, new, p)
-            energies = [qd @ self._inertias(t, y, p)[0] @ qd, np.dot(momenta, new[self._n :])]
+            energies = [qd @ self._inertias(t, y, p)[0] @ qd, np.array(momenta) @ new[self._n :]]
             return [[-x for x in self._foot(y, p)], self._foot(new, p), *([x, 0] for x in energies)]
 
         values = self._swing.parameters
-        formula = Formula(pairs, 2 * self._n, list(values))  # type: ignore[arg-type]
+        formula = Formula(pairs, 2 * self._n, list(values))
         trials = np.random.default_rng(0).uniform(-1, 1, (4, 2 * self._n)).tolist()
         found = np.array([formula(0.0, y, values) for y in trials], float).reshape(-1, 2, 2, 2)
         errors = abs(found[:, :, 0] - found[:, :, 1]).max((0, 2)) / abs(found).max((0, 2, 3))
@@ -258,8 +258,8 @@ class _Biped:
     def _foot(self, y: Sequence[Term], p: Parameters) -> list[Term]:
         return self._points(y, p)[-4]
 
-    def _mass(self, p: Parameters) -> Any:
-        return self._rows([0.0] * self._n, p)[-2, 0]
+    def _mass(self, p: Parameters) -> Term:
+        return self._rows([0.0] * self._n, p)[-2, 0]  # type: ignore[no-any-return]
 
     def _moment(self, y: Sequence[Term], p: Parameters) -> list[Term]:
         """The whole mass times its centre."""
@@ -288,18 +288,12 @@ class _Biped:
         return ModelError(f"As a biped, {self._robot.name!r} {fault}.")
 
 
-class _Swing(Flow):
-    """A mechanism's flow with one more state, whose observables keep their columns' names."""
-
-    labelled_as: Flow
-
-    def labels(self, observable: str) -> list[str]:
-        return (super() if observable == "positions" else self.labelled_as).labels(observable)
-
-
 def _survey(motion: EquationsOfMotion, link: str, point: Sequence[float]) -> Rows:
-    """Return vectors in the world: for each body a point on its joint, then each hinge's axis, then
-    each body's centre of mass; and then the foot, Σ m c, (Σ m, 0, 0) and gravity."""
+    """Return vectors in the world.
+
+    They are a point on each joint, each joint's axis of turning, each body's centre of mass, and
+    then the foot, Σ m c, (Σ m, 0, 0) and gravity.
+    """
     mechanism = motion.mechanism
     pivots, axes, centres, moment = [], [], [], (0, 0, 0)
     for i, body in enumerate(mechanism.bodies):

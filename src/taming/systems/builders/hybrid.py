@@ -13,7 +13,7 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from taming.algebra.graph import Term
+from taming.algebra.graph import Term, is_constant
 from taming.compiler.lanes import less
 from taming.errors import InputError
 from taming.support.arguments import Array, one_of, real_array
@@ -90,6 +90,8 @@ class Hybrid(Flow):
     Attributes:
         modes: The modes' names.
         bars: The pairs of positions that a drawing joins. None stands for a chain.
+        column_names: The columns of the observables that come from the modes.
+        entries: By transition, the states of its return map, and the whole state as their formula.
     """
 
     bars: Sequence[tuple[int, int]] | None = None
@@ -119,9 +121,9 @@ class Hybrid(Flow):
         )
         self.positive = tuple(dict.fromkeys(name for flow in flows for name in flow.positive))
         self.check_values(self.parameters)
-        self._labels = {name: flows[0].labels(name) for name in shared if name not in given}
-        self.bars = getattr(flows[0], "bars", None) if "positions" in self._labels else None
-        self.stops, self._entries = {}, dict[str, tuple[list[str], Formula]]()
+        self.column_names = {name: flows[0].labels(name) for name in shared if name not in given}
+        self.bars = getattr(flows[0], "bars", None) if "positions" in self.column_names else None
+        self.stops, self.entries = {}, dict[str, tuple[list[str], Formula]]()
         for transition in transitions:
             self._add(transition)
         if period is None:
@@ -129,6 +131,15 @@ class Hybrid(Flow):
         if period is not None:
             self.period = Formula(function_of(period, ()), 0, list(self.parameters))
             self.check_period(self.period, self.parameters)
+
+    @property
+    def transitions(self) -> tuple[str, ...]:
+        """The names of the transitions after which a run goes on."""
+        return tuple(switch.guard.name for switch in self.switches)
+
+    def holds(self, state: str) -> bool:
+        """Return whether a state changes only at transitions, as the mode does."""
+        return is_constant(self.rate.function.outputs[self.index(state)], 0)
 
     def state(self, mode: str | None = None, /, **values: ArrayLike) -> Array:
         """Return a start in `mode`, by default the first. The states not named are zero.
@@ -145,14 +156,14 @@ class Hybrid(Flow):
         shape = self.observables[observable].shape
         if observable == "positions" and len(shape) == 2:
             return [f"position_{i}_{axis}" for i in range(shape[0]) for axis in "xyz"[: shape[1]]]
-        return self._labels.get(observable) or super().labels(observable)
+        return self.column_names.get(observable) or super().labels(observable)
 
     def crossing(self, name: str, value: float = 0.0, direction: int = 1) -> Event:
         """Return the event at which a quantity passes `value`, or the transition `name` is taken.
 
         As a section, a transition gives the state after its reset.
         """
-        if name_of(name) not in self._entries:
+        if name_of(name) not in self.transitions:
             return super().crossing(name, value, direction)
         if value != 0 or direction != 1:
             raise InputError(f"{name!r} is a transition, so it takes no value and no direction.")
@@ -173,7 +184,7 @@ class Hybrid(Flow):
         phase = Phase(self.rate, within, last.guard, self.stops, others)
         if isinstance(section, Guard):
             return self._map(phase, Jump(last.reset, last.requires))
-        kept, entry = self._entries[section]
+        kept, entry = self.entries[section]
         places = [self.index(name) for name in kept]
         start = Jump(entry, {Termination.INVALID_START.text: _finite(entry)})
         end = Jump(lambda t, y, p: [last.reset(t, y, p)[i] for i in places], last.requires)
@@ -184,7 +195,7 @@ class Hybrid(Flow):
 
     def state_after(self, transition: str, reduced: ArrayLike) -> Array:
         """Return the whole state, (..., n), for a state of `return_map(transition)`."""
-        kept, entry = self._entries[self._switch(transition).guard.name]
+        kept, entry = self.entries[self._switch(transition).guard.name]
         values = np.array([*self.parameters.values()])
         return observe(
             entry, list(self.parameters), 0.0, state_rows(reduced, "The state", len(kept)), values
@@ -197,15 +208,14 @@ class Hybrid(Flow):
         return self.modes.index(one_of(mode, self.modes, "mode"))
 
     def _switch(self, name: str) -> Switch:
-        known = {switch.guard.name: switch for switch in self.switches}
-        return known[one_of(name, known, "transition")]
+        return self.switches[self.transitions.index(one_of(name, self.transitions, "transition"))]
 
     def _add(self, transition: Transition) -> None:
         if not isinstance(transition, Transition):
             raise InputError(f"`transitions` is a list of Transitions, but holds {transition!r}.")
         name = transition.title
         with _about(f"The transition {name!r}"):
-            if name in (*self.stops, *self._entries, *self.states, *self.observables, *reasons([])):
+            if name in (*self.stops, *self.entries, *self.states, *self.observables, *reasons([])):
                 raise InputError("This name is taken. Give the transition a `name` of its own.")
             guard = self._guard(transition)
             if transition.target is None:
@@ -219,7 +229,7 @@ class Hybrid(Flow):
                 for reason, x in transition.requires.items()
             }
             self.switches += (Switch(guard, self._reset(transition.reset, target), requires),)
-            self._entries[name] = self._entry(by_name(transition.fixes), target)
+            self.entries[name] = self._entry(by_name(transition.fixes), target)
 
     def _guard(self, transition: Transition) -> Guard:
         event, count = transition.guard, len(self.modes)

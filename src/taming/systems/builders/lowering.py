@@ -48,7 +48,9 @@ class _Lowering:
             while name in (*names, *system.parameters):
                 name += "_"
             names.append(name)
-        rates = {_START: lambda t, y, p: [0.0] * n + [1.0] + [0.0] * self._size}
+        rates: dict[str, StateFunction] = {
+            _START: lambda t, y, p: [0.0] * n + [1.0] + [0.0] * self._size
+        }
         rates |= {self._modes[i]: partial(self._rate, x) for i, x in self._phases.items()}
         modes = {k: Flow(names, f, parameters=system.parameters) for k, f in rates.items()}
         # A run starts on this guard's surface, and so takes the first jumps at once.

@@ -9,7 +9,7 @@ from taming.compiler.lanes import larger
 from taming.model.robot import Robot
 from taming.systems.builders.biped import DISTANCE, FALL, HEEL_STRIKE, Walker, from_biped
 from taming.systems.builders.hybrid import Transition
-from taming.systems.formula import Parameters
+from taming.systems.formula import Parameters, StateFunction
 from taming.systems.system import Flow
 
 
@@ -160,7 +160,7 @@ def _support(feet: int, values: dict[str, float]) -> Flow:
         first, second, *_ = *([x - offset, 0.0] for offset, _ in _legs(feet, y)), ready, ready
         return [first, [x, y[1]], second]
 
-    observables = {"positions": positions, "force": partial(_force, feet)}
+    observables: dict[str, StateFunction] = {"positions": positions, "force": partial(_force, feet)}
     names = ["x", "y", "vx", "vy", DISTANCE, "stride"]
     return Flow(names, rate, parameters=values, energy=energy, observables=observables)
 

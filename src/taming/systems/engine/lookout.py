@@ -8,7 +8,6 @@ is extrapolated, and the step ends where that operation comes to life.
 
 import math
 from collections.abc import Iterable, Sequence
-from functools import reduce
 from typing import NamedTuple
 
 from taming.algebra.graph import Node, Op, Term, floor, if_less, is_constant, reachable, sqrt
@@ -164,5 +163,7 @@ def _quotient(a: Term, b: Term) -> Term:
 
 def _least(limits: Iterable[Term]) -> Term:
     """Return the smallest of the limits that are not NaN."""
-    finite = (x for x in limits if not is_constant(x, math.inf))
-    return reduce(lambda least, x: smaller(x, least), finite, math.inf)
+    least: Term = math.inf
+    for limit in limits:
+        least = least if is_constant(limit, math.inf) else smaller(limit, least)
+    return least

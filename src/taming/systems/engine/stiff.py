@@ -16,7 +16,7 @@ from taming.algebra.graph.derivatives import jacobian
 from taming.errors import InputError
 from taming.support.arguments import Array
 from taming.support.memory import require_memory
-from taming.support.progress import progress_bar
+from taming.support.progress import Progress, progress_bar
 from taming.systems.engine.flow_machine import FlowPlan, with_work
 from taming.systems.engine.lookout import longest_step
 from taming.systems.engine.workers import EnsembleResult
@@ -72,7 +72,7 @@ def _formulas(plan: FlowPlan) -> tuple[Formula, Formula, Formula]:
         slope, events = rate(t, y, p), [x.function(t, y, p)[0] for x in plan.stop.values()]
         return longest_step(t, y[:size], slope, None, events, y[size])
 
-    slopes = Formula(lambda t, y, p: jacobian(rate(t, y, p), y), size, plan.names)  # type: ignore[arg-type]
+    slopes = Formula(lambda t, y, p: jacobian(rate(t, y, p), y), size, plan.names)
     return rate, slopes, Formula(limit, size + 1, plan.names)
 
 
@@ -101,7 +101,7 @@ class _Run:
     def energy(self, t: float, y: Array) -> float:
         return self._bound(self._plan.energy)(t, y).item() if self._plan.energy else math.nan
 
-    def follow(self, times: Array, samples: Array, progress: Callable[[float], None]) -> int:
+    def follow(self, times: Array, samples: Array, progress: Progress) -> int:
         """Fill `samples`, and return the code with which the run ended."""
         if not np.isfinite([*self.y, *self._values, *self._rate(self.t, self.y)]).all():
             return Termination.INVALID_START
@@ -182,7 +182,7 @@ class _Pause:
         self.t, self.y = t, y
 
     def path(self, t: Any) -> Array:
-        return np.multiply.outer(self.y, np.ones_like(t))
+        return np.asarray(np.multiply.outer(self.y, np.ones_like(t)))
 
 
 class _Watch:
@@ -197,11 +197,11 @@ class _Watch:
         period, way = self._event.period, self._event.direction
 
         def g(t: float, level: float = 0.0) -> float:
-            return self._function(t, path(t)).item() / (period or 1) - level  # type: ignore[no-any-return]
+            return self._function(t, path(t)).item() / (period or 1) - level
 
         if self._last is None:  # A start on the surface is no crossing.
             value = g(start)
-            level = round(value) if period and math.isfinite(value) else 0
+            level = float(np.round(value)) if period else 0.0
             self._last = level if abs(value - level) < 1e-14 else value
         for a, b in pairwise(np.linspace(start, end, _PIECES + 1)):
             before, after = self._last, g(b)
