@@ -198,6 +198,33 @@ def test_return_maps_at_a_transition_and_at_a_surface():
     assert_allclose(diagram.states[:, 0, 1], 9.81 * DROP * np.array([0.25, 1]))
 
 
+def test_a_rimless_wheel_rolls_at_its_known_speed_or_rocks_to_rest():
+    slope, half = 0.08, np.pi / 8
+    behind, ahead, slowed = slope - half, slope + half, {"a_dot": f"a_dot*{np.cos(2 * half)}"}
+    wheel = Hybrid(
+        {"roll": taming.from_lagrangian("a_dot^2/2 - 9.81*cos(a)", ["a"])},
+        [
+            Transition("roll", "roll", f"a > {ahead}", slowed | {"a": behind}, name="on"),
+            Transition("roll", "roll", f"a < {behind}", slowed | {"a": ahead}, name="back"),
+        ],
+    )
+    found = taming.poincare(wheel, [[behind, 2], [behind, 0.5]], 60, "on")
+    speed = np.sqrt(4 * 9.81 * np.sin(half) * np.sin(slope)) / np.tan(2 * half)
+    assert found["a_dot"][found.run == 0][-1] == pytest.approx(speed)
+    assert found.report.reason.tolist() == ["completed", "Zeno"]
+
+
+def test_a_mode_for_resting_takes_a_ball_past_its_zeno_time():
+    ball = Hybrid(
+        {"air": {"x": "v", "v": -9.81}, "rest": {}},
+        [
+            Transition("air", "rest", "x < 0", {"v": 0}, when="v > -1e-3"),
+            Transition("air", "air", "x < 0", {"v": "-0.8*v"}),
+        ],
+    )
+    assert_allclose(integrate(ball, ball.state(x=1), [10]).states, [[0, 0, 1]], atol=1e-12)
+
+
 def test_a_run_does_not_depend_on_the_modes_of_its_neighbours():
     starts = np.vstack(
         [STICK_SLIP.state(mode, x=[0, 0.5, 1.5], u=-0.1) for mode in ("stick", "slip")]
@@ -257,6 +284,12 @@ def test_what_a_hybrid_system_cannot_do_is_refused():
     soft, hard = (taming.from_equations({"x": "-k*x"}, parameters={"k": k}) for k in (1, 2))
     with pytest.raises(InputError, match="k is 1 in one mode and 2 in another"):
         Hybrid({"soft": soft, "hard": hard}, [])
+    with pytest.raises(InputError, match="states are x, u, mode"):
+        integrate(STICK_SLIP, [0, 0], [1])
+    with pytest.raises(InputError, match="transitions are: bounce"):
+        taming.poincare(BALL, [1, 0], 1, "bonce")
+    with pytest.raises(InputError, match=r"return_map\('bounce'\)"):
+        iterate(BALL, [1, 0])
     with pytest.raises(InputError, match="cannot run backward"):
         integrate(BALL, [1, 0], [-1])
     with pytest.raises(InputError, match="driven system has no return map"):

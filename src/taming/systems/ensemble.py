@@ -65,7 +65,10 @@ class Ensemble:
         if unknown := options.keys() - Options.__annotations__.keys():
             name = min(unknown)
             raise TypeError(f"Unexpected keyword {name!r}. Parameters go in parameters={{...}}.")
-        starts = states(y0, "y0", len(system.states))
+        try:
+            starts = states(y0, "y0", len(system.states))
+        except InputError as error:
+            raise InputError(f"{error} The states are {', '.join(system.states):.200}.") from error
         values = parameter_values(system, options.get("parameters"))
         lengths = {name: len(x) for name, x in values.items() if x.ndim}
         runs = batch_size(lengths | ({"y0": len(starts)} if starts.ndim == 2 else {}))

@@ -359,6 +359,8 @@ def require_system(system: object, kind: type[System], caller: str) -> None:
     cure = "A robot becomes a flow through from_robot."
     if isinstance(system, Map):
         cure = "A map goes to iterate."
+    elif isinstance(system, Flow) and system.switches and not system.is_driven:
+        cure = f"Take one of its maps, such as return_map({system.switches[0].guard.name!r})."
     elif isinstance(system, Flow):
         cure = "A flow goes to integrate, or becomes a map by its stroboscopic or return_map."
     raise InputError(

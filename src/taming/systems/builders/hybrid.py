@@ -164,7 +164,11 @@ class Hybrid(Flow):
         As a section, a transition gives the state after its reset.
         """
         if name_of(name) not in self.transitions:
-            return super().crossing(name, value, direction)
+            try:
+                return super().crossing(name, value, direction)
+            except InputError as error:
+                named = ", ".join(self.transitions) or "none"
+                raise InputError(f"{error} Its transitions are: {named}.") from error
         if value != 0 or direction != 1:
             raise InputError(f"{name!r} is a transition, so it takes no value and no direction.")
         return self._switch(name).guard
