@@ -13,6 +13,7 @@ nav:
   - coppeliasim.md
   - identification.md
   - systems.md
+  - hybrid.md
   - studies.md
   - running.md
   - stores.md

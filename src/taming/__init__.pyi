@@ -84,6 +84,9 @@ from .ports.connector import Connector as Connector
 from .ports.connector import JointState as JointState
 from .studies.study import Study as Study
 from .support.tables import write_csv as write_csv
+from .systems.builders.biped import from_biped as from_biped
+from .systems.builders.hybrid import Hybrid as Hybrid
+from .systems.builders.hybrid import Transition as Transition
 from .systems.builders.robots import from_robot as from_robot
 from .systems.builders.symbolic import from_equations as from_equations
 from .systems.builders.symbolic import from_hamiltonian as from_hamiltonian
@@ -94,6 +97,9 @@ from .systems.catalog.pendulums import driven_pendulum as driven_pendulum
 from .systems.catalog.pendulums import n_link_pendulum as n_link_pendulum
 from .systems.catalog.pendulums import pendulum as pendulum
 from .systems.catalog.slip import Slip as Slip
+from .systems.catalog.walkers import compass_gait as compass_gait
+from .systems.catalog.walkers import simplest_walker as simplest_walker
+from .systems.catalog.walkers import spring_mass_walker as spring_mass_walker
 from .systems.integration import integrate as integrate
 from .systems.iteration import iterate as iterate
 from .systems.iteration import linearize as linearize

@@ -20,7 +20,7 @@ from taming.systems.formula import Formula, Parameters, StateFunction, by_struct
 from taming.systems.integration import sample
 from taming.systems.iteration import iterate
 from taming.systems.system import Flow, Jump, Map, Phase, System, require_system
-from taming.systems.tangent import lifted, tangent
+from taming.systems.tangent import lifted, lifted_switches, tangent
 
 MAX_TANGENT_STATES = 500
 
@@ -117,6 +117,7 @@ def _tangent_plan(plan: FlowPlan, k: int) -> FlowPlan:
         rate=Formula(lambda t, y, p: carried(t, y, p) + [0.0] * k, size, plan.names),
         sample=Formula(lambda t, y, p: projection(t, y, p)[-k:], size, ()),
         projection=projection,
+        switches=lifted_switches(plan.switches, plan.rate, plan.names, [None] * k),
     )
 
 

@@ -9,12 +9,14 @@ from pydantic import BeforeValidator, ValidationInfo, model_validator
 
 from taming.errors import InputError, suggestion
 from taming.model.robot import Robot
+from taming.studies.keys.hybrid import TransitionKeys, from_modes
 from taming.support import user_code
 from taming.support.validation import Frozen, context_of
 from taming.systems.builders import symbolic
+from taming.systems.builders.biped import from_biped
 from taming.systems.builders.mechanics import Form
 from taming.systems.builders.robots import from_robot
-from taming.systems.catalog import classics, pendulums
+from taming.systems.catalog import classics, pendulums, walkers
 from taming.systems.system import Flow, Map
 
 NumberOrText = float | str
@@ -27,7 +29,9 @@ _SOURCES: dict[str, tuple[Callable[..., Flow | Map], tuple[str, ...]]] = {
     "hamiltonian": (symbolic.from_hamiltonian, _MECHANICS),
     "equations": (symbolic.from_equations, ("angles", "energy", "period")),
     "recurrence": (symbolic.from_recurrence, ("angles",)),
+    "modes": (from_modes, ("transitions", "angles", "energy", "positions", "period")),
 }
+_BIPED = (from_biped, ("foot", "swap", "damping", "torque"))
 _BUILT_IN: dict[str, tuple[Callable[..., Flow | Map], tuple[str, ...]]] = {
     "pendulum": (pendulums.pendulum, ("form",)),
     "driven-pendulum": (pendulums.driven_pendulum, ("form",)),
@@ -36,6 +40,9 @@ _BUILT_IN: dict[str, tuple[Callable[..., Flow | Map], tuple[str, ...]]] = {
     "lorenz": (classics.lorenz, ()),
     "henon": (classics.henon, ()),
     "logistic": (classics.logistic, ()),
+    "simplest-walker": (walkers.simplest_walker, ()),
+    "compass-gait": (walkers.compass_gait, ()),
+    "spring-mass-walker": (walkers.spring_mass_walker, ()),
 }
 _RESERVED = {"run", "seq", "t"}
 
@@ -71,6 +78,10 @@ class SystemKeys(Frozen):
     angles: list[str] | None = None
     energy: str | None = None
     period: NumberOrText | None = None
+    modes: dict[str, dict[str, NumberOrText]] | None = None
+    transitions: list[TransitionKeys] | None = None
+    foot: str | tuple[str, tuple[float, float, float]] | None = None
+    swap: dict[str, NumberOrText] | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -105,6 +116,8 @@ def _build(text: str) -> Flow | Map:
     if source == "name" and value not in _BUILT_IN:
         raise InputError(f"no system is called {value!r}. {suggestion(value, _BUILT_IN)}")
     builder, allowed = _BUILT_IN[value] if source == "name" else _SOURCES[source]
+    if source == "robot" and "foot" in keys:
+        builder, allowed = _BIPED
     if unused := keys.keys() - set(allowed):
         raise InputError(f"{min(unused)} does not go with {value if source == 'name' else source}")
     if missing := {"links", "coordinates"}.intersection(allowed) - keys.keys():

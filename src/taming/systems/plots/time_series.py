@@ -6,6 +6,8 @@ from typing import Any
 
 from taming.plotting.style import COLORS, INK, figure, literal
 from taming.support.arguments import Array
+from taming.systems.builders.biped import Walker
+from taming.systems.builders.hybrid import Hybrid
 from taming.systems.builders.mechanics import MechanicalFlow
 from taming.systems.plots.labels import label, symbol, unit_of
 from taming.systems.system import Flow
@@ -16,6 +18,8 @@ def draw_time_series(
 ) -> None:
     """Draw each run's (t, states): the first half of the state above, and the second below."""
     n = len(system.states)
+    while isinstance(system, Hybrid) and n > 1 and system.holds(system.states[n - 1]):
+        n -= 1
     half = (n + 1) // 2
     with figure(path, 2, 2, size=(8.6, 4), width_ratios=[1.55, 1], sharex="col") as (fig, axes):
         for ax, states in zip(axes[:, 0], (range(half), range(half, n)), strict=True):
@@ -25,7 +29,7 @@ def draw_time_series(
         for ax in axes[:, 1]:
             ax.remove()
         plane = fig.add_subplot(axes[0, 0].get_gridspec()[:, 1])
-        x, y = (half - 1, n - 1) if isinstance(system, MechanicalFlow) else (0, n - 1)
+        x, y = (half - 1, n - 1) if isinstance(system, MechanicalFlow | Walker) else (0, n - 1)
         for i, (_, y_t) in reversed([*enumerate(runs)]):
             plane.plot(y_t[:, x], y_t[:, y], color=COLORS[x % len(COLORS)], **_weight(i))
             plane.plot(y_t[0, x], y_t[0, y], "o", color=INK, markersize=3.5)

@@ -45,6 +45,7 @@ class EnsembleStudy(Study):
     starts: StartKeys = StartKeys()
     tol: float = Field(default=1e-12, ge=1e-16, le=1)
     max_steps: int = Field(default=10_000_000, ge=1, lt=2**53)
+    max_step: float | None = Field(default=None, gt=0)
 
     @abstractmethod
     def compute(self, y0: Array, options: Options) -> Tables:
@@ -95,6 +96,7 @@ class EnsembleStudy(Study):
         def compute(runs: range) -> Tables:
             y0, swept = layout.states(runs), layout.parameters(np.array(runs, np.int64))
             options = Options(tol=self.tol, max_steps=self.max_steps, threads=1, parameters=swept)
+            options["max_step"] = self.max_step
             tables = self.compute(y0, options)
             tables["runs"] = named([f"start_{x}" for x in names], y0) | swept | tables["runs"]
             for table in (table for table in tables.values() if "run" in table):

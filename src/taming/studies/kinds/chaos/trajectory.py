@@ -13,7 +13,7 @@ from taming.studies.stored import StoredStudy
 from taming.support.arguments import Array
 from taming.support.tables import Columns, Tables
 from taming.systems.ensemble import Options
-from taming.systems.integration import columns, integrate
+from taming.systems.integration import Method, columns, integrate
 
 MAX_SAMPLES = 1_000_000
 _RUNS_DRAWN = 7
@@ -30,6 +30,7 @@ class TrajectoryStudy(EnsembleStudy):
     kind: Literal["trajectory"] = "trajectory"
     duration: PositiveFloat
     dt: PositiveFloat = 0.01
+    method: Method | None = None
     picture: TrajectoryPicture = TrajectoryPicture()
 
     def check(self) -> None:
@@ -45,13 +46,14 @@ class TrajectoryStudy(EnsembleStudy):
         return self.duration + len(self.times) / 10
 
     def compute(self, y0: Array, options: Options) -> Tables:
-        run = integrate(self.flow, y0, self.times, **options)
+        run = integrate(self.flow, y0, self.times, method=self.method or "dop853", **options)
         samples = long_table(self.flow.states, run.t, run.states)
-        return {"runs": run.report.columns(), "samples": samples}
+        log = {"transitions": run.transitions.columns()} if self.flow.switches else {}
+        return {"runs": run.report.columns(), "samples": samples} | log
 
     def illustrate(self, stored: StoredStudy, folder: Path) -> None:
         from taming.support.tables import write_csv
-        from taming.systems.plots.linkage import animate_linkage
+        from taming.systems.plots.films import animate_runs
         from taming.systems.plots.time_series import draw_time_series
 
         flow, picture = self.flow, self.picture
@@ -64,7 +66,10 @@ class TrajectoryStudy(EnsembleStudy):
             positions = self.observe("positions", run, t, states)
             paths = [positions[rows] for rows in picked]
             film = folder / f"animation.{picture.animation}"
-            animate_linkage(film, flow, self.times, paths, picture.trail, picture.title)
+            rows = self.layout.parameter_rows(np.unique(run))
+            animate_runs(film, flow, self.times, paths, rows, picture.title, picture.trail)
+        if flow.switches:
+            stored.select("transitions").export(folder / "transitions.csv")
 
     def _rows(self, batch: Columns) -> Columns:
         run, _, t, *states = batch.values()

@@ -17,6 +17,7 @@ from taming.studies.kinds.chaos.runs import Picture
 from taming.studies.kinds.maps.tables import OWN_COLUMNS, OrbitTables
 from taming.studies.study import Study
 from taming.support.arguments import Array, one_of
+from taming.systems.builders.hybrid import Hybrid
 from taming.systems.system import Map
 
 Span = tuple[float, float]
@@ -118,7 +119,11 @@ class SystemOfKeys(MapStudy):
     @property
     def step(self) -> Map:
         """The map that is studied."""
-        return as_map(self.system.build(), self.section, self.value, self.direction)
+        system = self.system.build()
+        whole = as_map(system, self.section, self.value, self.direction)
+        if isinstance(system, Hybrid) and self.section in system.transitions:
+            return system.return_map(str(self.section))
+        return whole
 
     def search_box(self) -> Array | None:
         """Return the bounds of every state, or None where the system has its own."""
