@@ -27,6 +27,7 @@ class Options(TypedDict, total=False):
         tol: Bounds the local error of a step, both absolute and relative. By default 1e-12.
         max_steps: A run ends with "step limit" after trying this many steps; in a map, this many
             in one phase. By default ten million.
+        max_step: The longest step [s]. By default there is no such bound.
         threads: By default TAMING_THREADS, or else one for each core. Results do not depend on it.
         progress: Is called now and then with the fraction done, and may raise to end the work. By
             default a bar shows on a terminal, after the first second.
@@ -35,6 +36,7 @@ class Options(TypedDict, total=False):
     parameters: Mapping[str, ArrayLike] | None
     tol: float
     max_steps: int
+    max_step: float | None
     threads: int | None
     progress: Progress | None
 
@@ -54,6 +56,7 @@ class Ensemble:
     single: bool
     tol: float
     max_steps: int
+    max_step: float
     threads: int
     progress: Progress | None
 
@@ -62,7 +65,10 @@ class Ensemble:
         if unknown := options.keys() - Options.__annotations__.keys():
             name = min(unknown)
             raise TypeError(f"Unexpected keyword {name!r}. Parameters go in parameters={{...}}.")
-        starts = states(y0, "y0", len(system.states))
+        try:
+            starts = states(y0, "y0", len(system.states))
+        except InputError as error:
+            raise InputError(f"{error} The states are {', '.join(system.states):.200}.") from error
         values = parameter_values(system, options.get("parameters"))
         lengths = {name: len(x) for name, x in values.items() if x.ndim}
         runs = batch_size(lengths | ({"y0": len(starts)} if starts.ndim == 2 else {}))
@@ -84,6 +90,7 @@ class Ensemble:
             runs is None,
             _tolerance(options.get("tol", 1e-12)),
             whole_number(options.get("max_steps", 10_000_000), "max_steps", 1),
+            _longest_step(options.get("max_step")),
             thread_count() if threads is None else whole_number(threads, "threads", 1),
             progress,
         )
@@ -114,6 +121,14 @@ def work(evaluations: ArrayLike, t: ArrayLike) -> Array:
     goes with `t`, the steps that it survived. The 1 stands for starting a run.
     """
     return 1.0 + np.where(np.greater(evaluations, 0), evaluations, np.nan_to_num(np.abs(t)))
+
+
+def _longest_step(max_step: Any) -> float:
+    if max_step is None:
+        return np.inf
+    if not (isinstance(max_step, numbers.Real) and float(max_step) > 0):
+        raise InputError(f"max_step is a time above zero, not {max_step!r}.")
+    return float(max_step)
 
 
 def _tolerance(tol: Any) -> float:
