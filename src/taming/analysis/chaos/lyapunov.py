@@ -1,7 +1,8 @@
 """The Lyapunov spectrum, from the variational equations (the method of Benettin and others).
 
-Tangent vectors follow the linearized system, and are made orthonormal again after every step. The
-logarithms of their lengths, added up and divided by the time, are the exponents.
+Tangent vectors follow the linearized system, and are made orthonormal again after every step, and
+all through a map's phases. The logarithms of their lengths, added up and divided by the time,
+are the exponents.
 """
 
 from collections.abc import Callable, Sequence
@@ -138,17 +139,43 @@ def _measuring(system: Map, k: int) -> Map:
 
     def carrying(stage: Jump | Phase) -> Jump | Phase:
         if isinstance(stage, Phase):
-            return replace(stage, rate=_followed(stage.rate, lambda y: [0.0] * (k + 1)))
+            return replace(stage, rate=_kept_apart(stage.rate, k))
         return replace(stage, function=_followed(stage.function, lambda y: y[-1 - k :]))
 
     def settle(t: Term, y: Sequence[Term], p: Parameters) -> list[Term]:
-        return [*_orthonormal(y[:-1], n, k, if_less(y[-1], 0.0, 0.0, 1.0)), y[-1] + 1]
+        return [*_orthonormal(y[:-1], n, k, _counted(y)), y[-1] + 1]
 
     names = [*linear.states, *(f"λ {i}" for i in range(k + 1))]
     stages = [*map(carrying, linear.stages), Jump(settle)]
     result = Map(names, *stages, parameters=system.parameters, angles=system.angles)
     result.positive = system.positive
     return result
+
+
+def _counted(y: Sequence[Term]) -> Term:
+    """Return one once the transient is over, and zero before."""
+    return if_less(y[-1], 0.0, 0.0, 1.0)
+
+
+def _kept_apart(linear: StateFunction, k: int) -> StateFunction:
+    """Return a phase's rate, with its vectors held orthonormal as it goes.
+
+    Left alone, they would shrink below the tolerance, or align to rounding, within one phase. With
+    V' = J V - V B for any upper triangular B, the true vectors are V R, and the logarithms of R's
+    diagonal grow at B's. This B is that of Christiansen and Rugh (1997).
+    """
+
+    def rate(t: Term, y: Sequence[Term], p: Parameters) -> list[Term]:
+        slopes = linear(t, y, p)
+        n = len(slopes) // (k + 1)
+        v, w = (np.array(x[n : n * (k + 1)], object).reshape(k, n) for x in (y, slopes))
+        turn, drift = v @ w.T, v @ v.T - np.eye(k)
+        halves = np.triu(np.ones((k, k))) - np.eye(k) / 2
+        b = halves * (turn + turn.T)
+        b = b + halves * drift * 2 * sqrt((b * b).sum() + _TINY)
+        return [*slopes[:n], *(w - b.T @ v).flat, *(_counted(y) * x for x in b.diagonal()), 0.0]
+
+    return rate
 
 
 def _followed(

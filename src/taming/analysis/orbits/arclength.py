@@ -1,7 +1,8 @@
 """Pseudo-arclength continuation: following the solutions of m equations in m + 1 unknowns.
 
 Each step predicts along the curve, then corrects by Newton's method in the plane across it, so a
-fold is a point like any other. Nothing here knows what the equations mean.
+fold is a point like any other. Nothing here knows what the equations mean. There may be more of
+them, if they agree, as when a conserved quantity makes one follow from the others.
 """
 
 import math
@@ -35,14 +36,21 @@ class Evaluation:
 
 @dataclass(frozen=True, eq=False)
 class CurvePoint:
-    """A solution `u`, and the curve's direction there: a unit vector, in units of the scale."""
+    """A solution `u`, and the curve's direction there: a unit vector, in units of the scale.
+
+    Attributes:
+        kind: That of the bifurcation here, if there is one.
+        singular: Whether the curve was started here from another that meets it.
+    """
 
     u: Array
     tangent: Array
     multipliers: NDArray[Any]
+    kind: str = ""
+    singular: bool = False
 
     def reversed(self) -> "CurvePoint":
-        return CurvePoint(self.u, -self.tangent, self.multipliers)
+        return replace(self, tangent=-self.tangent)
 
 
 StepFilter: TypeAlias = Callable[[CurvePoint, CurvePoint], bool | str]
@@ -69,8 +77,25 @@ class SolutionCurve:
         sample = self.equations(u)
         if isinstance(sample, str):
             return sample
-        tangent = np.linalg.svd(sample.jacobian * self.scale)[2][-1]
-        return CurvePoint(u, tangent * math.copysign(1, tangent[-1]), sample.multipliers)
+        null = _null_space(sample.jacobian * self.scale)
+        # At a branch point, of all directions that in which the last unknown grows fastest.
+        tangent = null[:, -1] @ null if abs(null[:, -1]).max() > 1e-3 else null[-1]
+        tangent = tangent * math.copysign(1 / float(np.linalg.norm(tangent)), tangent[-1])
+        return CurvePoint(u, tangent, sample.multipliers)
+
+    def spreads(self, u: Array) -> bool:
+        """Return whether the solutions around u form a surface, and not one curve or a crossing."""
+        inward = math.copysign(1e-3, self.limits[-1].mean() - u[-1]) * self.scale[-1]
+        sample = self.equations(u)
+        if isinstance(sample, str) or len(_null_space(sample.jacobian * self.scale)) == 1:
+            return False
+        u = np.append(u[:-1], u[-1] + inward)
+        for _ in range(8):
+            if isinstance(sample := self.equations(u), str):
+                return False
+            matrix = sample.jacobian * self.scale
+            u[:-1] -= np.linalg.lstsq(matrix[:, :-1], sample.residual, 1e-7)[0] * self.scale[:-1]
+        return len(_null_space(matrix)) > 1
 
     def follow_both_ways(
         self, start: CurvePoint, judge: StepFilter | None = None
@@ -94,7 +119,7 @@ class SolutionCurve:
             strain = _step_ratio(here, new) if new else math.inf
             if new is None or strain > 1 or not (verdict := not judge or judge(here, new)):
                 if (step := step / 2) < _SHORTEST_STEP:
-                    return points, self._obstacle(here)
+                    return points, self._obstacle(start, here)
                 continue
             if end := self._end(points, new, verdict):
                 return points, end
@@ -102,7 +127,7 @@ class SolutionCurve:
             if distance > _FAR:
                 return points, UNBOUNDED
             if self._crawls(points):
-                return points, self._obstacle(new)
+                return points, self._obstacle(start, new)
             bend = (new.tangent - here.tangent) / step
             longest = _LONGEST_STEP * max(1, distance) ** 2
             step = min(step * min(growth, 0.7 / (strain + 1e-9)), longest)
@@ -143,8 +168,11 @@ class SolutionCurve:
             if isinstance(sample := self.equations(u), str):
                 break
             matrix = np.vstack([sample.jacobian * self.scale, normal])
-            sides = np.array([[*-sample.residual, 0], np.eye(len(u))[-1]]).T
+            sides = np.array([[*-sample.residual, 0], np.eye(len(matrix))[-1]]).T
             try:
+                if len(matrix) > len(u):
+                    orthogonal, matrix = np.linalg.qr(matrix)
+                    sides = orthogonal.T @ sides
                 move, tangent = np.linalg.solve(matrix, sides).T
             except np.linalg.LinAlgError:
                 break
@@ -187,11 +215,16 @@ class SolutionCurve:
         short = self.length(earlier.u, last.u) < 1e-5 * self.length(first.u, last.u)
         return short and _step_ratio(earlier, last) < 1
 
-    def _obstacle(self, here: CurvePoint) -> str:
-        """Look a little ahead for the failure that no step gets past."""
+    def _obstacle(self, start: CurvePoint, here: CurvePoint) -> str:
+        """Look a little ahead for the failure that no step gets past.
+
+        A little is by the measure of the path so far: beside a short one, the tangent soon leaves
+        the curve, and meets failures that have nothing to do with it.
+        """
         if (abs(self.limits.T - here.u) < 1e-9 * self.scale).any():
             return LEFT_RANGE
-        for distance in 10.0 ** np.arange(-12, -2.9, 0.5):
+        distances = 10.0 ** np.arange(-12, -2.9, 0.5)
+        for distance in distances[distances <= max(1e-9, 0.01 * self.length(start.u, here.u))]:
             ahead = self.equations(here.u + distance * here.tangent * self.scale)
             if isinstance(ahead, str):
                 return ahead
@@ -205,6 +238,13 @@ def passes(line: Array, u: Array, scale: Array) -> bool:
     along = np.clip((offsets * chords).sum(1) / (squares + 1e-300), 0, 1)
     gaps = ((offsets - along[:, None] * chords) ** 2).sum(1)
     return bool((gaps <= 0.03**2 * squares + 1e-18).any())
+
+
+def _null_space(matrix: Array) -> Array:
+    """Return rows that span the null space: one, unless the equations have lost their rank."""
+    _, sizes, rows = np.linalg.svd(matrix)
+    rank = int((sizes > 1e-9 + 1e-13 * sizes[0]).sum())
+    return rows[min(rank, len(rows) - 1) :]  # type: ignore[no-any-return]
 
 
 def _step_ratio(a: CurvePoint, b: CurvePoint) -> float:

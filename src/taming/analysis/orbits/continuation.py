@@ -1,13 +1,10 @@
-"""What continuation returns: branches of orbits, their bifurcations, and how they end."""
+"""The branches of a map's periodic orbits."""
 
-import itertools
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from taming.analysis.orbits.arclength import (
     CurvePoint,
@@ -16,89 +13,62 @@ from taming.analysis.orbits.arclength import (
     StepFilter,
     passes,
 )
-from taming.analysis.orbits.search import Found, Orbit, fixed_points, multipliers_of
-from taming.analysis.orbits.shooting import TOL, Shooting, state_scale
+from taming.analysis.orbits.bifurcations import (
+    DOUBLING,
+    HOPF,
+    crossing_start,
+    fork_filter,
+    stability_along,
+    with_bifurcations,
+)
+from taming.analysis.orbits.branches import (
+    AnyBranch,
+    Bifurcation,
+    ends_of,
+    require_kind,
+    span_around,
+    start_of,
+)
+from taming.analysis.orbits.levels import closing_phase
+from taming.analysis.orbits.search import Found, Orbit, fixed_points
+from taming.analysis.orbits.shooting import TOL, Shooting, chords, state_scale
+from taming.analysis.orbits.stability import Spectrum, multipliers_of, neutral_margin
 from taming.errors import InputError
 from taming.support.arguments import Array, interval, whole_number
 from taming.systems.formula import name_of
 from taming.systems.system import Map, require_system
 
-FOLD, DOUBLING, TORUS, BRANCH_POINT = "fold", "doubling", "torus", "branch point"
+
+@dataclass(frozen=True, eq=False)
+class BifurcationPoint(Bifurcation, Orbit):
+    """An orbit at which a multiplier crosses the unit circle."""
+
+    def other_branch(self, span: ArrayLike, tol: float, max_multiplier: float = np.inf) -> "Branch":
+        if self.kind == DOUBLING:
+            return _doubled(self, span, tol, max_multiplier)
+        orbits = _Orbits(self, self.period, self.parameter, span, tol)
+        start = crossing_start(orbits.path, orbits.origin, self._heading)
+        return orbits.branch(*orbits.path.follow_both_ways(start, orbits.judge()))
 
 
 @dataclass(frozen=True, eq=False)
-class BifurcationPoint(Orbit):
-    """An orbit with a multiplier on the unit circle, where `parameter` has `value`.
+class Branch(AnyBranch[BifurcationPoint]):
+    """The periodic orbits of a map along one parameter. `points` is (m, period, n).
 
     Attributes:
-        kind: "fold" (+1, and the branch turns), "branch point" (+1, and it goes on), "doubling"
-            (-1), or "torus" (a complex pair).
-    """
-
-    kind: str
-    parameter: str
-    value: float
-
-
-@dataclass(frozen=True)
-class End:
-    """Where a branch or a curve ends, and why.
-
-    Attributes:
-        reason: "end of the range", "closed loop", "doubling" (it meets the orbit of half its
-            period), "unbounded", "too unstable", "too many points", "stalled" (Newton's method
-            converges for no step), or else the map's own reason for failing just beyond.
-        where: The parameters and the states at the last point found.
-    """
-
-    reason: str
-    where: dict[str, float]
-
-    def __str__(self) -> str:
-        return f"{self.reason}, at {', '.join(f'{k} = {x:.9g}' for k, x in self.where.items())}"
-
-
-@dataclass(frozen=True, eq=False)
-class Branch:
-    """Periodic orbits along one parameter, in the order of the curve that they form.
-
-    Attributes:
-        values: The parameter, (m,). It turns back at each fold.
-        points: The orbits, (m, period, n).
         multipliers: (m, n), largest modulus first.
-        bifurcations: In the same order. Each is also one of the m orbits.
-        ends: Before the first orbit, and after the last.
     """
 
     system: Map = field(repr=False)
-    parameter: str
-    values: Array = field(repr=False)
-    points: Array = field(repr=False)
-    multipliers: NDArray[Any] = field(repr=False)
-    bifurcations: list[BifurcationPoint]
-    ends: tuple[End, End]
+    multipliers: Spectrum = field(repr=False)
 
     @property
     def period(self) -> int:
         return int(self.points.shape[1])
 
     @property
-    def states(self) -> Array:
-        """Each orbit's first point, (m, n)."""
-        return self.points[:, 0]
-
-    @property
-    def stable(self) -> NDArray[np.bool_]:
-        """Whether each orbit attracts. One at a bifurcation may count as either."""
-        return np.asarray(abs(self.multipliers[:, 0]) < 1)
-
-    @property
-    def folds(self) -> list[BifurcationPoint]:
-        return [point for point in self.bifurcations if point.kind == FOLD]
-
-    @property
     def doublings(self) -> list[BifurcationPoint]:
-        return [point for point in self.bifurcations if point.kind == DOUBLING]
+        return self._of_kind(DOUBLING)
 
 
 def continue_orbit(orbit: Orbit, parameter: str, span: ArrayLike, *, tol: float = TOL) -> Branch:
@@ -109,33 +79,25 @@ def continue_orbit(orbit: Orbit, parameter: str, span: ArrayLike, *, tol: float 
     """
     if not isinstance(orbit, Orbit):
         raise InputError(
-            f"This follows one orbit, not a {type(orbit).__name__}. "
-            "Take one from the list that fixed_points returns."
+            f"This follows one orbit of a map, not a {type(orbit).__name__}. Take one from the "
+            "list that fixed_points returns. A flow has continue_equilibrium and continue_cycle."
         )
-    family = _Family(orbit, orbit.period, name_of(parameter), span, tol)
-    start = family.path.start(family.origin)
-    if isinstance(start, str):
-        raise InputError(f"This is no orbit of its system: the map fails there ({start}).")
-    judge = None if orbit.period % 2 else family.judge(0.0)
-    return family.branch(*family.path.follow_both_ways(start, judge))
+    orbits = _Orbits(orbit, orbit.period, name_of(parameter), span, tol)
+    cure = "Hold that quantity with on_level, and search again."
+    start = start_of(orbits.path, orbits.origin, "orbit", cure)
+    return orbits.branch(*orbits.path.follow_both_ways(start, orbits.judge()))
 
 
 def doubled_branch(
-    doubling: BifurcationPoint, span: ArrayLike, *, max_multiplier: float = np.inf, tol: float = TOL
-) -> Branch:
-    """Follow the orbits of twice the period, from the doubling at which they are born.
+    doubling: Bifurcation, span: ArrayLike, *, max_multiplier: float = np.inf, tol: float = TOL
+) -> AnyBranch[Any]:
+    """Follow the orbits or cycles of twice the period, from the doubling at which they are born.
 
     They start out stable if the doubling is supercritical, and unstable if it is subcritical. The
     branch ends, as "too unstable", once a multiplier's modulus passes `max_multiplier`.
     """
     require_kind(doubling, DOUBLING)
-    family = _Family(doubling, 2 * doubling.period, doubling.parameter, span, tol)
-    jacobian = Shooting(doubling.system, doubling.period, tol)(doubling.state).jacobian
-    flipped = np.linalg.svd(jacobian + np.eye(len(jacobian)))[2][-1]
-    tangent = np.append(flipped, 0.0) / family.path.scale
-    start = CurvePoint(family.origin, tangent / np.linalg.norm(tangent), doubling.multipliers**2)
-    points, last = family.path.follow(start, family.judge(None, max_multiplier), growth=1.2)
-    return family.branch(points, DOUBLING, last)
+    return doubling.other_branch(span, tol, max_multiplier)
 
 
 def find_branches(
@@ -165,28 +127,29 @@ def find_branches(
             if not any(_holds(branch, orbit, high - low) for branch in branches):
                 branches.append(continue_orbit(orbit, parameter, span, tol=tol))
     what = f"No orbit of period {period} was found at any of {slices} values of {parameter}"
-    return Found(branches, f"{what} from {low:.6g} to {high:.6g}.")
+    return Found(branches, "" if branches else f"{what} from {low:.6g} to {high:.6g}.")
 
 
-def require_kind(point: BifurcationPoint, *kinds: str) -> None:
-    found = getattr(point, "kind", type(point).__name__)
-    if found not in kinds:
-        raise InputError(
-            f"This starts from a {' or a '.join(kinds)}, not from a {found}. "
-            "Take one from a branch's `bifurcations`."
-        )
+def _doubled(
+    doubling: BifurcationPoint, span: ArrayLike, tol: float, max_multiplier: float
+) -> Branch:
+    """Start from the point of the orbit that splits widest.
 
-
-def span_around(system: Map, parameter: str, span: ArrayLike) -> tuple[float, float]:
-    """Return the span, having checked that it holds the system's value."""
-    system.check_parameters([parameter])
-    (low, high), value = interval(span, parameter), system.parameters[parameter]
-    if not low <= value <= high:
-        raise InputError(
-            f"The start has {parameter} = {value:.9g}, outside the span from {low:.9g} to "
-            f"{high:.9g}. Widen the span. Angles are in radians."
-        )
-    return low, high
+    Late in a cascade the others split by so little that the fork is lost in the noise there.
+    """
+    system, scale = doubling.system, state_scale(doubling.system, doubling.state)
+    jacobian = Shooting(system, doubling.period, tol)(doubling.state).jacobian
+    splits = [np.linalg.svd(jacobian + np.eye(len(jacobian)))[2][-1]]
+    for step in Shooting(system, 1, tol)(doubling.points).jacobian[:-1]:
+        splits.append(step @ splits[-1])
+    widest = int(np.argmax(np.linalg.norm(splits / scale, axis=1)))
+    orbits = _Orbits(doubling, 2 * doubling.period, doubling.parameter, span, tol, widest)
+    tangent = np.append(splits[widest], 0.0) / orbits.path.scale
+    tangent /= np.linalg.norm(tangent)
+    start = CurvePoint(orbits.origin, tangent, doubling.multipliers**2, singular=True)
+    judge = orbits.judge(born=True, max_multiplier=max_multiplier)
+    points, last = orbits.path.follow(start, judge, growth=1.2)
+    return orbits.branch(points, DOUBLING, last)
 
 
 def _holds(branch: Branch, orbit: Orbit, width: float) -> bool:
@@ -200,101 +163,80 @@ def _holds(branch: Branch, orbit: Orbit, width: float) -> bool:
     return False
 
 
-class _Family:
-    """The orbits of one period, as a path in the state followed by the parameter."""
+class _Orbits:
+    """The orbits of one period, as a path in the state of one point followed by the parameter."""
 
-    def __init__(self, orbit: Orbit, period: int, name: str, span: ArrayLike, tol: float) -> None:
+    def __init__(
+        self, orbit: Orbit, period: int, name: str, span: ArrayLike, tol: float, point: int = 0
+    ) -> None:
         system, n = orbit.system, len(orbit.state)
         low, high = span_around(system, name, span)
-        self._shooting, self._name = Shooting(system, period, tol), name
-        self.origin = np.append(orbit.state, system.parameters[name])
+        self._shooting, self._name, self._point = Shooting(system, period, tol), name, point
+        self.origin = np.append(orbit.points[point], system.parameters[name])
         scale = np.append(state_scale(system, orbit.state), high - low)
         limits = np.array([*[(-np.inf, np.inf)] * n, (low, high)])
         self.path = SolutionCurve(self._equations, scale, limits, system.angle_indices)
+
+    def judge(self, born: bool = False, max_multiplier: float = np.inf) -> StepFilter | None:
+        """Keep the path off the orbits of half its period, or off the equilibria of its flow."""
+        system, period, scale = self._shooting.system, self._shooting.period, self.path.scale[:-1]
+        if period % 2 == 0:
+            half = Shooting(system, period // 2, self._shooting.tol)
+
+            def split(u: Array) -> Array:
+                gaps = half(u[:-1], {self._name: u[-1]}, [self._name]).residual
+                return chords(system, gaps) / np.tile(scale, 2)
+
+            return fork_filter(self.path, split, DOUBLING, born=born, max_multiplier=max_multiplier)
+        if (phase := closing_phase(system)) is None:
+            return None
+
+        def velocity(u: Array) -> Array:
+            values = system.parameters | {self._name: float(u[-1])}
+            return np.array(phase.rate(0.0, u[:-1].tolist(), values)) / scale
+
+        return fork_filter(self.path, velocity, HOPF)
+
+    def branch(self, points: list[CurvePoint], first: str, last: str) -> Branch:
+        system, name, tol = self._shooting.system, self._name, self._shooting.tol
+        line = with_bifurcations(self.path, points, neutral_margin(tol))
+        u, multipliers = np.array([x.u for x in line]), np.array([x.multipliers for x in line])
+        values, stability = u[:, -1], stability_along(line, tol)
+        orbits = np.roll(self._shooting.points(u[:, :-1], {name: values}), self._point, 1)
+        found = [
+            BifurcationPoint(
+                system=system.with_parameters(**{name: values[i]}),
+                points=orbits[i],
+                stability=str(stability[i]),
+                multipliers=point.multipliers,
+                kind=point.kind,
+                parameter=name,
+                value=float(values[i]),
+                _heading=self._heading(point),
+            )
+            for i, point in enumerate(line)
+            if point.kind
+        ]
+        rows = np.column_stack([orbits[:, 0], values])
+        ends = ends_of([*system.states, name], (first, last), rows)
+        return Branch(system, name, values, orbits, stability, found, ends, multipliers)
+
+    def _heading(self, point: CurvePoint) -> Array:
+        """Return the direction of the branch at the orbit's first point."""
+        heading = point.tangent * self.path.scale
+        if not self._point:
+            return heading
+        rest = Shooting(
+            self._shooting.system, self._shooting.period - self._point, self._shooting.tol
+        )
+        shot = rest(point.u[:-1], {self._name: point.u[-1]}, [self._name])
+        return np.append(np.hstack([shot.jacobian, shot.sensitivity]) @ heading, heading[-1])
 
     def _equations(self, u: Array) -> Evaluation | str:
         shot = self._shooting(u[:-1], {self._name: u[-1]}, [self._name])
         if not shot.report.ok:
             return str(shot.report.reason)
         jacobian = np.hstack([shot.jacobian - np.eye(len(u) - 1), shot.sensitivity])
-        return Evaluation(shot.residual, jacobian, multipliers_of(shot.jacobian))
-
-    def judge(self, widest: float | None, max_multiplier: float = np.inf) -> StepFilter:
-        """Keep a path of even period off the orbits of half that, which solve the same equations.
-
-        It ends where it merges with them. `widest` is None for a path that starts from there.
-        """
-        half = Shooting(self._shooting.system, self._shooting.period // 2, self._shooting.tol)
-
-        @lru_cache(maxsize=2)
-        def split(point: CurvePoint) -> Array:
-            shot = half(point.u[:-1], {self._name: point.u[-1]}, [self._name])
-            return shot.residual / self.path.scale[:-1]
-
-        def verdict(a: CurvePoint, b: CurvePoint) -> bool | str:
-            nonlocal widest
-            before, after = split(a), split(b)
-            size = float(np.linalg.norm(after))
-            if widest is None:  # A short first step resolves the fork, and tells its side.
-                gentle = abs(b.multipliers - 1).min() < 0.005
-                if not (gentle and size > self.path.length(a.u, b.u)):
-                    return False
-            elif not after @ before > 0.25 * before @ before:
-                return False
-            widest = max(widest or 0.0, size)
-            if abs(b.multipliers[0]) > max_multiplier:
-                return "too unstable"
-            merging = size < 1e-3 * widest and abs(b.multipliers - 1).min() < 1e-3
-            return DOUBLING if merging else True
-
-        return verdict
-
-    def branch(self, points: list[CurvePoint], first: str, last: str) -> Branch:
-        line, found = points[:1], []
-        for a, b in itertools.pairwise(points):
-            born = first == DOUBLING and a is points[0]  # Its multiplier is one, to rounding.
-            for kind, point in [] if born else self._crossed(a, b):
-                line.append(point)
-                found.append(self._bifurcation(kind, point))
-            line.append(b)
-        u = np.array([point.u for point in line])
-        orbits = self._shooting.points(u[:, :-1], {self._name: u[:, -1]})
-        system, multipliers = self._shooting.system, np.array([x.multipliers for x in line])
-        ends = self._end(first, u[0]), self._end(last, u[-1])
-        return Branch(system, self._name, u[:, -1], orbits, multipliers, found, ends)
-
-    def _crossed(self, a: CurvePoint, b: CurvePoint) -> list[tuple[str, CurvePoint]]:
-        turns = a.tangent[-1] * b.tangent[-1] <= 0
-        tests: dict[str, Callable[[CurvePoint], float]] = {
-            FOLD if turns else BRANCH_POINT: partial(_determinant, 1.0),
-            DOUBLING: partial(_determinant, -1.0),
-            TORUS: _pair_products,
-        }
-        changed = {kind: test for kind, test in tests.items() if (test(a) < 0) != (test(b) < 0)}
-        found = [(kind, self.path.locate(a, b, test)) for kind, test in changed.items()]
-        # Two real multipliers may have the product one too, and that is no bifurcation.
-        kept = [x for x in found if x[0] != TORUS or _rotates(x[1])]
-        return sorted(kept, key=lambda x: self.path.length(a.u, x[1].u))
-
-    def _bifurcation(self, kind: str, point: CurvePoint) -> BifurcationPoint:
-        name, value = self._name, float(point.u[-1])
-        system = self._shooting.system.with_parameters(**{name: value})
-        points = self._shooting.points(point.u[:-1], {name: value})
-        return BifurcationPoint(system, points, point.multipliers, kind, name, value)
-
-    def _end(self, reason: str, u: Array) -> End:
-        names = [*self._shooting.system.states, self._name]
-        return End(reason, dict(zip(names, u.tolist(), strict=True)))
-
-
-def _determinant(multiplier: float, point: CurvePoint) -> float:
-    return float(np.prod(point.multipliers - multiplier).real)
-
-
-def _pair_products(point: CurvePoint) -> float:
-    pairs = itertools.combinations(point.multipliers, 2)
-    return float(np.prod([a * b - 1 for a, b in pairs]).real)
-
-
-def _rotates(point: CurvePoint) -> bool:
-    return any(x.imag and abs(abs(x) - 1) < 1e-6 for x in point.multipliers)
+        scale = self.path.scale[:-1]
+        multipliers = multipliers_of(shot.jacobian)
+        return Evaluation(shot.residual / scale, jacobian / scale[:, None], multipliers)

@@ -4,25 +4,26 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from taming.analysis.orbits.arclength import Evaluation, SolutionCurve, passes
-from taming.analysis.orbits.continuation import (
-    DOUBLING,
-    FOLD,
-    BifurcationPoint,
-    End,
-    require_kind,
-    span_around,
-)
-from taming.analysis.orbits.search import fixed_points, multipliers_of
+from taming.analysis.orbits.bifurcations import DOUBLING, FOLD
+from taming.analysis.orbits.branches import End, ends_of, require_kind, span_around
+from taming.analysis.orbits.continuation import BifurcationPoint
+from taming.analysis.orbits.search import fixed_points
 from taming.analysis.orbits.shooting import TOL, Shooting, state_scale
+from taming.analysis.orbits.stability import multipliers_of
 from taming.errors import InputError
+from taming.plotting.display import as_png, axes_or_new
 from taming.support.arguments import Array, interval
 from taming.systems.formula import by_name
 from taming.systems.system import Map
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _STEPS = 10.0 ** np.arange(-4, -13, -1)  # Of differences, as shares of each unknown's scale.
 
@@ -43,6 +44,16 @@ class BifurcationCurve:
     values: dict[str, Array] = field(repr=False)
     states: Array = field(repr=False)
     ends: tuple[End, End]
+    system: Map = field(repr=False)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the curve in the plane of its two parameters, and return the axes."""
+        from taming.analysis.orbits.diagrams import plot_curve
+
+        return plot_curve(axes_or_new(ax), self.system, self.values, self.kind)
+
+    def _repr_png_(self) -> bytes:
+        return as_png(self)
 
     def holds(self, point: BifurcationPoint) -> bool:
         """Return whether a bifurcation lies on this curve."""
@@ -61,6 +72,11 @@ def bifurcation_curve(
     The curve solves fⁿ(x) = x and det(J ∓ I) = 0, with J from the variational equations.
     """
     require_kind(point, FOLD, DOUBLING)
+    if not isinstance(point, BifurcationPoint):
+        raise InputError(
+            "Only the bifurcations of a map are followed in two parameters. "
+            "For a cycle, take that of the flow's return_map."
+        )
     if len(spans := by_name(spans)) != 2:
         raise InputError("A curve takes two parameters: {name: (low, high), name: (low, high)}.")
     system, n = point.system, len(point.state)
@@ -77,12 +93,9 @@ def bifurcation_curve(
     else:
         points, *reasons = path.follow_both_ways(start)
         u = np.array([x.u for x in points])
-    first, last = (
-        End(reason, dict(zip([*system.states, *spans], row.tolist(), strict=True)))
-        for reason, row in zip(reasons, u[[0, -1]], strict=True)
-    )
+    ends = ends_of([*system.states, *spans], reasons, u)
     values = dict(zip(spans, u[:, n:].T, strict=True))
-    return BifurcationCurve(point.kind, point.period, values, u[:, :n], (first, last))
+    return BifurcationCurve(point.kind, point.period, values, u[:, :n], ends, system)
 
 
 def _equations(

@@ -9,26 +9,16 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from taming.analysis.orbits.diagrams import LINES, MARKS, stretches
+from taming.analysis.orbits.stability import verdict
 from taming.plotting.captions import Captions
 from taming.plotting.panels import groups, heading, padded, say, where
-from taming.plotting.style import COLORS, GREY, INK, STABLE, UNSTABLE, figure
+from taming.plotting.style import GREY, INK, STABLE, UNSTABLE, figure
 from taming.support.tables import Columns, Tables
 
-LINES: dict[bool, dict[str, Any]] = {
-    True: {"color": STABLE, "linestyle": "-", "zorder": 3},
-    False: {"color": UNSTABLE, "linestyle": (0, (3.5, 1.8))},
-}
-
-_CURVES = {"fold": INK, "doubling": COLORS[2]}
-_MARKS: dict[str, dict[str, Any]] = {
-    "fold": {"marker": "o", "color": _CURVES["fold"], "markerfacecolor": "white"},
-    "doubling": {"marker": "D", "color": _CURVES["doubling"], "markerfacecolor": "white"},
-    "branch ends": {"marker": "x", "color": INK},
-}
-_RARE_MARKS: dict[str, dict[str, Any]] = {  # These are in a legend only where they occur.
-    "branch point": {"marker": "s", "color": INK, "markerfacecolor": "white"},
-    "torus": {"marker": "^", "color": COLORS[3], "markerfacecolor": "white"},
-}
+_CURVES = {kind: MARKS[kind]["color"] for kind in ("fold", "doubling")}
+_MARKS = {kind: MARKS[kind] for kind in _CURVES} | {"branch ends": {"marker": "x", "color": INK}}
+_RARE_MARKS = {kind: MARKS[kind] for kind in ("branch point", "torus")}  # Listed if they occur.
 _REGION: dict[str, Any] = {"color": STABLE, "alpha": 0.3, "linewidth": 0}
 
 _LONGEST_DRAWN = 8  # Longer periods would hide the diagram.
@@ -39,12 +29,10 @@ def _branches(
 ) -> None:
     """Draw stable orbits solid and unstable ones dashed. The two meet in the bifurcations."""
     for line in groups(branches, "branch", "point"):
-        size = abs(line["multiplier"])
-        stable = size[1:] + size[:-1] < 2
-        for piece in groups({"stable": stable, "row": np.arange(len(stable))}, "stable"):
-            rows = slice(piece["row"][0], piece["row"][-1] + 2)
-            style = LINES[bool(piece["stable"][0])]
-            ax.plot(words.column(line, x)[rows], line[y][rows], linewidth=width, **style)
+        stability = verdict(abs(line["multiplier"])[:, None] - 1, 1e-6)
+        for word, rows in stretches(stability):
+            style = LINES[word] | {"linewidth": width, "label": word}
+            ax.plot(words.column(line, x)[rows], line[y][rows], **style)
 
 
 def draw_continuation(
@@ -77,9 +65,13 @@ def draw_continuation(
             _plane(axes[2, 1], data, varied[1], varied[0], words)
             heading(axes[2, 1], 5, f"Where a {words.orbit} is stable")
         rare = {k: mark for k, mark in _RARE_MARKS.items() if k in data["bifurcations"]["kind"]}
+        drawn = {"stable", "unstable", *(x.get_label() for ax in fig.axes for x in ax.lines)}
         handles = [
-            Line2D([], [], label="stable", **LINES[True]),
-            Line2D([], [], label="unstable", **LINES[False]),
+            *(
+                Line2D([], [], label=word, **style)
+                for word, style in LINES.items()
+                if word in drawn
+            ),
             *(Line2D([], [], ls="", ms=5, label=k, **mark) for k, mark in (_MARKS | rare).items()),
         ]
         fig.legend(handles=handles, loc="outside lower center", ncols=len(handles))
@@ -184,8 +176,8 @@ def _orbits(ax: Axes, data: Tables, values: Any, varied: str, state: str, words:
         say(ax, "no start keeps running")
     handles = [
         Line2D([], [], ms=5, label="where a run settles", **dots),
-        Line2D([], [], lw=0.9, label="stable orbit", **LINES[True]),
-        Line2D([], [], lw=0.9, label="unstable orbit", **LINES[False]),
+        Line2D([], [], lw=0.9, label="stable orbit", **LINES["stable"]),
+        Line2D([], [], lw=0.9, label="unstable orbit", **LINES["unstable"]),
     ]
     ax.legend(handles=handles, loc="upper left", frameon=True, edgecolor="none", framealpha=1)
     ax.set_ylabel(words.labels[state])

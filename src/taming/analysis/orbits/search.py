@@ -1,19 +1,31 @@
 """Periodic orbits of a map: all those of one period in a range, with their multipliers."""
 
+import html
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from taming.analysis.orbits.shooting import TOL, Shooting, state_bounds
+from taming.analysis.orbits.stability import (
+    STABLE,
+    Spectrum,
+    multipliers_of,
+    neutral_margin,
+    stability_of,
+)
 from taming.errors import TooLargeError
+from taming.plotting.display import as_png, axes_or_new
 from taming.support.arguments import Array, whole_number
 from taming.systems.iteration import iterate
-from taming.systems.system import Map
+from taming.systems.system import Map, System
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 T = TypeVar("T")
 
@@ -24,30 +36,20 @@ _MOST_NODES = 2_000_000
 _IMAGES = 12
 
 
-class Found(list[T], Generic[T]):
-    """A list of what a search found. If it is empty, `note` says why."""
-
-    def __init__(self, items: Iterable[T] = (), note: str = "") -> None:
-        super().__init__(items)
-        self.note = "" if self else note
-
-    def __repr__(self) -> str:
-        return super().__repr__() if self else f"[]  # {self.note}"
-
-
 @dataclass(frozen=True, eq=False)
-class Orbit:
-    """A periodic orbit. A fixed point has period one.
+class Solution:
+    """An equilibrium, a cycle, or an orbit of a map.
 
     Attributes:
-        system: The map, with the parameters at which the orbit exists.
-        points: (period, n), in the order in which they are visited.
-        multipliers: The eigenvalues of the derivative over one period, largest modulus first.
+        system: With the parameters at which the solution exists.
+        points: (points, n), in the order in which they are visited.
+        stability: Of the linearization: "stable" if every deviation decays, "unstable" if one
+            grows, and otherwise "neutral", as at a centre or an elliptic orbit.
     """
 
-    system: Map = field(repr=False)
+    system: System = field(repr=False)
     points: Array
-    multipliers: NDArray[Any]
+    stability: str
 
     @property
     def state(self) -> Array:
@@ -55,20 +57,79 @@ class Orbit:
         return self.points[0]  # type: ignore[no-any-return]
 
     @property
+    def stable(self) -> bool:
+        """Whether it attracts. A neutral one does not."""
+        return self.stability == STABLE
+
+    def plot(
+        self, ax: "Axes | None" = None, *, x: str | None = None, y: str | None = None
+    ) -> "Axes":
+        """Mark it in the plane of two states, by default the first two, and return the axes."""
+        from taming.analysis.orbits.diagrams import plot_points
+
+        return plot_points(axes_or_new(ax), self.system, (x, y), self.points, self.stability)
+
+    def _repr_html_(self) -> str:
+        return _as_table([self])
+
+    def _cells(self) -> dict[str, Any]:
+        """Return its row in a notebook's table."""
+        return dict(zip(self.system.states, self.state, strict=True)) | {
+            "stability": self.stability
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Orbit(Solution):
+    """A periodic orbit of a map. A fixed point has period one.
+
+    Attributes:
+        multipliers: The eigenvalues of the derivative over one period, largest modulus first.
+    """
+
+    system: Map = field(repr=False)
+    multipliers: Spectrum
+
+    @property
     def period(self) -> int:
         return len(self.points)
 
-    @property
-    def stable(self) -> bool:
-        """Whether every multiplier lies inside the unit circle."""
-        return bool(abs(self.multipliers[0]) < 1)
+    def _cells(self) -> dict[str, Any]:
+        return super()._cells() | {"period": self.period, "multipliers": self.multipliers}
 
 
-def multipliers_of(jacobian: Array) -> NDArray[Any]:
-    """Return a matrix's eigenvalues, largest modulus first. They are real unless one is not."""
-    values = np.linalg.eigvals(jacobian)  # Newer NumPy gives complex numbers even for real ones.
-    values = values if values.imag.any() else values.real
-    return values[np.argsort(-abs(values), kind="stable")]
+class Found(list[T], Generic[T]):
+    """A list of what a search found. `note` says why it is empty, or that it holds a family."""
+
+    def __init__(self, items: Iterable[T] = (), note: str = "") -> None:
+        super().__init__(items)
+        self.note = note
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()}  # {self.note}" if self.note else super().__repr__()
+
+    def plot(self, ax: "Axes | None" = None, **axes: str) -> "Axes":
+        """Draw all of them into one pair of axes, as their own `plot` does, and return it."""
+        from taming.analysis.orbits.diagrams import plot_together
+
+        return plot_together(axes_or_new(ax), self, axes)
+
+    def _repr_html_(self) -> str | None:
+        solutions = [x for x in self if isinstance(x, Solution)]
+        return f"{_as_table(solutions)}<p>{html.escape(self.note)}</p>" if solutions else None
+
+    def _repr_png_(self) -> bytes | None:
+        return as_png(self) if self and not isinstance(self[0], Solution) else None
+
+
+def _as_table(solutions: Sequence[Solution]) -> str:
+    def text(value: Any) -> str:
+        return value if isinstance(value, str) else ", ".join(f"{x:.6g}" for x in np.ravel(value))
+
+    cells = [solution._cells() for solution in solutions]
+    rows = [("th", cells[0]), *(("td", map(text, row.values())) for row in cells)]
+    lines = ("".join(f"<{tag}>{html.escape(x)}</{tag}>" for x in row) for tag, row in rows)
+    return f"<table>{''.join(f'<tr>{line}</tr>' for line in lines)}</table>"
 
 
 def fixed_points(
@@ -98,15 +159,25 @@ def fixed_points(
         state_bounds(system, bounds),
     )
     what = "No fixed point" if period == 1 else f"No orbit of period {period}"
-    ranges = ", ".join(
-        f"{x} from {a:.6g} to {b:.6g}" for x, (a, b) in zip(system.states, box, strict=True)
-    )
+    ranges = ranges_in_words(system, box)
     if (box[:, 0] >= box[:, 1]).any():
         return Found(note=f"{what}: these parameters leave no state to start from ({ranges}).")
     search = scan if len(box) == 1 else scatter
     starts = search(shooting, box, whole_number(seeds, "seeds", 2))
     orbits = _distinct(shooting, box, _newton(shooting, box, starts))
-    return Found(orbits, "" if orbits else f"{what} has {ranges}. {_fates(shooting, box)}")
+    if not orbits:
+        return Found(note=f"{what} has {ranges}. {_fates(shooting, box)}")
+    members = sum(abs(x.multipliers - 1).min() < neutral_margin(tol) for x in orbits)
+    family = (
+        f"{members} of these have a multiplier of one: they are samples of a family. "
+        "If the map conserves a quantity, on_level holds that at one value."
+    )
+    return Found(orbits, family if members > 2 else "")
+
+
+def ranges_in_words(system: System, box: Array) -> str:
+    pairs = zip(system.states, box, strict=True)
+    return ", ".join(f"{x} from {low:.6g} to {high:.6g}" for x, (low, high) in pairs)
 
 
 def _newton(shooting: Shooting, box: Array, starts: Array) -> Array:
@@ -150,7 +221,9 @@ def _distinct(shooting: Shooting, box: Array, roots: Array) -> list[Orbit]:
         inside = np.flatnonzero(((low - radii <= points) & (points <= high + radii)).all(-1))
         if len(inside) and not repeats.any():
             first = min(inside, key=lambda i: tuple(points[i]))
-            orbits.append(Orbit(system, np.roll(points, -first, 0), multipliers_of(shot.jacobian)))
+            multipliers = multipliers_of(shot.jacobian)
+            stability = str(stability_of(multipliers, shooting.tol))
+            orbits.append(Orbit(system, np.roll(points, -first, 0), stability, multipliers))
     return sorted(orbits, key=lambda orbit: tuple(orbit.state))
 
 
@@ -200,13 +273,18 @@ def scatter(shooting: Shooting, box: Array, count: int) -> Array:
 
     The images gather on the attractors, where the orbits of long periods are.
     """
+    starts = lattice(box, count)
+    images = Shooting(shooting.system, _IMAGES, shooting.tol).points(starts)
+    later = images[np.arange(count), 1 + np.arange(count) % (_IMAGES - 1)]
+    return np.vstack([starts, later[np.isfinite(later).all(-1)]])
+
+
+def lattice(box: Array, count: int) -> Array:
+    """Return `count` points spread evenly over the box."""
     n = len(box)
     root = max(np.roots([1, *[0] * (n - 1), -1, -1]).real)  # Its powers make an even lattice.
     shares = (0.5 + np.outer(np.arange(count), root ** -np.arange(1.0, n + 1))) % 1
-    lattice = box[:, 0] + shares * (box[:, 1] - box[:, 0])
-    images = Shooting(shooting.system, _IMAGES, shooting.tol).points(lattice)
-    later = images[np.arange(count), 1 + np.arange(count) % (_IMAGES - 1)]
-    return np.vstack([lattice, later[np.isfinite(later).all(-1)]])
+    return box[:, 0] + shares * (box[:, 1] - box[:, 0])  # type: ignore[no-any-return]
 
 
 def _first_nodes(shooting: Shooting, box: Array, count: int) -> Array:

@@ -8,7 +8,8 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from taming.analysis.orbits.continuation import DOUBLING, FOLD, Branch, find_branches
+from taming.analysis.orbits.bifurcations import DOUBLING, FOLD
+from taming.analysis.orbits.continuation import Branch, find_branches
 from taming.analysis.orbits.curves import Band, BifurcationCurve, bifurcation_curve, stable_region
 from taming.analysis.orbits.search import fixed_points
 from taming.studies.kinds.maps import tables
