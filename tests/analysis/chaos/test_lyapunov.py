@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 from taming.analysis.chaos.bifurcation import bifurcation
 from taming.analysis.chaos.lyapunov import lyapunov
 from taming.errors import InputError
+from taming.systems.builders.symbolic import from_equations
 from taming.systems.catalog.classics import henon, logistic, lorenz
 from taming.systems.catalog.pendulums import double_pendulum, driven_pendulum, n_link_pendulum
 from taming.systems.system import Flow
@@ -59,6 +60,26 @@ def test_a_stroboscopic_map_has_the_exponents_of_its_flow():
 
     assert_allclose(strobed.exponents, flowing.exponents, atol=1e-6)
     assert strobed.exponents.sum() == pytest.approx(-1.5 * np.pi)
+
+
+def test_a_map_keeps_a_contraction_that_is_beyond_rounding_in_one_step():
+    damped = from_equations({"x": "v", "v": "-8*v - x^3 + 11*cos(t)"}, period="2*pi")
+    line = from_equations({"x": "-100*x + cos(t)"}, period="2*pi")
+
+    strobed = lyapunov(damped.stroboscopic(), [1, 0], 30, transient=20).exponents
+
+    assert_allclose(strobed, [-2.37672, -47.88876], atol=1e-5)
+    assert strobed.sum() == pytest.approx(-16 * np.pi)
+    assert_allclose(lyapunov(line.stroboscopic(), [1], 3).exponents, -200 * np.pi)
+
+
+def test_a_return_map_keeps_a_strong_contraction_too():
+    rates = {"x": "8*x*(1 - x^2 - y^2) - y", "y": "8*y*(1 - x^2 - y^2) + x", "z": "-z/10"}
+    flow = from_equations(rates)
+
+    spectrum = lyapunov(flow.return_map(flow.crossing("y")), [1, 0, 1], 10, transient=3)
+
+    assert_allclose(spectrum.exponents, [-0.2 * np.pi, -32 * np.pi, np.log(1e-300)], rtol=1e-6)
 
 
 def test_a_sweep_survives_a_critical_point_and_reports_an_escape():

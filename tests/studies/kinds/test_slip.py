@@ -98,8 +98,25 @@ def test_a_subcritical_doubling_in_energy_is_drawn_and_named(tmp_path):
     assert "subcritical" in summary["note"]
 
 
+def test_the_zooms_on_the_hop_hold_many_bands_that_run_across_them(tmp_path, drawn):
+    summary, stored = run("slip-basins", tmp_path, "resolution=48", "zooms=3", "samples=1000")
+    outer, inner = (stored.select("runs", view=i).numpy() for i in (2, 3))
+    survives = (inner["status"] == "completed").reshape(8 * 48, 6)
+    assert np.mean(outer["status"] == inner["status"]) > 0.9 and "note" not in summary
+    assert np.diff(survives, axis=0).sum(0).min() > 30
+    assert (np.diff(inner["start_apex_height"].reshape(-1, 6), axis=0) > 0).all()
+    survivors, _ = drawn["basins.png"].axes[3].images
+    assert (~survivors.get_array().mask == survives).all()
+
+
+def test_a_runner_with_no_hop_is_zoomed_on_its_gait_and_says_so(tmp_path):
+    summary, stored = run("slip-basins", tmp_path, "mirror=false", "angle_deg=68", "samples=1000")
+    zoom = stored.select("views", view=1).numpy()
+    assert zoom["apex_low"] < 1.3377 < zoom["apex_high"] and "no unstable hop" in summary["note"]
+
+
 def test_the_basin_is_the_reference_and_its_zooms_repeat(tmp_path, drawn):
-    summary, stored = run("slip-basins", tmp_path, "angle_deg=68", "zooms=5")
+    summary, stored = run("slip-basins", tmp_path, "angle_deg=68", "zooms=5", "zoom_on=gait")
     reference = SLIP["basins"][2]
     assert summary["surviving_fraction"] == pytest.approx(reference["surviving_fraction"], rel=5e-3)
     assert summary["boundary_dimension"] == pytest.approx(reference["boundary_dimension"], abs=0.03)

@@ -3,19 +3,23 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias, Unpack
+from typing import TYPE_CHECKING, TypeAlias, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from taming.analysis.orbits.search import Orbit
 from taming.errors import InputError, suggestion
+from taming.plotting.display import as_png, axes_or_new
 from taming.support.arguments import Array, positive, real_array, states, whole_number
 from taming.support.memory import require_memory
 from taming.systems.ensemble import Options
 from taming.systems.formula import by_name
 from taming.systems.iteration import Iterates, iterate
 from taming.systems.system import Map, require_system
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 Attractors: TypeAlias = Orbit | Sequence[Orbit | ArrayLike]
 """Each is a stable orbit, or points (m, n) that cover it."""
@@ -59,6 +63,8 @@ class Basins:
     steps: Labels = field(repr=False)
     code: Labels = field(repr=False)
     reasons: tuple[str, ...]
+    system: Map = field(repr=False)
+    _attractors: int = field(repr=False)
 
     @property
     def survives(self) -> NDArray[np.bool_]:
@@ -78,6 +84,20 @@ class Basins:
     def entropy(self, box: int = 5) -> Entropy:
         """Return the basin entropy for boxes of `box` starts along each axis."""
         return basin_entropy(self.labels, box)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Colour each start by its fate, with the first axis along x, and return the axes."""
+        from taming.analysis.basins.plots import plot_fates
+
+        if len(self.axes) not in (1, 2):
+            raise InputError(
+                f"A picture shows one axis or two, and this grid has {len(self.axes)}. "
+                "Give lists for one or two names, and a number for each of the others."
+            )
+        return plot_fates(axes_or_new(ax), self.system, self.axes, self.labels, self._attractors)
+
+    def _repr_png_(self) -> bytes | None:
+        return as_png(self) if len(self.axes) in (1, 2) else None
 
 
 def basins(
@@ -116,7 +136,8 @@ def basins(
         run.report.code,
     )
     labels, survived, code = (x.reshape(shape) for x in results)
-    return Basins(axes, labels, survived, code, run.report.reasons)
+    count = 1 if isinstance(attractors, Orbit) else len(attractors)
+    return Basins(axes, labels, survived, code, run.report.reasons, system, count)
 
 
 def label_fates(system: Map, run: Iterates, attractors: Attractors, radius: float) -> Labels:

@@ -1,9 +1,9 @@
 """Pictures of a basin of attraction with its zooms, and of the fit of the uncertainty exponent."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import matplotlib as mpl
 import numpy as np
@@ -11,15 +11,16 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.image import AxesImage
 from matplotlib.patches import Patch, Rectangle
+from numpy.typing import NDArray
 
-from taming.analysis.basins.grid import Labels
-from taming.analysis.basins.uncertainty import Uncertainty
 from taming.plotting.captions import Captions
 from taming.plotting.panels import heading, say
 from taming.plotting.style import GREY, INK, STABLE, figure
 from taming.support.arguments import Array
+from taming.systems.plots.labels import label
+from taming.systems.system import System
 
-_SURVIVES = "#0b3c66"
+_SURVIVES, _FAILS = "#0b3c66", "#fee391"
 _FATES = ("#56b4e9", "#009e73", "#cc79a7", "#999999", "#7a5195", "#b8e186")
 
 
@@ -33,7 +34,7 @@ class BasinView(NamedTuple):
 
     box: Array
     survived: Array
-    fates: Labels | None = None
+    fates: NDArray[np.int64] | None = None
 
 
 def draw_basins(
@@ -102,7 +103,9 @@ def _basin(
             cmap,
             Normalize(-0.5, most + 0.5),
             aspect="auto",
-            interpolation="nearest",
+            # Several rows to a pixel are blended, where picking one would leave specks.
+            interpolation="hanning" if len(grid) > grid.shape[1] else "nearest",
+            interpolation_stage="rgba",
             origin="lower",
             extent=tuple(extent),
         )
@@ -114,32 +117,65 @@ def _basin(
     return image
 
 
-def draw_uncertainty(path: Path, fit: Uncertainty, title: str) -> None:
-    """Draw the share of uncertain starts against their error, and its local slope."""
+def plot_fates(
+    ax: Axes, system: System, axes: Mapping[str, Array], labels: NDArray[np.int64], attractors: int
+) -> Axes:
+    """Draw the `labels` that `Basins` defines, over a grid of one or two `axes`."""
+    fates = {
+        -1: ("fails", _FAILS),
+        attractors: ("settles on none" if attractors else "survives", _SURVIVES),
+    }
+    fates |= {i: (f"attractor {i}", _FATES[i % len(_FATES)]) for i in range(attractors)}
+    (x, along), *second = axes.items()
+    across = second[0][1] if second else np.array([0.0, 1.0])
+    grid = labels.T if second else np.array([labels, labels])
+    rows, columns = np.argsort(across), np.argsort(along)
+    colors = ListedColormap([color for _, (_, color) in sorted(fates.items())])
+    norm = Normalize(-1.5, attractors + 0.5)
+    style: dict[str, Any] = {"cmap": colors, "norm": norm, "shading": "nearest", "rasterized": True}
+    ax.pcolormesh(along[columns], across[rows], grid[rows][:, columns], **style)
+    for fate in np.unique(labels):  # Empty lines put the fates into any later legend too.
+        ax.plot([], [], "s", color=fates[fate][1], label=fates[fate][0])
+    ax.set(xlabel=label(system, x), ylabel=label(system, second[0][0]) if second else "")
+    if not second:
+        ax.set_yticks([])
+    ax.legend(loc="upper right", frameon=True, edgecolor="none")
+    return ax
+
+
+def draw_uncertainty(path: Path, fit: Any, title: str) -> None:
+    """Draw an `Uncertainty`: the share of uncertain starts against their error, and its slope."""
     with figure(path, 1, 2, size=(7.4, 3.4), sharex=True) as (fig, (left, right)):
-        size = "error $ε$ of the start, as a share of the range"
-        left.set(xlabel=size, ylabel="share $f$ of uncertain starts")
-        right.set(xlabel=size, ylabel="local exponent")
+        plot_uncertainty(left, fit)
+        right.set(xlabel=left.get_xlabel(), ylabel="local exponent")
         heading(left, 0, "The fit")
         heading(right, 1, "Its slope, from size to size")
-        if np.isnan(fit.exponent):
-            say(left, "no boundary to measure")
-        else:
-            _fit(left, right, fit)
+        if not np.isnan(fit.exponent):
+            _slopes(right, fit)
         fig.suptitle(title)
 
 
-def _fit(left: Axes, right: Axes, fit: Uncertainty) -> None:
+def plot_uncertainty(ax: Axes, fit: Any) -> Axes:
+    """Draw the counts of an `Uncertainty`, with the power law that fits them."""
+    size = "error $ε$ of the start, as a share of the range"
+    ax.set(xlabel=size, ylabel="share $f$ of uncertain starts")
+    if np.isnan(fit.exponent):
+        say(ax, "no boundary to measure")
+        return ax
     sizes, shares = fit.sizes[fit.uncertain > 0], fit.fractions[fit.uncertain > 0]
     line = np.exp(np.log(shares / sizes**fit.exponent).mean()) * sizes**fit.exponent
-    label = f"exponent {fit.exponent:.3f} ± {fit.error:.3f}\n$R^2$ = {fit.r_squared:.4f}"
-    left.loglog(sizes, line, color=INK, lw=0.9, label=label)
-    left.loglog(sizes, shares, "o", color=STABLE, ms=4.5)
-    left.legend(loc="upper left")
-    middles = [np.sqrt(a * b) for a, b in itertools.pairwise(sizes)]
-    right.axhline(1, color=GREY, lw=0.8, ls=":", label="a smooth boundary")
+    text = f"exponent {fit.exponent:.3f} ± {fit.error:.3f}\n$R^2$ = {fit.r_squared:.4f}"
+    ax.loglog(sizes, line, color=INK, lw=0.9, label=text)
+    ax.loglog(sizes, shares, "o", color=STABLE, ms=4.5)
+    ax.legend(loc="upper left")
+    return ax
+
+
+def _slopes(ax: Axes, fit: Any) -> None:
+    middles = [np.sqrt(a * b) for a, b in itertools.pairwise(fit.sizes[fit.uncertain > 0])]
+    ax.axhline(1, color=GREY, lw=0.8, ls=":", label="a smooth boundary")
     verdict = f"a fractal of dimension {fit.dimension:.2f}" if fit.fractal else "no fractal"
-    right.axhline(fit.exponent, color=INK, lw=0.9, label=f"the fit: {verdict}")
-    right.plot(middles, fit.local_exponents, "o", color=STABLE, ms=4.5)
-    right.set_ylim(0, 1.4)
-    right.legend(loc="upper left")
+    ax.axhline(fit.exponent, color=INK, lw=0.9, label=f"the fit: {verdict}")
+    ax.plot(middles, fit.local_exponents, "o", color=STABLE, ms=4.5)
+    ax.set_ylim(0, 1.4)
+    ax.legend(loc="upper left")

@@ -5,7 +5,7 @@ boundary has the dimension n - α. A smooth boundary has α = 1.
 """
 
 from dataclasses import dataclass
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,11 +13,15 @@ from numpy.typing import ArrayLike
 from taming.analysis.basins.grid import RADIUS, Attractors, Labels, label_fates
 from taming.analysis.orbits.shooting import state_bounds
 from taming.errors import InputError
+from taming.plotting.display import as_png, axes_or_new
 from taming.support.arguments import Array, real_array, whole_number
 from taming.support.memory import require_memory
 from taming.systems.ensemble import Options
 from taming.systems.iteration import iterate
 from taming.systems.system import Map
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _ROUGH = 0.1  # An exponent with a larger error supports no verdict.
 
@@ -83,6 +87,15 @@ class Uncertainty:
         stripes = np.polyval(np.polyfit(x, edges, 1, w=1 / edges), x) / edges - 1
         power = np.exp(np.polyval(np.polyfit(x, y, 1), x) - y) - 1
         return bool(power @ power < stripes @ stripes)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the share of uncertain starts against ε, with the fit, and return the axes."""
+        from taming.analysis.basins.plots import plot_uncertainty
+
+        return plot_uncertainty(axes_or_new(ax), self)
+
+    def _repr_png_(self) -> bytes:
+        return as_png(self)
 
     def __str__(self) -> str:
         if np.isnan(self.exponent):

@@ -7,12 +7,13 @@ are the exponents.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from taming.algebra.graph import Term, if_less, log, sqrt
+from taming.algebra.graph.derivatives import directional
 from taming.errors import InputError, TooLargeError
 from taming.support.arguments import Array, non_negative, positive, states, whole_number
 from taming.systems.engine.flow_machine import FlowPlan
@@ -35,6 +36,7 @@ class Spectrum:
 
     Attributes:
         exponents: Largest first, in natural logarithms per unit of time, or per step of a map.
+            A return map's last, which is that off its section, stands at -690.8 for minus infinity.
         error: Their standard errors, from the spread between ten parts of the run. This leaves out
             the bias of a finite run, which for a regular orbit decays like ln(t)/t.
         t: Times since the end of the transient.
@@ -130,23 +132,27 @@ def _of_map(
     clock = np.full((*starts.shape[:-1], 1), -skip)
     y0, measuring = np.concatenate([starts, clock], -1), _measuring(system, k)
     run = iterate(measuring, y0, skip + steps, keep=len(t), every=every, **options)
-    return t, run.states[..., -1 - k : -1], run.report
+    growth, last = run.states[..., -1 - k : -1], system.stages[-1]
+    if k == len(system.states) and isinstance(last, Phase) and _forgets_delay(last, None):
+        # A return map crushes the direction off its section, whatever rounding has left of it.
+        growth[..., -1] = np.where(np.isnan(growth[..., -1]), np.nan, np.log(_TINY) * t)
+    return t, growth, run.report
 
 
 def _measuring(system: Map, k: int) -> Map:
     """Return the map of y, k vectors, their logarithms, and the steps since the transient."""
     n, linear = len(system.states), tangent(system, vectors=k)
 
-    def carrying(stage: Jump | Phase) -> Jump | Phase:
+    def carrying(stage: Jump | Phase, following: Jump | Phase | None) -> Jump | Phase:
         if isinstance(stage, Phase):
-            return replace(stage, rate=_kept_apart(stage.rate, k))
+            return replace(stage, rate=_kept_apart(stage.rate, k, _forgets_delay(stage, following)))
         return replace(stage, function=_followed(stage.function, lambda y: y[-1 - k :]))
 
     def settle(t: Term, y: Sequence[Term], p: Parameters) -> list[Term]:
         return [*_orthonormal(y[:-1], n, k, _counted(y)), y[-1] + 1]
 
     names = [*linear.states, *(f"λ {i}" for i in range(k + 1))]
-    stages = [*map(carrying, linear.stages), Jump(settle)]
+    stages = [*map(carrying, linear.stages, [*linear.stages[1:], None]), Jump(settle)]
     result = Map(names, *stages, parameters=system.parameters, angles=system.angles)
     result.positive = system.positive
     return result
@@ -157,18 +163,34 @@ def _counted(y: Sequence[Term]) -> Term:
     return if_less(y[-1], 0.0, 0.0, 1.0)
 
 
-def _kept_apart(linear: StateFunction, k: int) -> StateFunction:
+def _forgets_delay(phase: Phase, following: Jump | Phase | None) -> bool:
+    """Whether a shift along the flow comes to nothing: an event ends it, and time plays no part."""
+    if phase.until is None:
+        return False
+    formulas: list[Any] = [phase.rate, phase.until.function]
+    formulas += [following.function] if isinstance(following, Jump) else []
+    formulas += [f for x in getattr(phase, "switches", ()) for f in (x.reset, x.guard.function)]
+    return not any(formula.timed for formula in formulas)
+
+
+def _kept_apart(linear: StateFunction, k: int, across_flow: bool) -> StateFunction:
     """Return a phase's rate, with its vectors held orthonormal as it goes.
 
     Left alone, they would shrink below the tolerance, or align to rounding, within one phase. With
     V' = J V - V B for any upper triangular B, the true vectors are V R, and the logarithms of R's
-    diagonal grow at B's. This B is that of Christiansen and Rugh (1997).
+    diagonal grow at B's. This B is that of Christiansen and Rugh (1997). With `across_flow` they are
+    also held at right angles to the flow, since a part along it would drown a strong contraction.
     """
 
     def rate(t: Term, y: Sequence[Term], p: Parameters) -> list[Term]:
         slopes = linear(t, y, p)
         n = len(slopes) // (k + 1)
         v, w = (np.array(x[n : n * (k + 1)], object).reshape(k, n) for x in (y, slopes))
+        if across_flow:
+            f = np.array(slopes[:n], object)
+            bend = np.array(directional(slopes[:n], y[:n], slopes[:n]), object)
+            pull = sqrt((w * w).sum() + _TINY)
+            w = w - np.outer((w @ f + v @ bend + v @ f * pull) / (f @ f + _TINY), f)
         turn, drift = v @ w.T, v @ v.T - np.eye(k)
         halves = np.triu(np.ones((k, k))) - np.eye(k) / 2
         b = halves * (turn + turn.T)

@@ -174,8 +174,8 @@ class SolutionCurve:
                     orthogonal, matrix = np.linalg.qr(matrix)
                     sides = orthogonal.T @ sides
                 move, tangent = np.linalg.solve(matrix, sides).T
-            except np.linalg.LinAlgError:
-                break
+            except np.linalg.LinAlgError:  # Exactly on a branch point.
+                move, tangent = np.linalg.lstsq(matrix, sides)[0].T
             if not (size := float(np.linalg.norm(move))) < least:
                 break
             best = CurvePoint(u, tangent / np.linalg.norm(tangent), sample.multipliers)

@@ -1,7 +1,7 @@
 """The branches of a map's periodic orbits."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -88,6 +88,14 @@ def continue_orbit(orbit: Orbit, parameter: str, span: ArrayLike, *, tol: float 
     return orbits.branch(*orbits.path.follow_both_ways(start, orbits.judge()))
 
 
+@overload
+def doubled_branch(
+    doubling: BifurcationPoint, span: ArrayLike, *, max_multiplier: float = ..., tol: float = ...
+) -> Branch: ...
+@overload
+def doubled_branch(
+    doubling: Bifurcation, span: ArrayLike, *, max_multiplier: float = ..., tol: float = ...
+) -> AnyBranch[Any]: ...
 def doubled_branch(
     doubling: Bifurcation, span: ArrayLike, *, max_multiplier: float = np.inf, tol: float = TOL
 ) -> AnyBranch[Any]:

@@ -13,6 +13,20 @@ from taming.systems.system import Jump, Map, Phase, require_system
 _ROUNDS = 6  # Of Newton's method. Each squares a small distance from the surface.
 
 
+class Level(Map):
+    """A map whose starts `jumps` move onto a surface. `free` is the map without them."""
+
+    def __init__(self, free: Map, jumps: Sequence[Jump], parameters: dict[str, float]) -> None:
+        super().__init__(
+            free.states, *jumps, *free.stages, parameters=parameters, angles=free.angles
+        )
+        self.positive, self._free = free.positive, free
+
+    @property
+    def free(self) -> Map:
+        return self._free.with_parameters(**{x: self.parameters[x] for x in self._free.parameters})
+
+
 def on_level(
     system: Map, conserved: StateFunction | Expression, value: float, name: str = "energy"
 ) -> Map:
@@ -45,7 +59,7 @@ def on_level(
     surfaces = [*_section(system), excess]
     move = _projection(surfaces, len(system.states), list(parameters))
     arrive = Jump(lambda t, y, p: y, requires={"off the level": near})
-    return _preceded(system, [move, arrive], parameters)
+    return Level(system, [move, arrive], parameters)
 
 
 def from_its_section(system: Map) -> Map:
@@ -57,7 +71,7 @@ def from_its_section(system: Map) -> Map:
     if len(system.stages) > 1 or not (surfaces := _section(system)):
         return system
     move = _projection(surfaces, len(system.states), list(system.parameters))
-    return _preceded(system, [move], system.parameters)
+    return Level(system, [move], system.parameters)
 
 
 def closing_phase(system: Map) -> Phase | None:
@@ -109,9 +123,3 @@ def _less(x: Sequence[Term], way: Sequence[Term], amount: Term) -> list[Term]:
 
 def _dot(a: Sequence[Term], b: Sequence[Term]) -> Term:
     return sum(x * y for x, y in zip(a, b, strict=True))
-
-
-def _preceded(system: Map, jumps: Sequence[Jump], parameters: dict[str, float]) -> Map:
-    result = Map(system.states, *jumps, *system.stages, parameters=parameters, angles=system.angles)
-    result.positive = system.positive
-    return result

@@ -1,18 +1,19 @@
 """The stable and unstable manifolds of an equilibrium, a cycle, or an orbit of a map."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.interpolate import CubicSpline
-from scipy.linalg import schur
+from scipy.linalg import expm, schur
 
 from taming.algebra.graph import Term, sqrt
 from taming.analysis.orbits.flows.cycles import Cycle
 from taming.analysis.orbits.flows.equilibria import Equilibrium
 from taming.analysis.orbits.flows.field import Field
+from taming.analysis.orbits.levels import Level
 from taming.analysis.orbits.search import Orbit, Solution
 from taming.analysis.orbits.shooting import MOST_STEPS, Shooting, state_scale
 from taming.analysis.orbits.stability import STABLE, UNSTABLE
@@ -31,6 +32,9 @@ if TYPE_CHECKING:
 Step: TypeAlias = Callable[[Array, Array], Array]
 """Takes states (m, n) one period on or back, given a guess of the result. NaN after a failure."""
 
+Curves: TypeAlias = tuple[list[Array], str]
+"""The curves of one manifold, and a remark if they are not all of it."""
+
 _TOL = 1e-12
 _OFFSET = 1e-5  # A manifold starts this share of the scale away, along its tangent space.
 _NEUTRAL = 1e-7
@@ -44,7 +48,7 @@ class Manifolds:
     Attributes:
         stable: The states that approach the orbit as time goes on.
         unstable: Those that approach it backward in time.
-        note: Why a manifold that exists has no curves, if one has none.
+        note: Why a manifold that exists has no curves, or why they are cut short.
     """
 
     orbit: Solution
@@ -96,13 +100,14 @@ def manifolds(
         room = reach / gap * orbit.state.size * max(count, 2 * len(orbit.points))
         require_memory(room, "These curves", "Shorten them, or widen their spacing.")
         if isinstance(orbit, Orbit):
-            found = _of_map(orbit, sense, offset, reach, gap)
+            curves[name], remark = _of_map(orbit, sense, offset, reach, gap)
         else:
-            starts = (_around if isinstance(orbit, Equilibrium) else _along)(orbit, sense, count)  # type: ignore[arg-type]
-            found = _trajectories(orbit.system, starts[0] + offset * starts[1], sense, reach, gap)
-        if isinstance(found, str):
-            notes.append(f"The {name} manifold {found}.")
-        curves[name] = [] if isinstance(found, str) else found
+            if isinstance(orbit, Equilibrium):
+                starts = orbit.state + _around(orbit, sense, count, offset, reach / 4)
+            else:
+                starts = _along(orbit, sense, count, offset)
+            curves[name], remark = _trajectories(orbit, starts, sense, reach, gap)
+        notes += [f"The {name} manifold {remark}."] if remark else []
     return Manifolds(orbit, curves[STABLE], curves[UNSTABLE], " ".join(notes))
 
 
@@ -127,23 +132,37 @@ def _directions(basis: Array, count: int) -> Array:
     return (mix / np.linalg.norm(mix, axis=1, keepdims=True)) @ basis.T  # type: ignore[no-any-return]
 
 
-def _around(point: Equilibrium, sense: int, count: int) -> tuple[Array, Array]:
-    """Return the equilibrium, and directions in which a deviation grows in this sense of time."""
+def _around(point: Equilibrium, sense: int, count: int, offset: float, radius: float) -> Array:
+    """Return deviations of the size `offset` that grow in this sense of time.
+
+    From an even ring, all would turn into the fastest direction. So the ring is laid at `radius`,
+    and the linearization takes it back to the equilibrium.
+    """
     matrix = sense * Field(point.system, point.system.rate)(point.state)[1]
     least = 1e-12 * abs(point.eigenvalues).max()
-    _, basis, dimension = schur(matrix, sort=lambda a, b: a > least + _NEUTRAL * abs(b))
-    return point.state, _directions(basis[:, :dimension], count)
+    triangle, basis, n = schur(matrix, sort=lambda a, b: a > least + _NEUTRAL * abs(b))
+    if not n:
+        return np.empty((0, len(matrix)))
+    rates = np.linalg.eigvals(triangle[:n, :n]).real
+    ways = radius * _directions(np.eye(n), count)
+    if rates.max() > 1.01 * rates.min():
+        back = expm(-0.2 / rates.min() * triangle[:n, :n])
+        while (far := np.linalg.norm(ways, axis=1) > offset).any():
+            ways[far] = ways[far] @ back.T
+        ways[~ways.any(1)] = _directions(np.eye(n), count)[~ways.any(1)]
+    ways /= abs(ways).max(1, keepdims=True)
+    return offset * ways / np.linalg.norm(ways, axis=1, keepdims=True) @ basis[:, :n].T  # type: ignore[no-any-return]
 
 
-def _along(cycle: Cycle, sense: int, count: int) -> tuple[Array, Array]:
-    """Return points all round the cycle, and at each a direction in which a deviation grows.
+def _along(cycle: Cycle, sense: int, count: int, offset: float) -> Array:
+    """Return starts all round the cycle, each `offset` away in a direction that grows.
 
     The growing directions are those that the flow's derivative draws all others towards.
     """
     flow, n = cycle.system, len(cycle.state)
     dimension = int((sense * np.log(abs(cycle.multipliers) + 1e-300) > _NEUTRAL).sum())
     if not dimension:
-        return np.empty((0, n)), np.empty((0, n))
+        return np.empty((0, n))
     points = cycle.points[::sense]
     interval = {"time between points": cycle.period / len(points)}
     phase = Phase(
@@ -164,13 +183,16 @@ def _along(cycle: Cycle, sense: int, count: int) -> tuple[Array, Array]:
         ways = ways @ factor.T
         ways /= np.linalg.norm(ways, axis=1, keepdims=True)
     places = len(points) * np.arange(count) // count
-    return points[places], np.array(rows)[places, np.arange(count) % len(ways)]
+    return points[places] + offset * np.array(rows)[places, np.arange(count) % len(ways)]
 
 
-def _trajectories(flow: Flow, starts: Array, sense: int, length: float, gap: float) -> list[Array]:
+def _trajectories(
+    orbit: Equilibrium | Cycle, starts: Array, sense: int, length: float, gap: float
+) -> Curves:
     """Follow the flow at unit speed, so that time is the length of the curve."""
     if not len(starts):
-        return []
+        return [], ""
+    flow = orbit.system
 
     def speed(t: Term, y: Sequence[Term], p: Parameters) -> Term:
         return sqrt(sum(x * x for x in flow.rate(t, y, p)))
@@ -178,40 +200,43 @@ def _trajectories(flow: Flow, starts: Array, sense: int, length: float, gap: flo
     def rate(t: Term, y: Sequence[Term], p: Parameters) -> list[Term]:
         return [p["sense of time"] * x / speed(t, y, p) for x in flow.rate(t, y, p)]
 
-    slowest = 0.1 * np.linalg.norm(Field(flow, flow.rate)(starts)[0], axis=1).min()
+    share = 0.1 if isinstance(orbit, Equilibrium) else 0.1 * _OFFSET
+    slowest = share * np.linalg.norm(Field(flow, flow.rate)(starts)[0], axis=1).min()
     parameters = flow.parameters | {"sense of time": sense, "least speed": slowest}
     unit = Flow(flow.states, rate, parameters=parameters, angles=flow.angles)
     stop = {"arrived": Event(lambda t, y, p: speed(t, y, p) - p["least speed"], -1)}
     places = np.linspace(0, length, int(np.ceil(length / gap)) + 1)
     run = integrate(unit, starts, places, stop=stop, tol=_TOL, max_steps=MOST_STEPS)
-    return [
-        np.vstack([curve[places < end], last])
-        for curve, last, end in zip(run.states, run.final, run.report.t, strict=True)
-    ]
+    rows = zip(run.states, run.final, run.report.t, strict=True)
+    failures = sorted(set(run.report.reason.tolist()) - {"completed", "arrived"})
+    remark = f"is cut short ({', '.join(failures)})" if failures else ""
+    return [np.vstack([curve[places < end], last]) for curve, last, end in rows], remark
 
 
-def _of_map(
-    orbit: Orbit, sense: int, offset: float, length: float, gap: float
-) -> list[Array] | str:
-    """Return the curves from each of the orbit's points, or why there are none."""
+def _of_map(orbit: Orbit, sense: int, offset: float, length: float, gap: float) -> Curves:
+    """Return the curves from each of the orbit's points."""
     shooting, curves = Shooting(orbit.system, orbit.period, _TOL), list[Array]()
+    remark = ""
     for point in orbit.points:
         values, vectors = np.linalg.eig(shooting(point).jacobian)
         # A return map has a multiplier of zero, for the direction that leaves its section.
         growth = np.where(abs(values) > 1e-11, abs(values) + 1e-300, 1.0) ** sense
         chosen = np.flatnonzero(growth > 1 + _NEUTRAL)
         if len(chosen) > 1:
-            return f"has {len(chosen)} dimensions, and for a map only a curve is computed"
+            return [], f"has {len(chosen)} dimensions, and for a map only a curve is computed"
         if not len(chosen):
             crushed = sense < 0 and abs(values).min() <= 1e-11
-            return "has no curve: its multiplier is zero, to rounding" if crushed else []
+            return [], "has no curve: its multiplier is zero, to rounding" if crushed else ""
         value, way = values[chosen[0]].real ** sense, vectors[:, chosen[0]].real
         step = (_forward if sense > 0 else _backward)(shooting, point)
         if value < 0:  # Each side is then its own image only after two periods.
             value, step = value**2, _twice(step, point, value)
         for side in way, -way:
-            curves.append(_grown(step, point, side * offset, value, length, gap))
-    return curves
+            curve, broken = _grown(step, point, side * offset, value, length, gap)
+            curves.append(curve)
+            if broken:
+                remark = "is cut short where the map fails, jumps, or has no inverse"
+    return curves, remark
 
 
 def _forward(shooting: Shooting, point: Array) -> Step:
@@ -222,19 +247,21 @@ def _forward(shooting: Shooting, point: Array) -> Step:
 
 def _backward(shooting: Shooting, point: Array) -> Step:
     """Invert the map: a flow by running it backward, and any other by Newton's method."""
-    system = shooting.system
-    if len(system.stages) == 1 and isinstance(phase := system.stages[0], Phase):
+    system = shooting.system.free if isinstance(shooting.system, Level) else shooting.system
+    shooting = Shooting(system, shooting.period, shooting.tol)
+    phase, *others = system.stages
+    if not others and isinstance(phase, Phase) and not getattr(phase, "switches", None):
         reverse = Map(
             system.states, _reversed(phase), parameters=system.parameters, angles=system.angles
         )
         return _forward(Shooting(reverse, shooting.period, shooting.tol), point)
-    size = state_scale(system, point)
+    size, forward = state_scale(system, point), _forward(shooting, point)
 
     def preimage(target: Array, guess: Array) -> Array:
         x, busy = guess.copy(), np.arange(len(guess))
         for _ in range(30):
             shot = shooting(x[busy])
-            miss = system.wrap(x[busy] + shot.residual - target[busy])
+            miss = forward(x[busy], x[busy]) - target[busy]
             x[busy[~shot.report.ok]] = np.nan
             going = (abs(miss) > 1e-11 * np.maximum(size, abs(target[busy]))).any(-1)
             if not len(busy := busy[going]):
@@ -254,7 +281,7 @@ def _reversed(phase: Phase) -> Phase:
     def rate(t: Term, y: Sequence[Term], p: Parameters) -> list[Term]:
         return [-x for x in phase.rate(duration(0.0, (), p)[0] - t, y, p)]
 
-    return Phase(rate, duration, until and Event(until.function, -until.direction, until.period))
+    return Phase(rate, duration, until and replace(until, direction=-until.direction))
 
 
 def _twice(step: Step, point: Array, value: float) -> Step:
@@ -263,8 +290,8 @@ def _twice(step: Step, point: Array, value: float) -> Step:
 
 def _grown(
     step: Step, point: Array, shift: Array, value: float, length: float, gap: float
-) -> Array:
-    """Return a stretch of the manifold beside the orbit, followed by each stretch's image."""
+) -> tuple[Array, bool]:
+    """Return a stretch beside the orbit followed by each stretch's image, and if one broke off."""
     piece = point + np.outer(value ** np.linspace(-1, 0, 9), shift)
     pieces, least = [piece], 1e-3 * _chords(piece).sum()
     for _ in range(_MOST_PERIODS):
@@ -275,7 +302,7 @@ def _grown(
         pieces.append(piece[1 : 1 + np.argmin(np.append(good, False))])
         if not good.all() or chords.sum() < least:
             break
-    return np.vstack(pieces)
+    return np.vstack(pieces), not (good.all() or chords[np.argmin(good)] <= gap)
 
 
 def _image(step: Step, source: Array, value: float, length: float, gap: float) -> Array:
@@ -293,6 +320,8 @@ def _image(step: Step, source: Array, value: float, length: float, gap: float) -
         guess = (image[rough] + np.where(np.isfinite(ends), ends, image[rough])) / 2
         source = np.insert(source, rough + 1, middles, 0)
         image = np.insert(image, rough + 1, step(middles, guess), 0)
+        if failed := int(np.argmin(np.isfinite(image).all(1))):  # A nearer guess may do now.
+            image[failed] = step(source[[failed]], image[[failed - 1]])[0]
     return image
 
 

@@ -124,7 +124,10 @@ def cycles_from_hopf(flow: Flow, x: Array, name: str, span: ArrayLike, tol: floa
     period = math.tau / values[i].imag
     cycles = _Cycles(flow, np.tile(x, (NODES, 1)), period, name, span, tol)
     wave = np.outer(np.exp(1j * math.tau * np.arange(NODES) / NODES), vectors[:, i]).real
-    multipliers = largest_first(np.exp(np.minimum(np.delete(values, i) * period, 700)))
+    others = np.delete(values, [i, int(np.argmin(abs(values - values[i].conjugate())))]) * period
+    multipliers = largest_first(
+        np.append(1.0, np.exp(np.minimum(others.real, 700) + 1j * others.imag))
+    )
     return cycles.born(wave, multipliers, HOPF)
 
 

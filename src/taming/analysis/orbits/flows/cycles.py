@@ -220,11 +220,8 @@ def _return_times(flow: Flow, x: Array) -> list[float]:
     if not (speed := float(np.linalg.norm(velocity))) > 0:
         return []
     # The plane goes in as parameters, so that one compiled map serves every start.
-    plane = {
-        f"{part} {i}": v
-        for i in range(n)
-        for part, v in [("at", x[i]), ("normal", velocity[i] / scale[i] / speed)]
-    }
+    plane = {f"at {i}": value for i, value in enumerate(x)}
+    plane |= {f"normal {i}": value for i, value in enumerate(velocity / scale / speed)}
 
     def height(t: Term, y: Sequence[Term], p: Parameters) -> Term:
         gaps = [y[i] - p[f"at {i}"] for i in range(n)]

@@ -69,6 +69,10 @@ class BasinMap(MapStudy):
     def sampling(self) -> Sampling:
         """Return the views and the line."""
 
+    def rows_per_pixel(self) -> int:
+        """Return by what factor a zoom has more rows, and fewer columns, than `resolution`."""
+        return 1
+
     def box_columns(self) -> list[str]:
         """Return the names under which a view's box is stored."""
         return [f"{name}_{end}" for name in self.axes() for end in ("low", "high")]
@@ -152,8 +156,9 @@ class BasinMap(MapStudy):
         side = self.resolution
         view, pixel = np.divmod(runs, side * side)
         left, right, bottom, top = plan.boxes[np.minimum(view, self.zooms)].T
-        x = left + (right - left) * (pixel % side + 0.5) / side
-        y = bottom + (top - bottom) * (pixel // side + 0.5) / side
+        columns = np.where(view == 0, side, side // self.rows_per_pixel())
+        x = left + (right - left) * (pixel % columns + 0.5) / columns
+        y = bottom + (top - bottom) * (pixel // columns + 0.5) / (side * side // columns)
         place = runs - len(plan.boxes) * side * side
         on_line, (low, high) = place >= 0, plan.line[1]
         x[on_line] = plan.line[0]
@@ -173,7 +178,8 @@ class BasinMap(MapStudy):
         return np.where(self._survived(stored, view) == self.steps, 0, FAILED)
 
     def _shaped(self, values: NDArray[Any], view: int) -> NDArray[Any]:
-        return values if view == _LINE else values.reshape(self.resolution, -1)
+        rows = self.resolution * (self.rows_per_pixel() if view else 1)
+        return values if view == _LINE else values.reshape(rows, -1)
 
     def _fit(self, line: Labels) -> Uncertainty:
         sizes = [10 ** (-k / 2) for k in range(4, 15) if 10 ** (k / 2) <= self.samples]

@@ -1,4 +1,4 @@
-"""The runner's basin over touch-down angle and apex height, with zooms on its unstable gait."""
+"""The runner's basin over touch-down angle and apex height, with zooms on its boundary."""
 
 import math
 from typing import Literal
@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from taming.analysis.basins.grid import basins
-from taming.analysis.orbits.search import fixed_points
+from taming.analysis.orbits.search import Orbit, fixed_points
 from taming.studies.kinds.maps import tables
 from taming.studies.kinds.maps.basins import ZOOM, BasinMap, Sampling
 from taming.studies.kinds.slip.runner import (
@@ -19,14 +19,23 @@ from taming.studies.kinds.slip.runner import (
 )
 from taming.support.arguments import Array
 from taming.systems.catalog.slip import Slip
+from taming.systems.iteration import linearize
+
+_TILT = 0.1  # Across a zoom on the hop, its bands rise by at most this share of the height.
 
 
 class SlipBasins(SlipStudy, BasinMap):
-    """The boundary is measured over every apex height, at `angle_deg`."""
+    """The boundary is measured over every apex height, at `angle_deg`.
+
+    Attributes:
+        zoom_on: "gait", the default, is the unstable gait at the edge of the main basin. "hop" is
+            the hop back and forth, which lies in the midst of the fractal.
+    """
 
     kind: Literal["slip-basins"] = "slip-basins"
     angle_range_deg: AngleRange | None = None
     apex_range: PositiveRange | None = None
+    zoom_on: Literal["gait", "hop"] | None = None
 
     def axes(self) -> tuple[str, str]:
         return "angle", "apex_height"
@@ -34,30 +43,56 @@ class SlipBasins(SlipStudy, BasinMap):
     def box_columns(self) -> list[str]:
         return ["angle_low", "angle_high", "apex_low", "apex_high"]
 
+    def rows_per_pixel(self) -> int:
+        """The bands are smooth along the angle, so the starts are better spent across them."""
+        return math.gcd(self.resolution, 8) if self.zoom_on == "hop" else 1
+
     def sampling(self) -> Sampling:
         survey = self.survey()
         slip, (low, high) = survey.slip, survey.slip.bounds[0]
         details = {self.orbit_table: self.layout().orbits(fixed_points(slip))}
-        details |= tables.note_table(survey.notes())
-        return Sampling(
-            slip, self._views(survey), (slip.parameters["angle"], (low, high)), {}, details
-        )
+        hop, notes = _hop(slip) if self.zoom_on == "hop" else None, survey.notes()
+        if self.zoom_on == "hop" and hop is None and self.zooms and not notes:
+            notes = [
+                "This runner has no unstable hop back and forth, so the zooms are on its gait."
+            ]
+        angles = np.radians(self.angle_range_deg) if self.angle_range_deg else _angles(survey)
+        whole = np.array([angles, self.apex_range or _heights(slip, angles)])
+        views = self._views_of_hop(whole, hop) if hop else self._views_of_gait(whole, slip)
+        line = slip.parameters["angle"], (low, high)
+        return Sampling(slip, views, line, {}, details | tables.note_table(notes))
 
-    def _views(self, survey: Survey) -> Array:
+    def _views_of_hop(self, whole: Array, hop: Orbit) -> Array:
+        """Return each view's box.
+
+        A step stretches the heights around the hop by its multiplier, and turns them over. So two
+        steps give the same pattern again; where that is too great a leap, a zoom is by one.
+        """
+        multiplier = abs(hop.multipliers[0])
+        steps = math.ceil(math.log(ZOOM) / math.log(multiplier**2)) * 2 if multiplier < ZOOM else 1
+        factor = round(multiplier**steps, 6)
+        shift = linearize(hop.system, hop.state, wrt=["angle"]).sensitivity[0, 0]
+        slope = float(f"{abs(shift / (1 - hop.multipliers[0])):.2g}")
+        centre = np.array([[hop.system.parameters["angle"]], [round(hop.state[0], 9)]])
+        half = np.diff(whole) / 2
+        half[0] = min(half[0], _TILT * half[1] / (slope + 1e-9))
+        halves = [np.maximum(half / factor**i, 1e-9 * centre) for i in range(1, 1 + self.zooms)]
+        boxes = np.reshape([whole, *(centre + x * [-1, 1] for x in halves)], (-1, 4))
+        boxes[1:, :2] = np.clip(boxes[1:, :2], 1e-9, ANGLES[1])
+        return boxes
+
+    def _views_of_gait(self, whole: Array, slip: Slip) -> Array:
         """Return each view's box. Zooms close in on the unstable gait.
 
         A step stretches the heights around it by its multiplier, so the pattern repeats there.
         Each zoom is the power of that multiplier which is nearest to `ZOOM`.
         """
-        slip, angle = survey.slip, survey.slip.parameters["angle"]
-        angles = np.radians(self.angle_range_deg) if self.angle_range_deg else _angles(survey)
-        whole = np.array([angles, self.apex_range or _heights(slip, angles)])
         gaits = [gait for gait in fixed_points(slip) if not gait.stable]
         gait = min(gaits, key=lambda x: (x.multipliers[0] < 0, abs(x.multipliers[0])), default=None)
         centre, factor = whole.mean(1), ZOOM
         if gait is not None:
             growth = math.log(abs(gait.multipliers[0])) + 1e-9
-            centre = np.array([angle, round(gait.state[0], 9)])
+            centre = np.array([slip.parameters["angle"], round(gait.state[0], 9)])
             factor = round(math.exp(growth * max(1, round(math.log(ZOOM) / growth))), 6)
         boxes, half = [whole], np.diff(whole) / 2
         for _ in range(self.zooms):
@@ -65,6 +100,13 @@ class SlipBasins(SlipStudy, BasinMap):
             boxes.append(centre[:, None] + half * [[-1, 1], [-0.6, 1.4]])  # Most lies above it.
             boxes[-1][0] = np.clip(boxes[-1][0], 1e-9, ANGLES[1])
         return np.reshape(boxes, (-1, 4))
+
+
+def _hop(slip: Slip) -> Orbit | None:
+    """Return the unstable fixed point that takes off backward, if there is one."""
+    forward = Slip(**slip.parameters, mirror=False)
+    unstable = (x for x in fixed_points(slip) if x.stability == "unstable")
+    return next((x for x in unstable if forward.reason(x.state[0]) == "backward take-off"), None)
 
 
 def _angles(survey: Survey) -> Array:
