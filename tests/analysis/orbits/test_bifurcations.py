@@ -127,7 +127,8 @@ def test_a_family_is_named_and_its_level_isolates_the_orbits():
     # The straight orbits pass the origin at 30° to the x axis.
     straight = max((x for x in orbits if x.stability == "neutral"), key=lambda x: x.state[3])
     assert_allclose(straight.state, [0, 0, (1 / 8) ** 0.5, (1 / 24) ** 0.5], atol=1e-10)
-    branch = continue_orbit(straight, "energy", (0.05, 0.14))
+    branch = continue_orbit(straight, "energy", (-0.01, 0.14))
+    assert branch.ends[0].reason == "hopf" and 0 < branch.values[0] < 1e-6
     assert found(branch) == [("doubling", pytest.approx(0.811715 / 6, abs=1e-6))]
 
 

@@ -178,8 +178,9 @@ def _kept_apart(linear: StateFunction, k: int, across_flow: bool) -> StateFuncti
 
     Left alone, they would shrink below the tolerance, or align to rounding, within one phase. With
     V' = J V - V B for any upper triangular B, the true vectors are V R, and the logarithms of R's
-    diagonal grow at B's. This B is that of Christiansen and Rugh (1997). With `across_flow` they are
-    also held at right angles to the flow, since a part along it would drown a strong contraction.
+    diagonal grow at B's. This B is that of Christiansen and Rugh (1997). With `across_flow` they
+    are also held at right angles to the flow, since a part along it would drown a strong
+    contraction.
     """
 
     def rate(t: Term, y: Sequence[Term], p: Parameters) -> list[Term]:
@@ -188,7 +189,8 @@ def _kept_apart(linear: StateFunction, k: int, across_flow: bool) -> StateFuncti
         v, w = (np.array(x[n : n * (k + 1)], object).reshape(k, n) for x in (y, slopes))
         if across_flow:
             f = np.array(slopes[:n], object)
-            bend = np.array(directional(slopes[:n], y[:n], slopes[:n]), object)
+            state: Any = y[:n]
+            bend = np.array(directional(slopes[:n], state, slopes[:n]), dtype=f.dtype)
             pull = sqrt((w * w).sum() + _TINY)
             w = w - np.outer((w @ f + v @ bend + v @ f * pull) / (f @ f + _TINY), f)
         turn, drift = v @ w.T, v @ v.T - np.eye(k)

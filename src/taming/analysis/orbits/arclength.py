@@ -244,7 +244,7 @@ def _null_space(matrix: Array) -> Array:
     """Return rows that span the null space: one, unless the equations have lost their rank."""
     _, sizes, rows = np.linalg.svd(matrix)
     rank = int((sizes > 1e-9 + 1e-13 * sizes[0]).sum())
-    return rows[min(rank, len(rows) - 1) :]  # type: ignore[no-any-return]
+    return rows[min(rank, len(rows) - 1) :]
 
 
 def _step_ratio(a: CurvePoint, b: CurvePoint) -> float:

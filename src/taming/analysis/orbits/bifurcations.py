@@ -48,6 +48,7 @@ def fork_filter(
     reason: str,
     *,
     born: bool = False,
+    critical: bool = True,
     max_multiplier: float = np.inf,
 ) -> StepFilter:
     """Keep a path off simpler solutions of its equations, and end it where it merges with them.
@@ -58,6 +59,7 @@ def fork_filter(
         split: The scaled difference of a solution from the simpler one, about twice its distance.
         reason: What the end is called.
         born: Whether the path starts from the simpler solution.
+        critical: Whether a multiplier is one where they merge. At a held energy, none need be.
     """
     measure = lru_cache(maxsize=2)(lambda point: split(point.u))
     widest = 0.0
@@ -75,7 +77,7 @@ def fork_filter(
         if abs(b.multipliers[0]) > max_multiplier:
             return "too unstable"
         small = size < max(1e-3 * widest, min(0.3 * widest, 1e-5))
-        return reason if small and gap < 1e-3 else True
+        return reason if small and (gap < 1e-3 or not critical) else True
 
     return judge
 

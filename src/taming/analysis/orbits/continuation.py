@@ -29,7 +29,7 @@ from taming.analysis.orbits.branches import (
     span_around,
     start_of,
 )
-from taming.analysis.orbits.levels import closing_phase
+from taming.analysis.orbits.levels import Level, closing_phase
 from taming.analysis.orbits.search import Found, Orbit, fixed_points
 from taming.analysis.orbits.shooting import TOL, Shooting, chords, state_scale
 from taming.analysis.orbits.stability import Spectrum, multipliers_of, neutral_margin
@@ -201,9 +201,9 @@ class _Orbits:
 
         def velocity(u: Array) -> Array:
             values = system.parameters | {self._name: float(u[-1])}
-            return np.array(phase.rate(0.0, u[:-1].tolist(), values)) / scale
+            return np.divide(phase.rate(0.0, u[:-1].tolist(), values), scale, dtype=float)
 
-        return fork_filter(self.path, velocity, HOPF)
+        return fork_filter(self.path, velocity, HOPF, critical=not isinstance(system, Level))
 
     def branch(self, points: list[CurvePoint], first: str, last: str) -> Branch:
         system, name, tol = self._shooting.system, self._name, self._shooting.tol

@@ -31,7 +31,7 @@ def _branches(
     for line in groups(branches, "branch", "point"):
         stability = verdict(abs(line["multiplier"])[:, None] - 1, 1e-6)
         for word, rows in stretches(stability):
-            style = LINES[word] | {"linewidth": width, "label": word}
+            style: dict[str, Any] = LINES[word] | {"linewidth": width, "label": word}
             ax.plot(words.column(line, x)[rows], line[y][rows], **style)
 
 

@@ -202,7 +202,9 @@ def _newton(shooting: Shooting, box: Array, starts: Array) -> Array:
         busy = busy[(share[busy] * reach > 1e-16) & (share[busy] * np.maximum(1, reach) > 1e-3)]
     near = best[np.isfinite(miss)]
     shot = shooting(near)
-    return np.compress((abs(shot.residual) <= shooting.noise(near, shot, width)).all(-1), near, 0)
+    # Where an event is grazed the derivative has no bound, and would excuse any residual.
+    allowed = np.minimum(shooting.noise(near, shot, width), 1e-3 * np.maximum(abs(near), width))
+    return np.compress((abs(shot.residual) <= allowed).all(-1), near, 0)
 
 
 def _distinct(shooting: Shooting, box: Array, roots: Array) -> list[Orbit]:

@@ -35,7 +35,7 @@ def test_lorenz_has_its_pitchfork_and_its_hopf_points():
     for branch in switch_branch(fork, (0, 30)), continue_equilibrium(right, "rho", (0, 30)):
         assert found(branch) == [hopf, ("branch point", pytest.approx(1, abs=1e-9)), hopf]
         assert_allclose(branch.states[:, 0] ** 2, 8 / 3 * (branch.values - 1), atol=1e-8)
-        inside = (1 + 1e-8 < branch.values) & (branch.values < 470 / 19 - 1e-8)
+        inside = (branch.values > 1 + 1e-8) & (branch.values < 470 / 19 - 1e-8)
         assert list(branch.stable) == list(inside)
         assert {x.stability for x in branch.bifurcations} == {"neutral"}
         assert abs(branch.hopf_points[0].eigenvalues[0]) ** 2 == pytest.approx(8 / 3 * 660 / 19)
@@ -60,6 +60,16 @@ def test_a_crossing_branch_is_found_at_any_angle(slope):
     other = switch_branch(branch.branch_points[0], (-0.04, 0.5))
     assert_allclose(other.states[:, 0], slope * other.values + 2 * other.values**2, atol=1e-8)
     assert sorted(other.values[[0, -1]]) == [-0.04, 0.5]
+
+
+def test_a_predator_invades_at_a_branch_point_where_its_own_rate_vanishes():
+    rates = {"x": "x*(1 - x/K) - x*y/(1 + x)", "y": "y*(2*x/(1 + x) - 1)"}
+    _, both, _ = equilibria(from_equations(rates, parameters={"K": 2}), [(0, 5)] * 2)
+    branch = continue_equilibrium(both, "K", (0.5, 6))
+    assert found(branch) == [("branch point", pytest.approx(1)), ("hopf", pytest.approx(3))]
+    prey = switch_branch(branch.branch_points[0], (0.5, 6))
+    assert_allclose(prey.states, prey.values[:, None] * [1, 0], atol=1e-9)
+    assert list(prey.stable) == list(prey.values < 1 - 1e-9) and np.ptp(prey.values) == 5.5
 
 
 def test_a_bead_on_a_hoop_has_centres_a_pitchfork_and_no_hopf_point():

@@ -211,9 +211,10 @@ class _Cycles:
         self, start: CurvePoint, born: str = "", max_multiplier: float = np.inf
     ) -> StepFilter:
         """End the path at an equilibrium, at the cycle of half its period, or back at its start."""
-        shrinks, halves = (
-            fork_filter(self.path, split, kind, born=born == kind, max_multiplier=max_multiplier)
-            for kind, split in [(HOPF, self._swing), (DOUBLING, self._split)]
+        critical, path = self._segments.level is None, self.path
+        shrinks = fork_filter(path, self._swing, HOPF, born=born == HOPF, critical=critical)
+        halves = fork_filter(
+            path, self._split, DOUBLING, born=born == DOUBLING, max_multiplier=max_multiplier
         )
 
         def verdict(a: CurvePoint, b: CurvePoint) -> bool | str:

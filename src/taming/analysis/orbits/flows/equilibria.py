@@ -167,14 +167,22 @@ class _Equilibria:
         scale = np.append(state_scale(flow, point.state), high - low)
         limits = np.array([*[(-np.inf, np.inf)] * n, (low, high)])
         self.path = SolutionCurve(self._equations, scale, limits, flow.angle_indices)
-        across = {name: np.append(np.linspace(low, high, 5), self.origin[-1])}
-        slopes = self._rate(np.tile(point.state, (6, 1)), across)[1]
-        slopes = slopes[np.isfinite(slopes).all((1, 2))]
-        self._slow = abs(np.linalg.eigvals(slopes[..., :n])).min(-1).max(initial=0)
-        self._row_sizes = abs(slopes * scale).max((0, 2), initial=0)
-        if self._slow < 1e-12 * (fast := (self._row_sizes / scale[:n]).max()) or not fast:
-            self._slow = fast or 1.0
-        self._row_sizes[self._row_sizes == 0] = 1.0
+        self._slow, self._row_sizes = self._typical(low, high)
+
+    def _typical(self, low: float, high: float) -> tuple[float, Array]:
+        """Return a slow rate over the span, and a large value of each state's rate.
+
+        A row of the Jacobian may vanish at the equilibrium, so states beside it count for those.
+        """
+        state, scale, n = self.origin[:-1], self.path.scale, len(self.origin) - 1
+        values = {self._name: np.append(np.linspace(low, high, 5), self.origin[-1])}
+        shifts = 0.03 * scale[:n] * np.random.default_rng(0).uniform(-1, 1, (6, n))
+        slopes = self._rate(np.array([state + 0 * shifts, state + shifts]), values)[1]
+        slopes = np.nan_to_num(slopes, posinf=0, neginf=0)
+        slow = abs(np.linalg.eigvals(slopes[0, ..., :n])).min(-1).max()
+        rows = abs(slopes * scale).max((0, 1, 3))
+        fast = (rows / scale[:n]).max() or 1.0
+        return (slow if slow > 1e-12 * fast else fast), np.where(rows > 0, rows, 1.0)
 
     def branch(self, points: list[CurvePoint], first: str, last: str) -> EquilibriumBranch:
         flow, name, scale = self._flow, self._name, self.path.scale
