@@ -99,14 +99,21 @@ def test_a_subcritical_doubling_in_energy_is_drawn_and_named(tmp_path):
 
 
 def test_the_zooms_on_the_hop_hold_many_bands_that_run_across_them(tmp_path, drawn):
-    summary, stored = run("slip-basins", tmp_path, "resolution=48", "zooms=3", "samples=1000")
-    outer, inner = (stored.select("runs", view=i).numpy() for i in (2, 3))
+    summary, stored = run("slip-basins", tmp_path, "resolution=48", "zooms=4", "samples=1000")
+    outer, inner = (stored.select("runs", view=i).numpy() for i in (3, 4))
     survives = (inner["status"] == "completed").reshape(8 * 48, 6)
     assert np.mean(outer["status"] == inner["status"]) > 0.9 and "note" not in summary
     assert np.diff(survives, axis=0).sum(0).min() > 30
     assert (np.diff(inner["start_apex_height"].reshape(-1, 6), axis=0) > 0).all()
-    survivors, _ = drawn["basins.png"].axes[3].images
+    survivors, _ = drawn["basins.png"].axes[4].images
     assert (~survivors.get_array().mask == survives).all()
+
+
+def test_the_zooms_of_a_soft_leg_frame_a_band_that_repeats_reversed(tmp_path):
+    soft = "stiffness=3e3", "energy=1100", "angle_deg=37.1"
+    _, stored = run("slip-basins", tmp_path, *soft, "resolution=48", "zooms=3", "samples=1000")
+    outer, inner = (stored.select("runs", view=i).numpy()["status"] == "completed" for i in (2, 3))
+    assert np.mean(outer[::-1] == inner) > 0.98 and 0.05 < inner.mean() < 0.5
 
 
 def test_a_runner_with_no_hop_is_zoomed_on_its_gait_and_says_so(tmp_path):

@@ -1,5 +1,6 @@
 """The runner's basin over touch-down angle and apex height, with zooms on its boundary."""
 
+import itertools
 import math
 from typing import Literal
 
@@ -20,6 +21,7 @@ from taming.studies.kinds.slip.runner import (
 from taming.support.arguments import Array
 from taming.systems.catalog.slip import Slip
 from taming.systems.iteration import linearize
+from taming.systems.system import Map
 
 _TILT = 0.1  # Across a zoom on the hop, its bands rise by at most this share of the height.
 
@@ -51,7 +53,7 @@ class SlipBasins(SlipStudy, BasinMap):
         survey = self.survey()
         slip, (low, high) = survey.slip, survey.slip.bounds[0]
         details = {self.orbit_table: self.layout().orbits(fixed_points(slip))}
-        hop, notes = _hop(slip) if self.zoom_on == "hop" else None, survey.notes()
+        hop, notes = _hop(slip, self.tol) if self.zoom_on == "hop" else None, survey.notes()
         if self.zoom_on == "hop" and hop is None and self.zooms and not notes:
             notes = [
                 "This runner has no unstable hop back and forth, so the zooms are on its gait."
@@ -73,13 +75,35 @@ class SlipBasins(SlipStudy, BasinMap):
         factor = round(multiplier**steps, 6)
         shift = linearize(hop.system, hop.state, wrt=["angle"]).sensitivity[0, 0]
         slope = float(f"{abs(shift / (1 - hop.multipliers[0])):.2g}")
-        centre = np.array([[hop.system.parameters["angle"]], [round(hop.state[0], 9)]])
-        half = np.diff(whole) / 2
-        half[0] = min(half[0], _TILT * half[1] / (slope + 1e-9))
-        halves = [np.maximum(half / factor**i, 1e-9 * centre) for i in range(1, 1 + self.zooms)]
-        boxes = np.reshape([whole, *(centre + x * [-1, 1] for x in halves)], (-1, 4))
-        boxes[1:, :2] = np.clip(boxes[1:, :2], 1e-9, ANGLES[1])
-        return boxes
+        angle, height = hop.system.parameters["angle"], round(hop.state[0], 11)
+        reach = self._busiest(hop.system, height, np.ptp(whole[1]) / ZOOM, factor)
+        half = min(np.ptp(whole[0]) / ZOOM, _TILT * np.ptp(reach) / (slope + 1e-9)) / 2
+        boxes = [whole]
+        for _ in range(self.zooms):
+            angles = np.clip([angle - half, angle + half], 1e-9, ANGLES[1])
+            boxes.append(np.array([angles, height + reach]))
+            if np.ptp(reach) > 1e-10 * factor * height:  # Smaller views would show only rounding.
+                half, reach = half / factor, np.sort((-1) ** steps * reach / factor)
+        return np.reshape(boxes, (-1, 4))
+
+    def _busiest(self, slip: Map, height: float, most: float, factor: float) -> Array:
+        """Return the range around `height`, less that, in which the most bands can be told apart.
+
+        The pattern repeats by `factor`, so ranges from `most` down by that much hold all of it.
+        """
+        sizes = np.array([float(f"{x:.3g}") for x in np.geomspace(0.1 * most / factor, most, 48)])
+        ranges = [
+            (-below, above)
+            for below, above in itertools.product(sizes, sizes)
+            if most / factor <= max(below, above) <= min(8, factor) * min(below, above)
+        ]
+        distances = np.geomspace(sizes[0] / 100, most, 4000)
+        offsets = np.append(-distances[::-1], distances)
+        grid = {"apex_height": (height + offsets).round(14)}
+        fates = basins(slip, grid, self.steps, tol=self.tol, threads=1).survives
+        rows = np.linspace(*np.transpose(ranges), 200)
+        seen = fates[np.searchsorted(offsets[:-1], rows)]
+        return np.array(ranges[np.argmax(np.diff(seen, axis=0).sum(0))])
 
     def _views_of_gait(self, whole: Array, slip: Slip) -> Array:
         """Return each view's box. Zooms close in on the unstable gait.
@@ -102,10 +126,10 @@ class SlipBasins(SlipStudy, BasinMap):
         return np.reshape(boxes, (-1, 4))
 
 
-def _hop(slip: Slip) -> Orbit | None:
+def _hop(slip: Slip, tol: float) -> Orbit | None:
     """Return the unstable fixed point that takes off backward, if there is one."""
     forward = Slip(**slip.parameters, mirror=False)
-    unstable = (x for x in fixed_points(slip) if x.stability == "unstable")
+    unstable = (x for x in fixed_points(slip, tol=tol) if x.stability == "unstable")
     return next((x for x in unstable if forward.reason(x.state[0]) == "backward take-off"), None)
 
 
