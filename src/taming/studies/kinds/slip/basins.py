@@ -101,7 +101,8 @@ class SlipBasins(SlipStudy, BasinMap):
         offsets = np.append(-distances[::-1], distances)
         grid = {"apex_height": (height + offsets).round(14)}
         fates = basins(slip, grid, self.steps, tol=self.tol, threads=1).survives
-        rows = np.linspace(*np.transpose(ranges), 200)
+        lows, highs = np.transpose(ranges)
+        rows = np.linspace(lows, highs, 200)
         seen = fates[np.searchsorted(offsets[:-1], rows)]
         return np.array(ranges[np.argmax(np.diff(seen, axis=0).sum(0))])
 
