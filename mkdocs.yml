@@ -14,6 +14,7 @@ nav:
   - identification.md
   - systems.md
   - studies.md
+  - orbits.md
   - running.md
   - stores.md
   - formats.md
