@@ -15,6 +15,7 @@ nav:
   - systems.md
   - hybrid.md
   - studies.md
+  - orbits.md
   - running.md
   - stores.md
   - formats.md
