@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import taming
 from taming.errors import InputError
 from taming.studies.keys.traced import from_data, to_data
-from taming.systems.catalog import classics
+from taming.systems.builders.hybrid import Hybrid, Transition
+from taming.systems.catalog import classics, walkers
 
 
 def van_der_pol(gain=1.0):
@@ -37,6 +38,9 @@ SYSTEMS = {
     "stroboscopic": lambda: taming.driven_pendulum().stroboscopic(),
     "return map": lambda: (x := taming.double_pendulum()).return_map(x.crossing("theta1")),
     "robot": lambda: taming.from_robot(taming.load("ur5"), damping=0.1),
+    "walker": walkers.compass_gait,
+    "modes": walkers.spring_mass_walker,
+    "stride": lambda: (x := walkers.simplest_walker()).return_map(x.switches[0].guard.name),
     "hybrid": lambda: taming.Slip.dimensionless(stiffness=25, angle=1.19, energy=2.27),
 }
 SWING = {"kind": "trajectory", "duration": 1, "dt": 0.5, "starts": {"state": {"x": 1}}}
@@ -56,6 +60,7 @@ def test_a_system_comes_back_from_json_with_every_attribute(name):
 
     assert to_data(again) == data
     assert isinstance(system, type(again))
+    assert vars(system).keys() - vars(again).keys() <= {"mirror", "_range"}  # Those of a Slip.
     for key, value in vars(again).items():
         assert outline(value) == outline(getattr(system, key))
 
@@ -127,6 +132,19 @@ def test_a_runner_swept_over_its_energy_keeps_that_parameter_in_its_runs(tmp_pat
     rows = taming.open_store(tmp_path / "s").study().select("crossings", "apex_height", "energy")
     heights = slip.step(1, parameters={"energy": [2.0625, 2.1875]})
     assert_array_equal([*rows.numpy().values()], [heights, [2.0625, 2.1875]])
+
+
+def test_a_hybrid_system_keeps_its_transitions(tmp_path):
+    bounce = Transition(None, "flight", "x < 0", {"v": "-v/2"}, name="bounce")
+    ball = Hybrid({"flight": {"x": "v", "v": "-2"}}, [bounce])
+    keys = {"kind": "poincare", "system": ball, "section": "bounce", "duration": 2.6, "dt": 0.5}
+
+    taming.run_study(keys | {"starts": [1, 0]}, tmp_path / "s", folder=tmp_path)
+
+    study = taming.open_store(tmp_path / "s").study()
+    assert_allclose(study.select("crossings", "t", "v").pandas(), [[1, 1], [2, 0.5], [2.5, 0.25]])
+    t, x = study.select("samples", "t", "x", t=(1, 2)).numpy().values()
+    assert_allclose(x, (t - 1) * (2 - t))
 
 
 class Sheared(taming.Flow):

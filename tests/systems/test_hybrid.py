@@ -298,3 +298,8 @@ def test_what_a_hybrid_system_cannot_do_is_refused():
         Hybrid(FLIGHT, [Transition(None, "flight", "x < sin(t)")], parameters=VALUES, period=1)
     with pytest.raises(InputError, match="no value and no direction"):
         taming.poincare(BALL, [1, 0], 1, "bounce", direction="down")
+
+
+def test_the_analyses_of_smooth_flows_refuse_a_hybrid_system():
+    with pytest.raises(InputError, match="takes a smooth flow"):
+        taming.equilibria(BALL, [(-1, 1), (-1, 1)])

@@ -1,10 +1,14 @@
 """Scenes of hybrid systems."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 
+import taming
 from taming import InputError
+from taming.studies.keys.traced import from_data, to_data
 
 NO_FILM = 'picture.animation="none"'
 BALL = """
@@ -91,3 +95,21 @@ def test_a_stiff_method_in_a_scene(run, table):
     system = 'system.equations = { x = "1e9*(cos(t) - x)" }'
     run("\n".join(['kind = "trajectory"', "duration = 1.0", 'method = "bdf"', system]))
     assert table("trajectory").x.iloc[-1] == pytest.approx(np.cos(1))
+
+
+@pytest.mark.parametrize("name", ["compass_gait", "spring_mass_walker"])
+def test_a_store_keeps_a_hybrid_system_that_was_built_in_python(name):
+    system = getattr(taming, name)()
+    section = system.transitions[0]
+    start = [-0.54, -1.09, 0.715] if name == "compass_gait" else [0.97, 0]
+    kept, step = (
+        from_data(json.loads(json.dumps(to_data(x))), system.parameters)
+        for x in (system, system.return_map(section))
+    )
+    ours, theirs = (
+        taming.integrate(x, x.state_after(section, start), [2]).columns() for x in (kept, system)
+    )
+    np.testing.assert_equal(ours, theirs)
+    assert type(kept) is type(system) and kept.state().shape == system.state().shape
+    images = [taming.iterate(x, start).final for x in (step, system.return_map(section))]
+    np.testing.assert_array_equal(*images)

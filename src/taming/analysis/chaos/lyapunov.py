@@ -193,7 +193,7 @@ def _forgets_delay(phase: Phase, following: Jump | Phase | None) -> bool:
         return False
     formulas: list[Any] = [phase.rate, phase.until.function]
     formulas += [following.function] if isinstance(following, Jump) else []
-    formulas += [f for x in getattr(phase, "switches", ()) for f in (x.reset, x.guard.function)]
+    formulas += [f for x in phase.switches for f in (x.reset, x.guard.function)]
     return not any(formula.timed for formula in formulas)
 
 

@@ -13,14 +13,17 @@ import numpy as np
 
 from taming.algebra.graph import APPLY, Node, Op, Term
 from taming.errors import InputError
+from taming.systems.builders.biped import Walker
+from taming.systems.builders.hybrid import Hybrid
 from taming.systems.builders.mechanics import MechanicalFlow, Names
 from taming.systems.formula import Formula, Parameters
-from taming.systems.system import Event, Flow, Jump, Map, Phase, System
+from taming.systems.system import Event, Flow, Guard, Jump, Map, Phase, Switch, System
 
 FORMAT = 1
 
-_CLASSES = (MechanicalFlow, Flow, Map)
-_RECORDS = {kind.__name__: kind for kind in (Event, Jump, Phase, Names)}
+_CLASSES = (MechanicalFlow, Hybrid, Flow, Map)
+_HYBRIDS = {"hybrid": Hybrid, "walker": Walker}
+_RECORDS = {kind.__name__: kind for kind in (Event, Guard, Switch, Jump, Phase, Names)}
 _ARITY = {op: len(inspect.signature(function).parameters) for op, function in APPLY.items()}
 
 
@@ -32,6 +35,9 @@ def to_data(system: System) -> dict[str, Any]:
         names = Names(system.coordinates, *map(system.labels, ("qd", "momenta")), system.angles)  # type: ignore[call-arg]
         kind, parts = "mechanism", {"names": names, "form": system.form}
         parts |= {"embedding": system.embedding, "bars": system.bars}
+    elif isinstance(system, Hybrid):
+        kind = "walker" if isinstance(system, Walker) else "hybrid"
+        parts |= {name: getattr(system, name) for name in Hybrid.PARTS}
     elif isinstance(system, Flow):
         kind = "flow"
     else:
@@ -83,6 +89,9 @@ def _built(parts: dict[str, Any], parameters: Mapping[str, float]) -> Flow | Map
         bars = parts.pop("bars")
         system = MechanicalFlow(parameters=parameters, **parts)
         system.bars = bars
+    elif kind in _HYBRIDS:
+        own = {name: parts.pop(name) for name in Hybrid.PARTS}
+        system = _HYBRIDS[kind].restored(Flow(parameters=parameters, **parts), own)
     else:
         system = {"flow": Flow}[kind](parameters=parameters, **parts)
     system.positive = positive

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -94,6 +94,9 @@ class Hybrid(Flow):
         entries: By transition, the states of its return map, and the whole state as their formula.
     """
 
+    PARTS = ("modes", "switches", "stops", "entries", "column_names", "bars")
+    """The attributes that a hybrid system has beside those of its flow."""
+
     bars: Sequence[tuple[int, int]] | None = None
 
     def __init__(
@@ -132,6 +135,14 @@ class Hybrid(Flow):
             self.period = Formula(function_of(period, ()), 0, list(self.parameters))
             self.check_period(self.period, self.parameters)
 
+    @classmethod
+    def restored(cls, flow: Flow, parts: Mapping[str, Any]) -> Self:
+        """Return the system that a store has kept, as its flow and its `PARTS`."""
+        system = cls.__new__(cls)
+        vars(system).update(vars(flow), **parts)
+        system._continuous = list(flow.states[: -1 if len(system.modes) > 1 else None])
+        return system
+
     @property
     def transitions(self) -> tuple[str, ...]:
         """The names of the transitions after which a run goes on."""
@@ -156,7 +167,7 @@ class Hybrid(Flow):
         shape = self.observables[observable].shape
         if observable == "positions" and len(shape) == 2:
             return [f"position_{i}_{axis}" for i in range(shape[0]) for axis in "xyz"[: shape[1]]]
-        return self.column_names.get(observable) or super().labels(observable)
+        return list(self.column_names.get(observable) or super().labels(observable))
 
     def crossing(self, name: str, value: float = 0.0, direction: int = 1) -> Event:
         """Return the event at which a quantity passes `value`, or the transition `name` is taken.

@@ -15,6 +15,11 @@ from taming.systems.system import Flow, require_system
 
 def require_autonomous(flow: Flow, caller: str) -> None:
     require_system(flow, Flow, caller)
+    if flow.switches or flow.stops:
+        raise InputError(
+            f"{caller} takes a smooth flow. The cycles of a hybrid system are the fixed_points of "
+            "its return_map, and its equilibria are those of its modes."
+        )
     if flow.rate.timed:
         raise InputError(
             f"{caller} takes a flow that does not depend on time. The periodic orbits of a driven "
