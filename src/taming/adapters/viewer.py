@@ -7,7 +7,6 @@ from typing import Any
 
 from scipy.spatial.transform import Rotation
 
-from taming.control.report.replay import ground, link_poses, upright
 from taming.dynamics.compiled import Dynamics
 from taming.errors import import_extra
 from taming.model.joint import units
@@ -15,6 +14,7 @@ from taming.model.joint_values import JointRanges
 from taming.model.link import Link
 from taming.model.visuals import size_of
 from taming.plotting.meshes import robot_meshes
+from taming.plotting.poses import ground, link_poses, upright
 
 HOST = "127.0.0.1"  # Viser has no password, so it is never offered to other machines.
 _MOST_FACES = 200_000

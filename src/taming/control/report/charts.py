@@ -1,37 +1,55 @@
-"""The data of a run's charts, which the HTML report and the picture both draw."""
+"""The data of a run's charts, which the HTML report, the viewer and the pictures all show."""
 
-from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from taming.control.loop.record import RunRecord
-from taming.model.joint import units
-from taming.plotting.palette import COLORS, INK
+from taming.model.joint import format_position, units
+from taming.plotting.palette import COLORS
 from taming.support.arguments import Array
 
 _BUCKETS = 250
+# The least heights of the axes, in ° or mm and in N m or N, so that rounding is not drawn as motion.
+_FINEST_POSITION, _FINEST_ERROR, _FINEST_TORQUE = 1.0, 2e-4, 0.02
 
 
-class ChartLine(NamedTuple):
-    t: Array
+class Curve(NamedTuple):
+    """A value for each sample of the run of this index."""
+
+    run: int
     y: Array
-    color: str
-    style: Literal["solid", "goal", "measured", "limit"] = "solid"
+    style: Literal["solid", "goal", "measured"] = "solid"
 
 
 class Panel(NamedTuple):
-    """`finest` is the least height of the axis, so that rounding is not drawn as motion."""
+    """One chart. `finest` is the least height of its axis, and `limits` are levels to mark."""
 
-    title: str
-    curves: list[ChartLine]
+    kind: Literal["position", "error", "torque"]
+    quantity: str
+    unit: str
+    curves: list[Curve]
     finest: float
+    limits: Sequence[float] = ()
+
+    @property
+    def title(self) -> str:
+        return f"{self.quantity} [{self.unit}]"
 
     def bounds(self) -> tuple[float, float]:
-        values = np.concatenate([line.y for line in self.curves])
+        values = np.concatenate([*(curve.y for curve in self.curves), self.limits])
         low, high = float(values.min()), float(values.max())
         margin = max(0.06 * (high - low), (self.finest - (high - low)) / 2, 1e-9 * abs(high))
         return low - margin, high + margin
+
+
+class ChartRow(NamedTuple):
+    """The charts of a joint or of the tool. If all are flat, `held` says so in words."""
+
+    name: str
+    panels: list[Panel]
+    held: str = ""
 
 
 def color(index: int) -> str:
@@ -39,49 +57,80 @@ def color(index: int) -> str:
 
 
 def labels(runs: Sequence[RunRecord]) -> list[str]:
-    return [f"{run.controller} in {run.simulator}" for run in runs]
+    """Return a name for each run. Runs that would share one are numbered."""
+    names = [f"{run.controller} in {run.simulator}" for run in runs]
+    return [f"{x} (run {k})" if names.count(x) > 1 else x for k, x in enumerate(names, start=1)]
 
 
-def joint_panels(runs: Sequence[RunRecord], i: int) -> list[Panel]:
+def chart_rows(runs: Sequence[RunRecord]) -> list[ChartRow]:
+    """Return the tool's row, if the runs have a tool, and a row for each joint."""
+    tool = tool_row(runs)
+    joints = [joint_row(runs, i) for i in range(len(runs[0].robot.joint_names))]
+    return [tool, *joints] if tool else joints
+
+
+def joint_row(runs: Sequence[RunRecord], i: int) -> ChartRow:
     """Return joint i's position, its error and its torque."""
-    first, unit = runs[0], units(runs[0].robot.tree.independent[i])
-    positions, errors, torques = [], [], list[ChartLine]()
+    joint = runs[0].robot.tree.independent[i]
+    unit = units(joint)
+    positions, errors, torques, limits = [], [], [], set()
     for k, run in enumerate(runs):
-        goal = run.q[0] if run.goal is None else run.goal
-        positions.append(chart_line(run.t, unit.scale * run.q[:, i], color(k)))
-        errors.append(chart_line(run.t, unit.scale * (run.q[:, i] - goal[..., i]), color(k)))
-        torques += _torques(run, i, color(k))
-    if (longest := max(runs, key=lambda run: run.t[-1])).goal is not None:
-        positions.append(
-            chart_line(longest.t, unit.scale * longest.goal[:, i], INK)._replace(style="goal")
-        )
-    return [
-        Panel(f"position [{unit.position}]", positions, 1.0),
-        Panel(f"{'drift' if first.goal is None else 'error'} [{unit.position}]", errors, 2e-4),
-        Panel(f"{'torque' if unit.effort == 'N m' else 'force'} [{unit.effort}]", torques, 0.02),
+        q, tau = run.q[:, i], run.tau[:, i]
+        goal = q[0] if run.goal is None else run.goal[:, i]
+        positions.append(Curve(k, _drawable(q, unit.scale)))
+        if run.goal is not None:
+            positions.append(Curve(k, _drawable(goal, unit.scale), "goal"))
+        errors.append(Curve(k, _drawable(q - goal, unit.scale)))
+        if run.measured is not None:
+            torques.append(Curve(k, _drawable(run.measured[:, i]), "measured"))
+        torques.append(Curve(k, _drawable(tau)))
+        limit = float(run.torque_limits[i])
+        limits |= {side * limit for side in (-1, 1) if (side * tau).max() > 0.8 * limit}
+    error = "error" if has_goal(runs) else "drift"
+    effort = "torque" if joint.turns else "force"
+    panels = [
+        Panel("position", "position", unit.position, positions, _FINEST_POSITION),
+        Panel("error", error, unit.position, errors, _FINEST_ERROR),
+        Panel("torque", effort, unit.effort, torques, _FINEST_TORQUE, sorted(limits)),
     ]
+    return ChartRow(joint.name, panels, _held(runs, i))
 
 
-def tool_panel(runs: Sequence[RunRecord]) -> Panel | None:
-    errors = enumerate(run.tool_error for run in runs)
-    curves = [chart_line(runs[k].t, 1000 * y, color(k)) for k, y in errors if y is not None]
-    return Panel("distance from its goal [mm]", curves, 2e-4) if curves else None
+def tool_row(runs: Sequence[RunRecord]) -> ChartRow | None:
+    watched = [(k, run) for k, run in enumerate(runs) if run.tool_error is not None]
+    if not watched:
+        return None
+    curves = [Curve(k, _drawable(run.tool_error, 1000)) for k, run in watched]
+    panel = Panel("error", "error", "mm", curves, _FINEST_ERROR)
+    largest = 1000 * np.max([run.figures.tool_error for _, run in watched])
+    held = largest < _FINEST_ERROR and all(_held(runs, i) for i in range(runs[0].tau.shape[1]))
+    return ChartRow(str(watched[0][1].tool), [panel], f"held, within {largest:.2g} mm" * bool(held))
 
 
-def _torques(run: RunRecord, i: int, tint: str) -> Iterator[ChartLine]:
-    if run.measured is not None:
-        yield chart_line(run.t, run.measured[:, i], tint)._replace(style="measured")
-    yield chart_line(run.t, run.tau[:, i], tint)
-    for side in (-1, 1):
-        if (side * run.tau[:, i]).max() > 0.8 * run.torque_limits[i]:
-            yield ChartLine(run.t[[0, -1]], np.full(2, side * run.torque_limits[i]), INK, "limit")
+def has_goal(runs: Sequence[RunRecord]) -> bool:
+    return any(run.goal is not None for run in runs)
 
 
-def chart_line(t: Array, y: Array, tint: str) -> ChartLine:
-    """Keep the ends, and the lowest and the highest sample of each stretch, so no spike is lost."""
-    y = np.nan_to_num(y).clip(-1e30, 1e30)
-    width = -(-len(y) // _BUCKETS)
+def extreme_rows(y: Array, buckets: int = _BUCKETS) -> Any:
+    """Return the ends, and the lowest and highest sample of each stretch, so no spike is lost."""
+    width = -(-len(y) // buckets)
     stretches = np.pad(y, (0, -len(y) % width), mode="edge").reshape(-1, width)
     extremes = np.array([stretches.argmin(axis=1), stretches.argmax(axis=1)])
-    rows = np.unique([0, *(extremes + width * np.arange(len(stretches))).flat, len(y) - 1])
-    return ChartLine(t[rows], y[rows], tint)
+    return np.unique([0, *(extremes + width * np.arange(len(stretches))).flat, len(y) - 1])
+
+
+def _held(runs: Sequence[RunRecord], i: int) -> str:
+    """Say that joint i was held, if in every run it stood at its goal under a steady torque."""
+    joint = runs[0].robot.tree.independent[i]
+    largest = np.max([(run.figures.drift[i], run.figures.error[i]) for run in runs])
+    still = largest * units(joint).scale < _FINEST_ERROR
+    steady = all(
+        run.status == "completed" and np.ptp(run.tau[:, i]) < _FINEST_TORQUE for run in runs
+    )
+    if not (still and steady):
+        return ""
+    return f"held, within {format_position(joint, largest, '.2g')}" if largest else "held exactly"
+
+
+def _drawable(y: Any, scale: float = 1.0) -> Array:
+    return np.asarray(scale * np.nan_to_num(y).clip(-1e27, 1e27))

@@ -29,12 +29,15 @@ def write_picture(path: Path, runs: Sequence[RunRecord], title: str) -> None:
         title += f" (the {len(shown)} joints with the largest errors)"
     size = (11.0, 1.3 + 1.45 * len(shown))
     with figure(None, len(shown), 3, size=size, sharex=True, squeeze=False) as (fig, axes):
-        styles = set()
+        styles = set[str]()
         for i, row in zip(shown, axes, strict=True):
-            for panel, ax in zip(charts.joint_panels(runs, i), row, strict=True):
-                draw_panel(ax, panel)
+            name, panels, held = charts.joint_row(runs, i)
+            for panel, ax in zip(panels, row, strict=True):
+                draw_panel(ax, panel, runs)
                 styles |= {curve.style for curve in panel.curves}
-            row[0].set_title(literal(names[i]), loc="left", fontweight="bold", fontsize=10)
+                styles |= {"limit"} if panel.limits else set()
+            row[0].set_title(literal(name), loc="left", fontweight="bold", fontsize=10)
+            row[1].set_title(held, loc="left", fontsize=10)
         for ax in axes[-1]:
             ax.set(xlabel="t [s]", xlim=(0, max(run.t[-1] for run in runs) or 1))
         fig.suptitle(literal(title))
@@ -43,15 +46,21 @@ def write_picture(path: Path, runs: Sequence[RunRecord], title: str) -> None:
         fig.savefig(path, dpi=130)
 
 
-def draw_panel(ax: Any, panel: charts.Panel) -> None:
-    for curve in panel.curves:
-        ax.plot(curve.t, curve.y, color=curve.color, **_STYLES[curve.style])
+def draw_panel(ax: Any, panel: charts.Panel, runs: Sequence[RunRecord]) -> None:
+    """Draw a chart. Of the goals, only the longest run's is drawn."""
+    goals = [curve for curve in panel.curves if curve.style == "goal"]
+    longest = sorted(goals, key=lambda curve: runs[curve.run].t[-1])[-1:]
+    for run, y, style in [*(x for x in panel.curves if x.style != "goal"), *longest]:
+        rows, color = charts.extreme_rows(y), INK if style == "goal" else charts.color(run)
+        ax.plot(runs[run].t[rows], y[rows], color=color, **_STYLES[style])
+    for limit in panel.limits:
+        ax.axhline(limit, color=INK, **_STYLES["limit"])
     ax.set(ylabel=panel.title, ylim=panel.bounds())
     ax.ticklabel_format(axis="y", useOffset=False)
     ax.grid(True)
 
 
-def _legend(runs: Sequence[RunRecord], styles: set[Any]) -> tuple[list[Line2D], list[str]]:
+def _legend(runs: Sequence[RunRecord], styles: set[str]) -> tuple[list[Line2D], list[str]]:
     keys = [(label, charts.color(k), "solid") for k, label in enumerate(charts.labels(runs))]
     others = {"goal": "goal", "measured": "measured torque", "limit": "torque limit"}
     keys += [(label, INK, style) for style, label in others.items() if style in styles]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from taming.control.loop.record import RunRecord
+from taming.control.report.verdict import Verdict
 from taming.control.trajectories import sizing
 from taming.model.joint import format_position, units
 from taming.support.outcome import TextTable
@@ -43,21 +44,27 @@ def each_second(run: RunRecord) -> TextTable:
 
 
 def overview(runs: Sequence[RunRecord]) -> list[TextTable]:
-    """Return a report's tables."""
-    return [*([comparison(runs)] if len(runs) > 1 else []), *map(each_joint, runs)]
+    """Return the tables that go under a report's charts."""
+    return [each_joint(run) for run in runs]
 
 
 def each_joint(run: RunRecord) -> TextTable:
-    header = ["joint", "largest drift", "largest error", "final error"]
-    header += ["peak torque asked", "RMS torque", "limit", "saturated"]
+    """Return each joint's errors if the run has a goal, or else its drift, and its torques."""
     figures, rows = run.figures, []
+    distances = {"largest error": figures.error, "final error": figures.final_error}
+    if run.goal is None:
+        distances = {"largest drift": figures.drift, "final drift": figures.final_error}
     for i, joint in enumerate(run.robot.tree.independent):
-        distances = (figures.drift[i], figures.error[i], figures.final_error[i])
         torques = (figures.peak_torque[i], figures.rms_torque[i], run.torque_limits[i])
-        efforts = [f"{x:.3f} {units(joint).effort}" if x < math.inf else "none" for x in torques]
-        lengths = [format_position(joint, x) for x in distances]
+        efforts = [_effort(x, units(joint).effort) for x in torques]
+        lengths = [format_position(joint, x[i]) for x in distances.values()]
         rows.append([joint.name, *lengths, *efforts, f"{figures.saturated[i]:.4g} s"])
+    header = ["joint", *distances, "peak torque asked", "RMS torque", "limit", "saturated"]
     return TextTable(_title(run), header, rows, text_columns=1)
+
+
+def _effort(value: float, unit: str) -> str:
+    return f"{value:{'.3f' if value < 1e7 else '.3g'}} {unit}" if value < math.inf else "none"
 
 
 def motor_sizing(profile: sizing.TorqueProfile) -> TextTable:
@@ -65,18 +72,43 @@ def motor_sizing(profile: sizing.TorqueProfile) -> TextTable:
     return TextTable(title, profile.header, profile.rows(), text_columns=1)
 
 
-def comparison(runs: Sequence[RunRecord]) -> TextTable:
-    """Return a row for each run, with the figures that they all have."""
-    titles = {"max_drift_deg": "drift [°]", "max_drift_mm": "drift [mm]"}
-    if runs[0].goal is not None:
-        titles = {"max_error_deg": "error [°]", "max_error_mm": "error [mm]"}
-    titles |= {"max_tool_error_mm": "tool error [mm]", "saturated_s": "saturated [s]"}
-    summaries = [run.summary() for run in runs]
-    keys = [key for key in titles if key in summaries[0]]
-    words = ("controller", "simulator", "status")
-    rows = [[*(s[word] for word in words), *(f"{s[key]:.4g}" for key in keys)] for s in summaries]
-    header = [*words, *(titles[key] for key in keys)]
-    return TextTable("The runs compared, at their worst", header, rows, text_columns=3)
+def comparison(runs: Sequence[RunRecord], verdicts: Sequence[Verdict] = ()) -> TextTable:
+    """Rank the runs by their largest error: the tool's if all have one, or else any joint's.
+
+    A run that did not complete comes last, and has no rank. Runs that agree to the four digits
+    that are shown share a rank.
+    """
+    error = "error" if any(run.goal is not None for run in runs) else "drift"
+    by_tool = all(run.tool_error is not None for run in runs)
+    largest = [run.figures.tool_error if by_tool else run.figures.error.max() for run in runs]
+    shown = [float(f"{1000 * x if by_tool else math.degrees(x):.4g}") for x in largest]
+    scores = [
+        x if run.status == "completed" else math.inf for run, x in zip(runs, shown, strict=True)
+    ]
+    figures = [_worst_figures(run, error, by_tool) for run in runs]
+    rows = []
+    for k in sorted(range(len(runs)), key=scores.__getitem__):
+        run, rank = runs[k], str(1 + sum(score < scores[k] for score in scores))
+        words = [rank if run.status == "completed" else "–", run.controller, run.simulator]
+        words += [run.status, *([verdicts[k].word] if verdicts else [])]
+        rows.append([*words, *(f"{x:.4g}" for x in figures[k].values())])
+    header = ["rank", "controller", "simulator", "status", *(["verdict"] if verdicts else [])]
+    title = f"The runs, ranked by their largest {'tool error' if by_tool else error}"
+    title += ". Each figure is that of the worst joint"
+    return TextTable(title, [*header, *figures[0]], rows, text_columns=len(header))
+
+
+def _worst_figures(run: RunRecord, error: str, with_tool: bool) -> dict[str, float]:
+    """Return the largest figures by their headings. Sliding joints have columns of their own."""
+    figures, joints = run.figures, run.robot.tree.independent
+    worst = {"tool error [mm]": 1000 * figures.tool_error} if with_tool else {}
+    for unit in dict.fromkeys(map(units, joints)):
+        alike = np.array([units(joint) == unit for joint in joints])
+        effort = f"{'torque' if unit.position == '°' else 'force'} [{unit.effort}]"
+        worst[f"{error} [{unit.position}]"] = unit.scale * figures.error[alike].max()
+        worst[f"peak {effort}"] = figures.peak_torque[alike].max()
+        worst[f"RMS {effort}"] = figures.rms_torque[alike].max()
+    return worst | {"saturated [s]": figures.saturated.max()}
 
 
 def joint_figures(run: RunRecord) -> dict[str, Any]:

@@ -40,6 +40,11 @@ class Verdict(NamedTuple):
     headline: str
     details: list[str]
 
+    @property
+    def word(self) -> str:
+        """PASS or FAIL; or DONE, for a run that completed with no bound to meet."""
+        return self.headline.partition(":")[0]
+
 
 def judge(run: RunRecord, expect: Expect) -> Verdict:
     """Return the verdict. A run passes if it completed and met every bound."""
@@ -57,10 +62,11 @@ def judge(run: RunRecord, expect: Expect) -> Verdict:
 
 def _lines(run: RunRecord, expect: Expect) -> Iterator[_Line]:
     figures = run.figures
+    drift = "Largest drift" if run.goal is None else "Largest distance from the start"
     if expect.min_drift_deg is not None:
-        yield _joints(run, "Largest drift", figures.drift, expect.min_drift_deg, least=True)
+        yield _joints(run, drift, figures.drift, expect.min_drift_deg, least=True)
     if expect.max_drift_deg is not None or (run.goal is None and expect.min_drift_deg is None):
-        yield _joints(run, "Largest drift", figures.drift, expect.max_drift_deg)
+        yield _joints(run, drift, figures.drift, expect.max_drift_deg)
     if run.goal is not None or expect.max_error_deg is not None:
         yield _joints(run, "Largest error", figures.error, expect.max_error_deg)
     if run.goal is not None or expect.final_error_deg is not None:

@@ -1,0 +1,191 @@
+"use strict";
+// The 3D view, drawn by plotly. It takes link poses, static shapes, arrows and paths, and knows no joints.
+
+const IDENTITY = [1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0];
+const FIELD_OF_VIEW = Math.PI / 4; // plotly's, from the top of the view to its bottom.
+const MOST_PATH_POINTS = 1500;
+
+// Returns the sum of some vectors, each given as [weight, vector].
+const combine = (...terms) => [0, 1, 2].map((i) => terms.reduce((sum, [weight, v]) => sum + weight * v[i], 0));
+const pointAt = (array, i) => [array[3 * i], array[3 * i + 1], array[3 * i + 2]];
+
+// Returns the poses and the arrows of one frame of a motion.
+function frameOf({ links, rotations, origins, arrowCount, arrows }, frame) {
+  const poses = [];
+  for (let row = 3 * links * frame; row < 3 * links * (frame + 1); row++) {
+    poses.push(...pointAt(rotations, row).map((x) => x / 32767), origins[row]);
+  }
+  const ends = (i) => [0, 1].map((end) => pointAt(arrows, 2 * (arrowCount * frame + i) + end));
+  return { poses, arrows: Array.from({ length: arrowCount }, (_, i) => ends(i)).filter(([[x]]) => !Number.isNaN(x)) };
+}
+
+// Returns a track as a path up to a frame. Of a long one, that is the latest stretch.
+function pathOf({ points, color, planned }, frame) {
+  const count = points.length / 3, step = count > 4 * MOST_PATH_POINTS ? 1 : Math.ceil(count / MOST_PATH_POINTS);
+  const first = Math.max(0, frame - step * MOST_PATH_POINTS), path = [];
+  const last = planned ? Math.min(count - 1, frame + step * MOST_PATH_POINTS) : frame;
+  for (let i = first; i < last; i += step) path.push(pointAt(points, i));
+  return { points: [...path, pointAt(points, last)], color, planned };
+}
+
+// Returns a trace of several lines, each of which is a list of points.
+function linesTrace(lines, line) {
+  const [x, y, z] = [0, 1, 2].map((i) => lines.flatMap((points) => [...points.map((point) => point[i]), null]));
+  return { type: "scatter3d", mode: "lines", x, y, z, line };
+}
+
+// Returns a trace of the parts that share a colour. `poses` has 12 numbers for each link.
+function meshTrace({ color, parts, corners: [i, j, k] }, poses) {
+  const x = [], y = [], z = [];
+  for (const { link, vertices: v } of parts) {
+    const X = link === null ? IDENTITY : poses.slice(12 * link, 12 * link + 12);
+    for (let n = 0; n < v.length; n += 3) {
+      x.push(X[0] * v[n] + X[1] * v[n + 1] + X[2] * v[n + 2] + X[3]);
+      y.push(X[4] * v[n] + X[5] * v[n + 1] + X[6] * v[n + 2] + X[7]);
+      z.push(X[8] * v[n] + X[9] * v[n + 1] + X[10] * v[n + 2] + X[11]);
+    }
+  }
+  const lighting = { ambient: 0.5, diffuse: 0.6, specular: 0.05, facenormalsepsilon: 0, vertexnormalsepsilon: 0 };
+  return { type: "mesh3d", x, y, z, i, j, k, color, flatshading: true, lighting };
+}
+
+function meshesByColor(parts) {
+  return [...new Set(parts.map((part) => part.color))].map((color) => {
+    const mesh = { color, parts: parts.filter((part) => part.color === color), corners: [[], [], []] };
+    let offset = 0;
+    for (const { vertices, faces } of mesh.parts) {
+      faces.forEach((vertex, n) => mesh.corners[n % 3].push(offset + vertex));
+      offset += vertices.length / 3;
+    }
+    return mesh;
+  });
+}
+
+// A camera that circles the point `target`. plotly's own neither zooms to the pointer nor leaves the wheel alone.
+class Camera {
+  constructor(stage) {
+    this.stage = stage;
+    this.reset();
+  }
+
+  reset() {
+    const { center, radius, elevation } = this.stage;
+    Object.assign(this, { target: center, distance: (1.02 * radius) / Math.sin(FIELD_OF_VIEW / 2), azimuth: 0, elevation });
+  }
+
+  // Returns the directions to the right, up, and back towards the eye.
+  axes() {
+    const [x, y, z] = this.stage.axes, { cos, sin } = Math;
+    const ahead = combine([-sin(this.azimuth), x], [cos(this.azimuth), y]);
+    return [
+      combine([cos(this.azimuth), x], [sin(this.azimuth), y]),
+      combine([sin(this.elevation), ahead], [cos(this.elevation), z]),
+      combine([-cos(this.elevation), ahead], [sin(this.elevation), z]),
+    ];
+  }
+
+  // The arguments of these three are to the right and down, in heights of the view.
+  turn(dx, dy) {
+    this.azimuth -= 3 * dx;
+    this.elevation = Math.max(-Math.PI / 2, Math.min(Math.PI / 2, this.elevation + 3 * dy));
+  }
+
+  pan(dx, dy) {
+    const [right, up] = this.axes(), height = 2 * this.distance * Math.tan(FIELD_OF_VIEW / 2);
+    this.target = combine([1, this.target], [-dx * height, right], [dy * height, up]);
+  }
+
+  zoom(factor, x, y) {
+    const distance = Math.max(0.1, Math.min(20, (factor * this.distance) / this.stage.radius)) * this.stage.radius;
+    this.pan(-x, -y);
+    this.distance = distance;
+    this.pan(x, y);
+  }
+
+  // Returns plotly's camera, whose unit is the side of the box that is centred on the stage.
+  layout(side) {
+    const [, up, back] = this.axes(), named = ([x, y, z]) => ({ x, y, z });
+    const center = combine([1 / side, this.target], [-1 / side, this.stage.center]);
+    return { center: named(center), eye: named(combine([1, center], [this.distance / side, back])), up: named(up) };
+  }
+}
+
+class StageView {
+  constructor(container, stage) {
+    this.stage = stage;
+    this.camera = new Camera(stage);
+    this.meshes = meshesByColor(stage.parts);
+    this.side = 8 * stage.radius; // plotly draws nothing outside its box.
+    const lines = Array.from({ length: stage.floor.length / 6 }, (_, i) => [0, 1].map((end) => pointAt(stage.floor, 2 * i + end)));
+    this.floor = linesTrace(lines, { color: "#cfd4da", width: 1.5 });
+
+    container.classList.add("stage");
+    this.plot = container.appendChild(document.createElement("div"));
+    const handle = container.appendChild(document.createElement("div"));
+    handle.className = "handle";
+    handle.textContent = "Drag: turn · Shift-drag: pan · Ctrl-scroll: zoom · Double-click: reset";
+    this.listen(handle);
+  }
+
+  // Draws a frame: { poses, arrows, paths }. Of several that arrive before the next paint, only the last is drawn.
+  show(frame) {
+    this.frame = frame;
+    this.pending ??= new Promise(requestAnimationFrame).then(() => {
+      this.pending = null;
+      return Plotly.react(this.plot, this.traces(this.frame), this.layout(), { displayModeBar: false, responsive: true });
+    });
+    return this.pending;
+  }
+
+  traces({ poses, arrows, paths }) {
+    const style = ({ color, planned }) => ({ color, width: planned ? 2 : 4, dash: planned ? "dash" : "solid" });
+    return [
+      ...this.meshes.map((mesh) => meshTrace(mesh, poses)),
+      this.floor,
+      linesTrace(arrows.flatMap((arrow) => this.arrowLines(arrow)), { color: this.stage.arrowColor, width: 7 }),
+      ...paths.map((path) => linesTrace([path.points], style(path))),
+    ].map((trace) => ({ ...trace, hoverinfo: "skip" }));
+  }
+
+  // Returns an arrow's shaft, and a head of barbs that shows from every side.
+  arrowLines([tail, head]) {
+    const shaft = combine([1, head], [-1, tail]), length = Math.hypot(...shaft), neck = combine([1, head], [-0.25, shaft]);
+    const barbs = this.stage.axes.flatMap((axis) => {
+      const along = axis.reduce((sum, x, i) => sum + x * shaft[i], 0) / length ** 2;
+      return [-0.1, 0.1].map((spread) => [head, combine([1, neck], [spread * length, axis], [-spread * length * along, shaft])]);
+    });
+    return [[tail, head], ...barbs];
+  }
+
+  layout() {
+    const [xaxis, yaxis, zaxis] = this.stage.center.map((x) => ({ visible: false, range: [x - this.side / 2, x + this.side / 2] }));
+    const camera = this.camera.layout(this.side), aspectratio = { x: 1, y: 1, z: 1 };
+    const scene = { xaxis, yaxis, zaxis, camera, aspectmode: "manual", aspectratio, dragmode: "orbit", hovermode: false };
+    return { scene, margin: { l: 0, r: 0, t: 0, b: 0 }, showlegend: false, paper_bgcolor: "#f6f8fa" };
+  }
+
+  listen(handle) {
+    const look = () => Plotly.relayout(this.plot, { "scene.camera": this.camera.layout(this.side) });
+    handle.onpointerdown = (event) => handle.setPointerCapture(event.pointerId);
+    handle.oncontextmenu = (event) => event.preventDefault();
+    handle.onpointermove = (event) => {
+      if (!handle.hasPointerCapture(event.pointerId)) return;
+      const move = event.buttons === 1 && !event.shiftKey ? "turn" : "pan";
+      this.camera[move](event.movementX / handle.clientHeight, event.movementY / handle.clientHeight);
+      look();
+    };
+    // A pinch on a touchpad arrives as Ctrl and the wheel. The wheel alone scrolls the page.
+    handle.addEventListener("wheel", (event) => {
+      if (!event.ctrlKey && !event.metaKey) return;
+      event.preventDefault();
+      const { clientWidth: width, clientHeight: height } = handle;
+      const factor = Math.exp(Math.max(-0.3, Math.min(0.3, event.deltaY / 100)));
+      this.camera.zoom(factor, (event.offsetX - width / 2) / height, (event.offsetY - height / 2) / height);
+      look();
+    }, { passive: false });
+    handle.ondblclick = () => {
+      this.camera.reset();
+      look();
+    };
+  }
+}

@@ -1,0 +1,115 @@
+"""What a 3D view draws: rigid shapes, their poses in each frame, arrows, paths and a camera.
+
+Nothing here knows of joints. All points and poses are in the world's frame.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from taming.plotting.meshes import MeshPart
+from taming.support.arguments import Array
+
+WORLD = ""
+"""The `link` of a part that stands still, and whose vertices are in the world's frame."""
+
+ELEVATION = 0.35  # [rad], of the camera at first.
+ARROW_COLOR = "#c4161c"
+
+
+class Track(NamedTuple):
+    """A point in each frame. A `planned` path is drawn whole, and any other up to the frame."""
+
+    points: Array
+    color: str
+    planned: bool = False
+
+
+class Motion(NamedTuple):
+    """What moves, frame by frame.
+
+    Attributes:
+        poses: (frames, links, 3, 4), the top three rows of the pose of each of the stage's links.
+        arrows: (frames, arrows, 2, 3), the tail and the head of each; NaN while it is hidden.
+        tracks: The paths.
+    """
+
+    poses: Array
+    arrows: Array
+    tracks: Sequence[Track] = ()
+
+
+class Stage(NamedTuple):
+    """The shapes, and the view of them.
+
+    Attributes:
+        links: The names of the frames that move. Each part is on one of them, or on `WORLD`.
+        center, radius: A ball that holds all that moves.
+        axes: Three rows: the directions to the right, away from the camera, and up.
+        floor: (lines, 2, 3), the ends of a grid's lines.
+    """
+
+    links: Sequence[str]
+    parts: Sequence[MeshPart]
+    center: Array
+    radius: float
+    axes: Array
+    floor: Array
+
+    def placed(self, poses: Array) -> list[MeshPart]:
+        """Return the parts in the world's frame, for one frame's (links, 3, 4) poses."""
+        X_WL = dict(zip(self.links, poses, strict=True)) | {WORLD: np.eye(4)}
+        return [part.moved(X_WL[part.link], WORLD) for part in self.parts]
+
+
+def set_stage(
+    links: Sequence[str],
+    parts: Sequence[MeshPart],
+    motions: Sequence[Motion],
+    R_WU: Array,
+    X_WG: Array,
+) -> Stage:
+    """Aim the camera at all that moves. Up is the z axis of R_WU, and the grid lies on X_WG."""
+    corners = np.concatenate([_corners(links, parts, motion.poses) for motion in motions])
+    ends = [motion.arrows.reshape(-1, 3) for motion in motions]
+    ends += [track.points for motion in motions for track in motion.tracks]
+    seen = np.concatenate([corners, *ends])
+    seen = seen[np.isfinite(seen).all(axis=1)]
+    center = (seen.min(axis=0) + seen.max(axis=0)) / 2
+    radius = float(np.linalg.norm(seen - center, axis=1).max())
+    axes = _view_axes(corners[np.isfinite(corners).all(axis=1)], R_WU, X_WG)
+    return Stage(links, parts, center, radius, axes, _floor(X_WG, center, radius))
+
+
+def _corners(links: Sequence[str], parts: Sequence[MeshPart], poses: Array) -> Array:
+    """Return each moving part's outermost vertices, in about a hundred of the frames."""
+    frames, points = np.linspace(0, len(poses) - 1, min(len(poses), 100), dtype=int), []
+    for part in (part for part in parts if part.link != WORLD):
+        X = poses[frames, links.index(part.link)]
+        outer = part.vertices[[*part.vertices.argmin(axis=0), *part.vertices.argmax(axis=0)]]
+        points.append((outer @ X[..., :3].mT + X[:, None, :, 3]).reshape(-1, 3))
+    return np.concatenate(points)
+
+
+def _view_axes(points: Array, R_WU: Array, X_WG: Array) -> Array:
+    """Return axes that put the widest side of the points nearly across the view."""
+    (xx, xy), (_, yy) = np.cov(R_WU.T[:2] @ points.T)
+    angle = math.atan2(2 * xy, xx - yy) / 2 + 0.5
+    x, y, _ = R_WU.T @ X_WG[:3, 2]
+    if math.hypot(x, y) > 0.5:  # Face the wall.
+        angle = math.atan2(x, -y) + 0.7
+    c, s = math.cos(angle), math.sin(angle)
+    return np.asarray(np.array([[c, s, 0], [-s, c, 0], [0, 0, 1]]) @ R_WU.T)
+
+
+def _floor(X_WG: Array, center: Array, radius: float) -> Array:
+    """Return the ends of a grid's lines, on the part of the ground that is nearest to `center`."""
+    R_WG, origin = X_WG[:3, :3], X_WG[:3, 3]
+    step = 10 ** math.floor(math.log10(radius / 2.5))
+    step *= max(digit for digit in (1, 2, 5) if digit * step <= radius / 2.5 * 1.001)
+    ticks = step * np.arange(-(count := math.ceil(radius / step)), count + 1.0)
+    lines = np.array([[(x, ticks[0], 0), (x, ticks[-1], 0)] for x in ticks])
+    middle = np.round((center - origin) @ R_WG / step) * step * (1, 1, 0)
+    return np.asarray((np.concatenate([lines, lines[..., (1, 0, 2)]]) + middle) @ R_WG.T + origin)
