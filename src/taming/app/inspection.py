@@ -1,10 +1,9 @@
-"""Describes a robot for `taming inspect` and `taming view`."""
+"""Describes a robot for `taming inspect`."""
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from taming.algebra.expressions import Value, to_text
-from taming.app.workflow import WorkflowFacade
 from taming.kinematics.dh.tables import dh_geometry
 from taming.model.dh_table import Convention, DHTable
 from taming.model.joint import Joint, JointType
@@ -17,8 +16,6 @@ _MOTIONS = {
     Convention.STANDARD: "Rz(theta) Tz(d) Tx(a) Rx(alpha) Ry(beta)",
     Convention.MODIFIED: "Tx(a) Rx(alpha) Ry(beta) Rz(theta) Tz(d)",
 }
-if TYPE_CHECKING:
-    from taming.adapters.viewer import Viewer
 
 
 def inspect(reading: LoadedRobot) -> Outcome:
@@ -89,11 +86,3 @@ def _dh(table: DHTable, robot: Robot) -> TextTable:
             cells[key] = q if cells[key] == "0" else f"{q} + {cells[key]}".replace("+ -", "- ")
         rows.append([name, parent, *cells.values()])
     return TextTable(title, ("row", "after", "alpha", "a", "d", "theta", "beta"), rows)
-
-
-def open_viewer(robot: Robot, port: int) -> "Viewer":
-    """Serve the robot on a local `port`, with a slider for each joint. Close it after use."""
-    from taming.adapters.viewer import Viewer
-
-    robot.require_numbers("view")
-    return Viewer(WorkflowFacade(robot).compile(), port)

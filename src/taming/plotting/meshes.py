@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from taming.algebra.lie import homogeneous
-from taming.model.link import Link, Shape, ShapeType
+from taming.model.link import Shape, ShapeType
 from taming.model.robot import Robot
 from taming.model.tree import BASE
 from taming.model.visuals import ROD_COLOR, size_of, stick_figure
@@ -34,14 +34,17 @@ class MeshPart(NamedTuple):
 
 
 class RobotMeshes(NamedTuple):
-    """The parts, each on the first link of a rigid body, and the mesh files that were not drawn."""
+    """The parts, and the mesh files that were not drawn."""
 
     parts: list[MeshPart]
     missing: list[str]
 
 
 def robot_meshes(robot: Robot, max_faces: float = math.inf) -> RobotMeshes:
-    """Draw each link's visuals, or else its collision shapes. A body with neither is a few rods."""
+    """Draw each link's visuals, or else its collision shapes. A body with neither is a few rods.
+
+    Each part is on the first link of its rigid body.
+    """
     parts: list[MeshPart] = []
     missing: list[str] = []
     for index, body in enumerate((robot.tree.base, *robot.tree.bodies), start=BASE):
@@ -49,26 +52,43 @@ def robot_meshes(robot: Robot, max_faces: float = math.inf) -> RobotMeshes:
         own = [
             part.moved(homogeneous(frames[link.name]), first)
             for link in body.links
-            for part in _link_parts(link, missing)
+            for part in _placed_parts(link.visuals, missing)
+            or _placed_parts(link.collisions, missing)
         ]
         parts += own or [
             part.moved(shape.origin.matrix(), first)
             for shape in stick_figure(robot, index)
             for part in _shape_parts(shape)
         ]
-    cell = size_of(robot) / 400
-    while sum(len(part.faces) for part in parts) > max_faces and cell < size_of(robot):
+    return _within(max_faces, size_of(robot), parts, missing)
+
+
+def collision_meshes(robot: Robot, max_faces: float = math.inf) -> RobotMeshes:
+    """Draw each link's collision shapes."""
+    missing: list[str] = []
+    parts = [
+        part._replace(link=link.name)
+        for link in robot.links
+        for part in _placed_parts(link.collisions, missing)
+    ]
+    return _within(max_faces, size_of(robot), parts, missing)
+
+
+def _within(
+    max_faces: float, size: float, parts: list[MeshPart], missing: list[str]
+) -> RobotMeshes:
+    """Coarsen the parts of a robot of this size until they have few enough faces."""
+    cell = size / 400
+    while sum(len(part.faces) for part in parts) > max_faces and cell < size:
         parts, cell = [_coarsened(part, cell) for part in parts], 1.3 * cell
     return RobotMeshes([part for part in parts if len(part.faces)], list(dict.fromkeys(missing)))
 
 
-def _link_parts(link: Link, missing: list[str]) -> list[MeshPart]:
-    for shapes in (link.visuals, link.collisions):
-        drawn = [(shape, _shape_parts(shape)) for shape in shapes]
-        missing += [shape.uri for shape, parts in drawn if shape.uri and not parts]
-        if parts := [p.moved(shape.origin.matrix(), "") for shape, each in drawn for p in each]:
-            return parts
-    return []
+def _placed_parts(shapes: Sequence[Shape], missing: list[str]) -> list[MeshPart]:
+    """Return the shapes in their link's frame, and add the files that fail to `missing`."""
+    drawn = [(shape, _shape_parts(shape)) for shape in shapes]
+    missing += [shape.uri for shape, parts in drawn if shape.uri and not parts]
+    return [part.moved(shape.origin.matrix(), "") for shape, parts in drawn for part in parts]
 
 
 def _shape_parts(shape: Shape) -> list[MeshPart]:

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from taming.plotting.stage import ARROW_COLOR, ELEVATION, WORLD, Motion, Stage
+from taming.support.files import replacing
 
 _LARGEST = 1e30  # A diverged run's numbers must still fit single precision.
 
@@ -45,11 +46,21 @@ def page(title: str, style: str, body: str, data: Any, scripts: Sequence[str]) -
     )
 
 
-def stage_scripts() -> list[str]:
-    """Return plotly.js, as the installed plotly package has it, and the 3D view that uses it."""
+def write(path: Path, html: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(html, encoding="utf-8", errors="replace")
+
+
+def plotly_script() -> str:
+    """Return plotly.js, as the installed plotly package has it."""
     from plotly.offline import get_plotlyjs
 
-    return [get_plotlyjs(), asset(__package__, "assets/stage.js")]
+    return str(get_plotlyjs())
+
+
+def stage_scripts() -> list[str]:
+    """Return the 3D view, and the library that draws it."""
+    return [plotly_script(), asset(__package__, "assets/stage.js")]
 
 
 def stage_data(stage: Stage) -> dict[str, Any]:
@@ -100,6 +111,6 @@ def show(html: str, height: int) -> None:
         sys.modules["IPython.display"].display({"text/html": frame}, raw=True)
         return
     path = Path(tempfile.mkdtemp(prefix="taming-"), "page.html")
-    path.write_text(html, encoding="utf-8", errors="replace")
+    write(path, html)
     if not webbrowser.open(path.as_uri()):
         print(f"No browser could be started. The page is {path}.", file=sys.stderr)

@@ -1,6 +1,7 @@
 """The data of a run's charts, which the HTML report, the viewer and the pictures all show."""
 
 from collections.abc import Sequence
+from decimal import ROUND_UP, Context
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from taming.plotting.palette import COLORS
 from taming.support.arguments import Array
 
 _BUCKETS = 250
-# The least heights of the axes, in ° or mm and in N m or N, so that rounding is not drawn as motion.
+# The axes' least heights, in ° or mm and in N m or N, so that rounding is not drawn as motion.
 _FINEST_POSITION, _FINEST_ERROR, _FINEST_TORQUE = 1.0, 2e-4, 0.02
 
 
@@ -104,7 +105,9 @@ def tool_row(runs: Sequence[RunRecord]) -> ChartRow | None:
     panel = Panel("error", "error", "mm", curves, _FINEST_ERROR)
     largest = 1000 * np.max([run.figures.tool_error for _, run in watched])
     held = largest < _FINEST_ERROR and all(_held(runs, i) for i in range(runs[0].tau.shape[1]))
-    return ChartRow(str(watched[0][1].tool), [panel], f"held, within {largest:.2g} mm" * bool(held))
+    return ChartRow(
+        str(watched[0][1].tool), [panel], f"held, within {_rounded_up(largest):g} mm" * bool(held)
+    )
 
 
 def has_goal(runs: Sequence[RunRecord]) -> bool:
@@ -123,13 +126,20 @@ def _held(runs: Sequence[RunRecord], i: int) -> str:
     """Say that joint i was held, if in every run it stood at its goal under a steady torque."""
     joint = runs[0].robot.tree.independent[i]
     largest = np.max([(run.figures.drift[i], run.figures.error[i]) for run in runs])
-    still = largest * units(joint).scale < _FINEST_ERROR
+    scale = units(joint).scale
+    still = largest * scale < _FINEST_ERROR
     steady = all(
         run.status == "completed" and np.ptp(run.tau[:, i]) < _FINEST_TORQUE for run in runs
     )
     if not (still and steady):
         return ""
-    return f"held, within {format_position(joint, largest, '.2g')}" if largest else "held exactly"
+    bound = format_position(joint, _rounded_up(largest * scale) / scale, "g")
+    return f"held, within {bound}" if largest else "held exactly"
+
+
+def _rounded_up(bound: float) -> float:
+    """Return a bound with one significant digit."""
+    return float(Context(prec=1, rounding=ROUND_UP).create_decimal(float(bound)))
 
 
 def _drawable(y: Any, scale: float = 1.0) -> Array:

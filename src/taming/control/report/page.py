@@ -16,7 +16,6 @@ from taming.control.report.replay import ending, replay
 from taming.control.report.tables import comparison
 from taming.control.report.verdict import Verdict
 from taming.plotting import pages
-from taming.support.files import replacing
 from taming.support.outcome import TextTable
 
 _MOST_FACES = 20_000
@@ -33,9 +32,7 @@ def write_report(
     description: str = "",
 ) -> None:
     """Write `report_page` to a file."""
-    html = report_page(runs, title, verdicts, tables, description)
-    with replacing(path) as draft:
-        draft.write_text(html, encoding="utf-8", errors="replace")
+    pages.write(path, report_page(runs, title, verdicts, tables, description))
 
 
 def report_page(
