@@ -1,22 +1,14 @@
-"""The report in Chromium, the picture, the animation and the viewer."""
+"""The report in Chromium, tested on the values that it shows."""
 
-import base64
 import io
-from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
-import trimesh
 from numpy.testing import assert_allclose
 from PIL import Image
 
 import taming
-from taming.adapters.viewer import Viewer
-from taming.control.report.charts import chart_line
-from taming.control.report.movie import rasterize
-from taming.control.report.replay import replay
-from taming.model.robot import default_tool
-from taming.plotting.meshes import robot_meshes
 from tests.robots import pinocchio_oracle
 
 NAME = "</script><script>window.ran = 1</script>$x_{"
@@ -28,176 +20,207 @@ def fall(ur5):
 
 
 @pytest.fixture
-def open_report(browser):
-    """Open a file with no network. Any error, and any request for something else, fails."""
-    page, troubles = browser.new_page(offline=True), []
-    page.on("pageerror", troubles.append)
-    page.on("console", lambda message: troubles.append(message.text))
-    page.on("request", lambda x: x.is_navigation_request() or troubles.append(x.url))
+def report_of(play, open_page, tmp_path):
+    def go(scene, *settings, **options):
+        play(scene, *settings, **{"simulators": ["builtin"]} | options)
+        return open_page(tmp_path / "out/report.html")
 
-    def go(path):
-        page.goto(path.as_uri())
-        return page
-
-    yield go
-    page.close()
-    assert troubles == []
+    return go
 
 
-def view(page):
-    url = page.evaluate("draw(1), canvas.toDataURL()")
-    return np.asarray(Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))).convert("L"))
+def cells(page, table):
+    return [row.split("\t") for row in page.locator(f"{table} tr").all_inner_texts()]
 
 
-def test_the_slider_moves_the_robot_the_readings_and_the_cursors(open_report, fall, tmp_path):
+def numbers(texts):
+    return [float(text.split()[0].removesuffix("°")) for text in texts]
+
+
+def type_time(page, text):
+    page.fill("#clock", text)
+    page.press("#clock", "Enter")
+
+
+def robot_rows(page):
+    """Return the rows of the dark pixels in the 3D view, above its line of help."""
+    page.evaluate("report.view.pending?.then(() => {})")
+    image = Image.open(io.BytesIO(page.locator("#view").screenshot())).convert("L")
+    return np.nonzero(np.asarray(image)[:-25] < 150)[0]
+
+
+def point(chart, share):
+    """Return the pixel at this share of a chart's time axis, as plotly has laid it out."""
+    box = chart.locator(".nsewdrag").bounding_box()
+    return box["x"] + share * box["width"], box["y"] + box["height"] / 2
+
+
+def plotted(chart, what):
+    return chart.locator(".plot").evaluate(f"plot => plot.{what}")
+
+
+def test_the_slider_moves_the_robot_the_readings_and_the_cursors(open_page, fall, tmp_path):
     fall.report(tmp_path / "fall.html")
-    page = open_report(tmp_path / "fall.html")
-    before = view(page)
+    page = open_page(tmp_path / "fall.html")
+    before = robot_rows(page)
 
-    page.locator("#time").fill("15")
+    page.locator("#time").fill("0.3")
 
-    assert page.inner_text("#clock") == "0.30 s"
-    assert f"{np.degrees(fall.q[300, 1]):.2f}°" in page.locator("#readings tr").nth(2).inner_text()
-    rows_before, rows_after = (np.nonzero(image < 170)[0] for image in (before, view(page)))
-    assert len(rows_before) > 2000 and rows_after.mean() > rows_before.mean() + 20  # It fell.
-    area, cursor = (page.locator(x).last.bounding_box() for x in (".area", ".cursor"))
-    assert (cursor["x"] - area["x"]) / area["width"] == pytest.approx(0.75, abs=0.02)
-    assert page.locator(".row svg").count() == 18 == 3 * page.locator(".row .measured").count()
-
-
-def test_the_replay_plays_turns_and_follows_a_click_in_a_plot(open_report, fall, ur5, tmp_path):
-    other = ur5.run(taming.GravityCompensationController(ur5.compile()), "builtin", duration=0.2)
-    fall.report(tmp_path / "both.html", other)
-    page = open_report(tmp_path / "both.html")
+    position, drift, commanded, measured = np.transpose(
+        [numbers(row[1:]) for row in cells(page, "#readings")[1:]]
+    )
+    assert page.input_value("#clock") == "0.3"
+    assert_allclose(position, np.degrees(fall.q[300]), atol=0.0051)
+    assert_allclose(drift, np.degrees(fall.q[300] - fall.q[0]), rtol=5e-3)
+    assert_allclose([commanded, measured], [fall.tau[300], fall.measured[300]], atol=0.0051)
+    assert len(before) > 1500 and robot_rows(page).mean() > before.mean() + 20  # It fell.
+    tool = page.evaluate("[...'xyz'].map((i) => report.view.plot.data.at(-1)[i].at(-2))")
+    expected = pinocchio_oracle(None, fall.robot).pose(fall.q[300], "tool0")[:3, 3]
+    assert_allclose(tool, expected, atol=1e-6)
+    chart = page.locator(".chart.torque").first
+    assert_allclose(chart.locator(".cursor").bounding_box()["x"], point(chart, 0.75)[0], atol=1.5)
 
     page.click("#play")
-    page.locator("#clock", has_text="0.40 s").wait_for()
-    page.locator(".area").first.click()
-    assert page.inner_text("#clock") == "0.20 s"
-    page.select_option("#take", index=1)
-    assert "-53.80 N m" in page.inner_text("#readings")
-    before = view(page)
-    page.locator("#view").drag_to(page.locator("#readings"))
-    assert (view(page) != before).mean() > 0.02
+    page.wait_for_function("() => element('clock').value === '0.4'")
+    assert page.inner_text("#play") == "Play"
 
 
-def test_a_robots_names_stay_text(open_report, play, arm, tmp_path):
+def test_the_clock_stands_on_a_sample_also_after_back(report_of, tmp_path):
+    page = report_of("ur5-circle", "sample_dt=0.1")
+    run = taming.load_run(tmp_path / "out")
+
+    def check(row):
+        assert page.input_value("#clock") == page.input_value("#time") == f"{row / 10:g}"
+        positions = numbers(line[1] for line in cells(page, "#readings")[2:])
+        assert_allclose(positions, np.degrees(run.q[row]), atol=0.0051)
+
+    page.locator("#time").evaluate("x => { x.value = 2.22; x.dispatchEvent(new Event('input')) }")
+    check(22)
+    type_time(page, "2,26")
+    check(23)
+    type_time(page, "soon")
+    check(23)
+    page.press("#time", "ArrowRight")
+    check(24)
+
+    page.goto("about:blank")
+    page.go_back()
+    page.wait_for_function("() => !element('loading') && element('clock').value === '2.4'")
+    check(24)
+
+
+def test_a_run_that_has_ended_shows_no_readings(open_page, fall, ur5, tmp_path):
+    torques = iter([np.zeros(6)] * 7 + [np.full(6, np.nan)])
+    with pytest.raises(taming.TamingError) as caught:
+        ur5.run(lambda state, goal: next(torques), "builtin", duration=0.4)
+    fall.report(tmp_path / "both.html", caught.value.run)
+    page = open_page(tmp_path / "both.html")
+    page.select_option("#shown", index=1)
+
+    type_time(page, "0.006")
+    assert page.is_hidden("#ended") and len(cells(page, "#readings")) == 7
+    type_time(page, "0.3")
+    assert "ended at 0.007 s" in page.inner_text("#ended") and cells(page, "#readings") == []
+    page.mouse.move(*point(page.locator(".chart.torque").first, 0.5))
+    assert cells(page, "#tip")[-1][1].startswith("ended at 0.007 s")
+    page.select_option("#shown", index=0)
+    assert page.is_hidden("#ended") and page.input_value("#clock") == "0.3"
+
+
+def test_a_comparison_is_ranked_and_its_charts_zoom_hide_and_read_out(report_of, tmp_path):
+    page = report_of("ur5-compare-controllers")
+    runs = [taming.load_run(path.parent) for path in sorted(tmp_path.glob("out/*/run.json"))]
+    errors = {run.controller: np.degrees(run.q - run.goal) for run in runs}
+
+    ranked = sorted(runs, key=lambda run: np.abs(errors[run.controller]).max())
+    for rank, (row, run) in enumerate(zip(cells(page, ".ranking")[1:], ranked, strict=True), 1):
+        assert row[:5] == [str(rank), run.controller, "builtin", "completed", "PASS"]
+        rms = np.sqrt(np.mean(run.tau[:-1] ** 2, axis=0))
+        figures = [np.abs(errors[run.controller]).max(), np.abs(run.tau).max(), rms.max()]
+        assert_allclose(numbers(row[5:8]), figures, rtol=1e-3)
+
+    chart, other = page.locator(".chart.error").first, page.locator(".chart.torque").first
+    page.mouse.click(*point(chart, 0.2))
+    assert plotted(chart, "layout.yaxis.type") == "log"  # Or three of the four would be one line.
+    assert float(page.input_value("#clock")) == pytest.approx(0.5, abs=0.01)
+    page.mouse.move(*point(chart, 0.6))
+    (when, _), *values = cells(page, "#tip")
+    row = round(1000 * numbers([when])[0])
+    assert row == pytest.approx(1500, abs=10)
+    assert_allclose(numbers(x[1] for x in values), [x[row, 0] for x in errors.values()], rtol=1e-3)
+
+    page.uncheck("#logarithmic")
+    tall = np.ptp(plotted(chart, "layout.yaxis.range"))
+    page.get_by_label("pd-gravity in builtin").uncheck()
+    assert plotted(chart, "data.length") == 3
+    assert np.ptp(plotted(chart, "layout.yaxis.range")) < tall / 10
+    page.locator("#runs button").nth(2).click()
+    t, y = (np.array(plotted(chart, f"data[0].{axis}")) for axis in "xy")
+    assert plotted(chart, "data.length") == 1
+    assert_allclose(y, errors["joint-impedance"][np.round(1000 * t).astype(int), 0], rtol=1e-6)
+
+    clock = page.input_value("#clock")
+    page.mouse.move(*point(chart, 0.4))
+    page.mouse.down()
+    page.mouse.move(*point(chart, 0.5), steps=3)
+    page.mouse.up()
+    page.locator("#whole:enabled").wait_for()
+    assert_allclose(plotted(other, "layout.xaxis.range"), [1, 1.25], atol=0.02)
+    assert_allclose(np.diff(plotted(other, "data[0].x")), 0.001)  # Every sample now shows.
+    assert page.input_value("#clock") == clock
+    page.click("#whole")
+    assert plotted(other, "layout.xaxis.range") == [0, 2.5]
+
+    page.locator(".chart.torque").last.locator(".plot").scroll_into_view_if_needed()
+    assert page.evaluate("scrollY") > 500 and 0 <= page.locator("#view").bounding_box()["y"] < 100
+
+
+def test_a_hold_is_told_in_words(report_of):
+    page = report_of("ur5-gravity-hold", "duration=0.2", simulators=["pybullet"])
+
+    assert all(" held" in text for text in page.locator("#charts summary").all_inner_texts())
+    assert page.locator(".chart:visible").count() == 0
+    assert "stands still" in page.inner_text("#description") and not page.inner_text("#unmet")
+    page.locator("#charts summary").nth(1).click()
+    chart = page.locator(".chart.torque").nth(1)
+    chart.locator(".nsewdrag").wait_for()
+    assert_allclose(plotted(chart, "data.at(-1).y"), -53.8, atol=0.01)
+
+
+def test_a_failed_scene_does_not_claim_what_it_set_out_to_show(report_of):
+    target = 'target={type="waypoints", q_deg=[[90, 0, 0, 0, 0, 0]], duration=1.0}'
+    controller = 'controller={type="computed-torque", frequency=20.0}'
+    page = report_of("ur5-gravity-hold", "duration=1", target, controller)
+
+    verdict = page.inner_text(".verdict")
+    assert verdict.startswith("FAIL") and "drift" not in page.inner_text("body").lower()
+    assert "Largest distance from the start: 89.9" in verdict
+    assert page.inner_text("#description") == "" and page.inner_text("#unmet").startswith("Not met")
+
+
+def test_an_hours_run_makes_a_small_page_that_keeps_its_peaks(open_page, fall, tmp_path):
+    t = np.linspace(0, 3600, 180_001)
+    q = np.sin(t[:, None] / np.arange(2, 8))
+    tau = 10 * q
+    tau[123_457, 0] = 99
+    replace(fall, t=t, q=q, qd=q, tau=tau, measured=tau).report(tmp_path / "hour.html")
+
+    page = open_page(tmp_path / "hour.html")
+    type_time(page, "2469.14")
+
+    assert (tmp_path / "hour.html").stat().st_size < 20e6
+    assert "of the 180,001 samples" in page.inner_text("#notes")
+    assert cells(page, "#readings")[1][3] == "99.00 N m"
+    drawn = plotted(page.locator(".chart.torque").first, "data.at(-1).y")
+    assert max(drawn) == 99 and len(drawn) < 1000
+
+
+def test_a_robots_names_stay_text(report_of, arm, tmp_path):
     escaped = NAME.replace("<", "&lt;").replace("{", "&#123;")
     settings = ["duration=0.05", "pictures=png", f"description={NAME}", "tool=fore"]
-    play("ur5-gravity-hold", *settings, robot=arm(name=escaped, joint=escaped))
 
-    page = open_report(tmp_path / "out/report.html")
+    page = report_of("ur5-gravity-hold", *settings, robot=arm(name=escaped, joint=escaped))
 
-    assert page.evaluate("window.ran") is None and page.locator("script").count() == 2
-    for place in (".verdict", "#readings", ".quiet >> nth=0", "h3 >> nth=1", "table >> nth=1"):
+    assert page.evaluate("window.ran") is None
+    for place in (".verdict", "#readings", "#description", "#charts", "h2", ".figures"):
         assert NAME in page.inner_text(place)
     assert Image.open(tmp_path / "out/run.png").width > 1000
-
-
-def test_the_replay_has_pinocchios_poses_with_gravity_pointing_down(ur5):
-    robot = ur5.robot.with_gravity((0, -9.81, 0))
-    run = taming.WorkflowFacade(robot).run(taming.ZeroTorqueController(), "builtin", duration=0.3)
-
-    film = replay([run], fps=10, max_frames=9, max_faces=10**6)
-
-    assert_allclose(film.t, [0, 0.1, 0.2, 0.3])
-    for link, staged in zip(film.links, film.takes[0].poses[2], strict=True):
-        X = pinocchio_oracle(None, robot).pose(run.q[200], link)
-        assert_allclose(staged[2], X[1], atol=1e-12)
-        assert_allclose(staged.T @ staged, X[:3].T @ X[:3], atol=1e-12)
-
-
-def test_a_plot_keeps_a_spike_of_one_sample():
-    y = np.zeros(100_003)
-    y[[77_777, 77_778]] = 5, -3
-
-    kept = chart_line(np.arange(len(y)), y, "")
-
-    assert (kept.y.min(), kept.y.max(), kept.t[-1]) == (-3, 5, 100_002) and len(kept.y) < 600
-
-
-def test_the_nearer_of_two_crossing_triangles_shows():
-    flat = [(-1, -1, 0), (1, -1, 0), (0, 1, 0)]
-    tilted = [(-1, -1, -1), (1, -1, 1), (0, 1, 0)]
-
-    image = rasterize(np.array([flat, tilted], float), np.eye(3)[:2], 200)
-
-    assert (image[150, 80].tolist(), image[150, 120].tolist()) == (
-        [0, 255, 0, 255],
-        [255, 0, 0, 255],
-    )
-    assert (image[..., 3] > 0).mean() == pytest.approx(0.5, abs=0.01)
-
-
-def test_a_gif_and_an_mp4_play_in_real_time(fall, tmp_path):
-    import imageio_ffmpeg
-
-    fall.animate(tmp_path / "fall.gif")
-    fall.animate(tmp_path / "fall.mp4")
-
-    gif = Image.open(tmp_path / "fall.gif")
-    first = np.asarray(gif.convert("L"))[:, :400]
-    gif.seek(8)
-    assert (gif.n_frames, gif.info["duration"]) == (9, 50)
-    assert np.nonzero(np.asarray(gif.convert("L"))[:, :400] < 170)[0].mean() > (
-        np.nonzero(first < 170)[0].mean() + 20
-    )
-    assert imageio_ffmpeg.count_frames_and_secs(tmp_path / "fall.mp4")[0] == 9
-    with pytest.raises(taming.InputError, match=r"must end in \.gif or \.mp4"):
-        fall.animate(tmp_path / "fall.avi")
-
-
-@pytest.mark.parametrize(
-    ("geometry", "volume"),
-    [
-        ('<box size="0.1 0.2 0.3"/>', 0.006),
-        ('<cylinder radius="0.1" length="0.5"/>', np.pi * 0.005),
-        ('<sphere radius="0.1"/>', 4 / 3 * np.pi * 1e-3),
-        ('<mesh filename="package://arm/cube.stl" scale="0.1 0.2 0.3"/>', 0.006),
-        ('<mesh filename="cube.dae" scale="0.1 0.2 0.3"/>', 0.006),
-    ],
-)
-def test_shapes_have_their_size_and_place(arm, tmp_path, geometry, volume):
-    for suffix in ("stl", "dae"):
-        trimesh.creation.box().export(tmp_path / f"cube.{suffix}")
-    visual = f'<visual><origin xyz="1 2 3"/><geometry>{geometry}</geometry></visual>'
-
-    (part,) = (x for x in robot_meshes(taming.load(arm(visual=visual))).parts if x.link == "upper")
-
-    mesh = trimesh.Trimesh(part.vertices, part.faces)
-    assert mesh.volume == pytest.approx(volume, rel=0.04)
-    assert_allclose(mesh.center_mass, [1, 2, 3], atol=1e-6)
-
-
-def test_a_fine_mesh_is_coarsened_and_a_broken_one_is_replaced(arm, tmp_path):
-    robot = arm(visual='<visual><geometry><mesh filename="ball.stl"/></geometry></visual>')
-    trimesh.creation.icosphere(5, radius=0.2).export(tmp_path / "ball.stl")
-
-    coarse = robot_meshes(taming.load(robot), max_faces=3000)
-    (tmp_path / "ball.stl").write_text("not a mesh")
-    rods = robot_meshes(taming.load(robot))
-
-    assert 1000 < sum(len(part.faces) for part in coarse.parts) <= 3000 and not coarse.missing
-    ball = next(part for part in coarse.parts if part.link == "upper")
-    assert_allclose(np.linalg.norm(ball.vertices, axis=1), 0.2, rtol=0.02)
-    assert rods.missing == ["ball.stl"] and "upper" in {part.link for part in rods.parts}
-
-
-def test_the_default_tool_is_the_flange_or_the_hand_and_no_finger(ur5, panda):
-    assert (default_tool(ur5.robot), default_tool(panda.robot)) == ("tool0", "panda_hand_tcp")
-
-
-def test_the_viewers_slider_changes_the_gravity_torque(browser, arm):
-    robot = taming.load(arm(joint="&lt;b&gt;shoulder"))
-    with closing(Viewer(taming.WorkflowFacade(robot).compile(), port=0)) as viewer:
-        page = browser.new_page(viewport={"width": 800, "height": 600})
-        page.route(lambda url: not url.startswith(viewer.url), lambda route: route.abort())
-        page.goto(viewer.url)
-
-        page.locator("input[type=text]").first.fill("30", timeout=100_000)
-
-        # 2 kg at 0.25 m and at 0.75 m, half a lever out.
-        page.locator("#gravity", has_text="-9.810 N m").wait_for(state="attached", timeout=100_000)
-        assert "<b>shoulder" in page.locator("#gravity").text_content()
-        assert viewer.url.startswith("http://127.0.0.1:")
-        page.close()

@@ -21,14 +21,14 @@ def run_folders(source: str) -> list[Path]:
     That is a run's folder or one of its files, or the folder of a scene with several runs.
     """
     path = Path(source).expanduser()
-    if path.name in (ABOUT, SAMPLES) and path.is_file():
-        return [path.parent]
+    if path.name in (ABOUT, SAMPLES, "report.html") and path.is_file():
+        path = path.parent
     if source in bundled_robots() or not path.is_dir():
         return []
     found = list(path.glob(ABOUT)) or list(path.glob(f"*/{ABOUT}"))
     if not found:
         raise InputError(
-            f"{source} is a folder that holds no run: it has no {ABOUT}. "
+            f"{path} is a folder that holds no run: it has no {ABOUT}. "
             "Give the folder that a control scene wrote, or a robot's file."
         )
     return sorted((x.parent for x in found), key=lambda folder: natural_order(folder.name))

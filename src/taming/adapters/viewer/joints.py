@@ -52,16 +52,20 @@ class JointViewer(Viewer):
             q = [np.clip(x.value, x.min, x.max) / units(joint).scale for joint, x in pairs]
             self._place(self._poses(q))
             tau, limits = self._dynamics.gravity(q), self._ranges.effort
-            stopped = ", ".join(joint.name for joint, x in pairs if not x.min < x.value < x.max)
+            stopped = ", ".join(
+                joint.name
+                for (joint, x), home in zip(pairs, self._home, strict=True)
+                if x.value != home and not x.min < x.value < x.max
+            )
             self._readings.content = readings_html(
-                map(_row, self._joints, q, tau, limits),
+                [("", "position", "G(q)", "of limit"), *map(_row, self._joints, q, tau, limits)],
                 stopped and f"Stopped at an end of the range: {stopped}.",
-                alarming=np.abs(tau) > limits,
+                alarming=[False, *(np.abs(tau) > limits)],
             )
 
 
 def _row(joint: Joint, q: float, tau: float, limit: float) -> list[str]:
-    share = f"{abs(tau) / limit:.0%} of limit" if limit < math.inf else "no limit"
+    share = f"{abs(tau) / limit:.0%}" if limit < math.inf else "no limit"
     return [
         joint.name,
         format_position(joint, q, "z.1f"),

@@ -40,9 +40,10 @@ class Viewer:
         self._server: Any = viser.ViserServer(HOST, port, label=robot.name, verbose=False)
         self.url = f"http://{HOST}:{self._server.get_port()}"
         scene, gui = self._server.scene, self._server.gui
-        gui.configure_theme(control_width="large", show_logo=False, show_share_button=False)
+        gui.configure_theme(show_logo=False, show_share_button=False)
         gui.main_panel.dock_right()
-        gui.add_html(_heading(robot.name))
+        gui.main_panel.set_width(400)
+        gui.add_html(_tab_title(robot.name))
         # Nodes are numbered, since a name may hold a slash.
         self._nodes = {
             link: scene.add_frame(f"/link{i}", show_axes=False) for i, link in enumerate(self.links)
@@ -64,7 +65,7 @@ class Viewer:
         grid = {"cell_size": cell, "section_size": 5 * cell, "position": X_WG[:3, 3]}
         scene.add_grid("/floor", 3 * size, 3 * size, wxyz=_quaternion(X_WG[:3, :3]), **grid)
         low, high, camera = points.min(axis=0), points.max(axis=0), self._server.initial_camera
-        middle, distance = (low + high) / 2, max(size, math.dist(low, high))
+        middle, distance = (low + high) / 2, 1.15 * max(size, math.dist(low, high))
         camera.look_at, camera.position = middle, middle + distance * R @ (0.35, -0.9, 0.45)
 
     def _add_layers(self, insides: bool) -> None:
@@ -131,16 +132,13 @@ def readings_html(rows: Iterable[Sequence[str]], note: str, alarming: Sequence[b
     )
     return (
         f'<div style="margin: 0 12px 8px; font-size: 12px"><p id="note">{escape(note)}</p>'
-        f'<table id="readings" style="width: 100%">{table}</table></div>'
+        f'<table id="readings" style="width: 100%; overflow-wrap: anywhere">{table}</table></div>'
     )
 
 
-def _heading(name: str) -> str:
+def _tab_title(name: str) -> str:
     """Viser has no setting for the tab's title, so an image that fails to load sets it."""
-    return (
-        f'<h3 style="margin: 4px 12px">{escape(name)}</h3>'
-        f'<img hidden src="data:," alt="{escape(name)}" onerror="document.title = this.alt">'
-    )
+    return f'<img hidden src="data:," alt="{escape(name)}" onerror="document.title = this.alt">'
 
 
 def _quaternion(R: Any) -> Any:

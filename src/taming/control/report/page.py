@@ -63,7 +63,7 @@ def report_page(
             "label": label,
             "color": charts.color(k),
             "ending": ending(run),
-            "t": pages.packed(run.t[kept[k]], "f8"),
+            "t": pages.packed(run.t[kept[k]].round(9), "f8"),  # So that runs agree on 0.3 s.
             "motion": pages.motion_data(film.motions[k]),
         }
         for k, (run, label) in enumerate(zip(runs, charts.labels(runs), strict=True))

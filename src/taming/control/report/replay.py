@@ -1,6 +1,7 @@
 """Runs on the stage of a 3D view: the link poses, pushes and tool paths at chosen samples."""
 
 import math
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -74,4 +75,7 @@ def nearest_rows(run: RunRecord, t: Array | float) -> Any:
 
 def ending(run: RunRecord) -> str:
     """Return what is said of a run at a time after its last sample."""
-    return f"ended at {run.t[-1]:.10g} s" + ("" if run.status == "completed" else f": {run.status}")
+    # The state in which a run diverged is no sample, so only its message has that time.
+    stated = re.search(r", at t = (\S+) s: ", run.message) if run.status == "diverged" else None
+    end = stated[1] if stated else f"{run.t[-1]:.10g}"
+    return f"ended at {end} s" + ("" if run.status == "completed" else f": {run.status}")

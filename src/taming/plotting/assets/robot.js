@@ -1,8 +1,10 @@
 "use strict";
 // The sliders of Robot.show. `linkPoses` is the robot's forward kinematics.
 
+let view;
 whenPainted(() => {
-  const { stage, q } = readData(), view = new StageView(element("view"), stage);
+  const { stage, q } = readData();
+  view = new StageView(element("view"), stage);
   const sliders = [...document.querySelectorAll("input")];
 
   function update() {

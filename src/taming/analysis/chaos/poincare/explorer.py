@@ -17,6 +17,7 @@ from taming.systems.engine import tableau
 from taming.systems.formula import Formula, observe
 from taming.systems.plots.labels import unit_of
 from taming.systems.plots.linkage import bars_of, widest_view
+from taming.systems.tangent import lifted
 
 
 def write_explorer(
@@ -31,9 +32,10 @@ def write_explorer(
         parameters: For each crossing, or one row for all.
         name: What the system is called.
     """
-    system, names = view.system, list(view.system.parameters)
+    system, names, n = view.system, list(view.system.parameters), len(view.system.states)
     event = surface(system, *view.surface)
     formulas: dict[str, Any] = {"rate": system.rate, "surface": event.function}
+    formulas["tangent"] = Formula(lifted(system.rate, n, [None]), 2 * n, names)
     formulas |= {axis: system.quantity(x) for axis, x in zip("xy", view.plane, strict=True)}
     formulas |= {k: f for k, f in system.observables.items() if k in ("positions", "energy")}
     shades, place = view.colors()

@@ -183,4 +183,5 @@ class Report {
   }
 }
 
-whenPainted(() => new Report(readData()).refresh(Number(element("time").value)));
+let report;
+whenPainted(() => (report = new Report(readData())).refresh(Number(element("time").value)));

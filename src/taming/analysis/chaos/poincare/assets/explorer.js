@@ -38,7 +38,7 @@ class Explorer {
 
   choose(i) {
     const { state, pace } = crossing(i), run = DATA.run[i];
-    Object.assign(this, { run, orbit: new Orbit(state, pace, 1e-12), test: new ChaosTest(state, pace), trail: [], bounds: this.section.whole });
+    Object.assign(this, { run, orbit: new Orbit(SYSTEM.rate, state, pace, 1e-12), test: new ChaosTest(state, pace), trail: [], bounds: this.section.whole });
     this.section.mark([
       [this.points.filter((_, j) => DATA.run[j] === run), 2.5, INK, "#fff"],
       [this.orbit.crossings, 4, "transparent", RED],
