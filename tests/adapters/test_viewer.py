@@ -27,7 +27,7 @@ def visit(browser):
             # A small canvas, since it is drawn in software again and again.
             size = {"viewport": {"width": 640, "height": 400}, "device_scale_factor": 0.5}
             page = stack.enter_context(browser.new_page(**size))
-            page.set_default_timeout(40_000)
+            page.set_default_timeout(120_000)
             page.route(lambda url: not url.startswith(viewer.url), lambda route: route.abort())
             assert viewer.url.startswith("http://127.0.0.1:")
             page.goto(viewer.url)

@@ -89,6 +89,15 @@ def test_the_picture_draws_each_runs_samples(fall, hold, drawn, tmp_path):
     assert_allclose(torque.lines[-1].get_xydata()[-1], [0.2, hold.tau[-1, 1]])
 
 
+@pytest.mark.parametrize(("ratio", "scale"), [(25, "linear"), (35, "log")])
+def test_errors_that_differ_widely_get_a_logarithmic_axis(fall, drawn, tmp_path, ratio, scale):
+    better = replace(fall, figures=replace(fall.figures, error=fall.figures.error / ratio))
+
+    fall.plot(tmp_path / "run.png", better)
+
+    assert [ax.get_yscale() for ax in drawn["run.png"].axes[:3]] == ["linear", scale, "linear"]
+
+
 def test_a_movies_clock_tells_the_time_of_its_pose_and_the_end_of_its_run(
     fall, hold, tmp_path, monkeypatch
 ):

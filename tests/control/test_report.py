@@ -54,6 +54,13 @@ def point(chart, share):
     return box["x"] + share * box["width"], box["y"] + box["height"] / 2
 
 
+def drag(page, chart, start, stop):
+    page.mouse.move(*point(chart, start))
+    page.mouse.down()
+    page.mouse.move(*point(chart, stop), steps=3)
+    page.mouse.up()
+
+
 def plotted(chart, what):
     return chart.locator(".plot").evaluate(f"plot => plot.{what}")
 
@@ -159,14 +166,16 @@ def test_a_comparison_is_ranked_and_its_charts_zoom_hide_and_read_out(report_of,
     assert_allclose(y, errors["joint-impedance"][np.round(1000 * t).astype(int), 0], rtol=1e-6)
 
     clock = page.input_value("#clock")
-    page.mouse.move(*point(chart, 0.4))
-    page.mouse.down()
-    page.mouse.move(*point(chart, 0.5), steps=3)
-    page.mouse.up()
+    drag(page, chart, 0.4, 0.5)
     page.locator("#whole:enabled").wait_for()
     assert_allclose(plotted(other, "layout.xaxis.range"), [1, 1.25], atol=0.02)
     assert_allclose(np.diff(plotted(other, "data[0].x")), 0.001)  # Every sample now shows.
     assert page.input_value("#clock") == clock
+    page.keyboard.down("Shift")
+    drag(page, chart, 0.8, 0.4)
+    page.keyboard.up("Shift")
+    page.wait_for_function("() => report.span[0] > 1.05")
+    assert_allclose(plotted(other, "layout.xaxis.range"), [1.1, 1.35], atol=0.02)
     page.click("#whole")
     assert plotted(other, "layout.xaxis.range") == [0, 2.5]
 

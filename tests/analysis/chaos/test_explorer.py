@@ -174,6 +174,23 @@ def test_an_orbit_that_runs_away_is_not_called_chaotic(explore, rate, verdict, e
     assert words == f"This orbit {verdict}." and evidence in reason
 
 
+def test_a_section_that_no_run_crosses_says_so(explore):
+    page = explore("double-pendulum-poincare", "starts.runs=2", "duration=0.01", "value=2")
+
+    page.click("#section")
+
+    assert page.inner_text("#about").startswith("0 crossings") and page.is_visible("#missed")
+
+
+def test_the_page_shows_its_words_and_a_notice_before_any_script_has_run(run, browser, tmp_path):
+    run("double-pendulum-poincare", "starts.runs=2", "duration=3")
+
+    with browser.new_page(java_script_enabled=False) as page:
+        page.goto((tmp_path / "explorer.html").as_uri())
+
+        assert page.is_visible("#loading") and "Click a crossing" in page.inner_text("header")
+
+
 def test_a_users_names_stay_text(explore):
     name = "</script><img src=x onerror=alert(1)>"
     page = explore(f"""

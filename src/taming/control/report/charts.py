@@ -114,6 +114,13 @@ def has_goal(runs: Sequence[RunRecord]) -> bool:
     return any(run.goal is not None for run in runs)
 
 
+def errors_differ_widely(runs: Sequence[RunRecord]) -> bool:
+    """Whether the worst run's errors would flatten those of another, whole run on a linear axis."""
+    whole = [run.figures.error.max() for run in runs if run.status == "completed"]
+    worst = max(run.figures.error.max() for run in runs)
+    return bool(worst > max(30 * min(whole, default=worst), 1e-5))
+
+
 def extreme_rows(y: Array, buckets: int = _BUCKETS) -> Any:
     """Return the ends, and the lowest and highest sample of each stretch, so no spike is lost."""
     width = -(-len(y) // buckets)

@@ -73,7 +73,7 @@ def report_page(
         "runs": takes,
         "rows": [row._asdict() | {"panels": [_panel(x, kept) for x in row.panels]} for row in rows],
         "hasGoal": charts.has_goal(runs),
-        "logarithmic": _errors_differ_widely(runs),
+        "logarithmic": charts.errors_differ_widely(runs),
     }
     style, *scripts = (
         pages.asset(__package__, f"assets/{name}")
@@ -104,12 +104,6 @@ def _thinning(runs: Sequence[RunRecord], kept: Sequence[Any]) -> str:
         f"This page holds {shown:,} of the {count:,} samples, among them the peaks. "
         "“taming view FOLDER” replays every one."
     )
-
-
-def _errors_differ_widely(runs: Sequence[RunRecord]) -> bool:
-    """Whether the worst run's errors would flatten another's on a linear axis."""
-    largest = [run.figures.error.max() for run in runs]
-    return bool(max(largest) > max(30 * min(largest), 1e-5))
 
 
 def _panel(panel: Panel, kept: Sequence[Any]) -> dict[str, Any]:

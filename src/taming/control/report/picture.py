@@ -50,13 +50,20 @@ def draw_panel(ax: Any, panel: charts.Panel, runs: Sequence[RunRecord]) -> None:
     """Draw a chart. Of the goals, only the longest run's is drawn."""
     goals = [curve for curve in panel.curves if curve.style == "goal"]
     longest = sorted(goals, key=lambda curve: runs[curve.run].t[-1])[-1:]
+    logarithmic = panel.kind == "error" and charts.errors_differ_widely(runs)
     for run, y, style in [*(x for x in panel.curves if x.style != "goal"), *longest]:
-        rows, color = charts.extreme_rows(y), INK if style == "goal" else charts.color(run)
+        y, color = np.abs(y) if logarithmic else y, INK if style == "goal" else charts.color(run)
+        rows = charts.extreme_rows(y)
         ax.plot(runs[run].t[rows], y[rows], color=color, **_STYLES[style])
     for limit in panel.limits:
         ax.axhline(limit, color=INK, **_STYLES["limit"])
-    ax.set(ylabel=panel.title, ylim=panel.bounds())
-    ax.ticklabel_format(axis="y", useOffset=False)
+    if logarithmic:
+        peaks = [np.abs(curve.y).max() or panel.finest for curve in panel.curves]
+        ax.set(ylim=(min(peaks) / 100, 1.6 * max(peaks)), yscale="log")
+        ax.set_ylabel(f"|{panel.quantity}| [{panel.unit}]")
+    else:
+        ax.set(ylabel=panel.title, ylim=panel.bounds())
+        ax.ticklabel_format(axis="y", useOffset=False)
     ax.grid(True)
 
 
