@@ -18,7 +18,7 @@ TARGET_SECONDS = 2.0
 SCENES = {
     "One run, 4 s": ("ur5-impedance-push", "pictures="),
     "Four controllers": ("ur5-compare-controllers", "pictures="),
-    "An hour's run": ("ur5-impedance-push", "pictures=", "duration=3600", "dt=0.002"),
+    "An hour's run": ("ur5-computed-torque", "pictures=", "duration=3600", "dt=0.02"),
     "Explorer, 61,000 crossings": ("double-pendulum-poincare",),
 }
 READY = "() => !document.getElementById('loading') && document.querySelector('.main-svg')"
