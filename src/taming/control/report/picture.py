@@ -60,7 +60,7 @@ def draw_panel(ax: Any, panel: charts.Panel, runs: Sequence[RunRecord]) -> None:
     if logarithmic:
         peaks = [np.abs(curve.y).max() or panel.finest for curve in panel.curves]
         ax.set(ylim=(min(peaks) / 100, 1.6 * max(peaks)), yscale="log")
-        ax.set_ylabel(f"|{panel.quantity}| [{panel.unit}]")
+        ax.set_ylabel(f"abs. {panel.title}")
     else:
         ax.set(ylabel=panel.title, ylim=panel.bounds())
         ax.ticklabel_format(axis="y", useOffset=False)
