@@ -9,6 +9,7 @@ nav:
   - kernels.md
   - conventions.md
   - control.md
+  - pages.md
   - simulators.md
   - coppeliasim.md
   - identification.md

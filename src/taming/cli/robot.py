@@ -152,7 +152,9 @@ def export(
 
 
 def view(
-    robot: RobotName,
+    robot: Annotated[
+        str, typer.Argument(help="A robot, as for `inspect`, or the folder of a control run.")
+    ],
     port: Annotated[
         int,
         typer.Option(min=0, max=64000, help="The port to serve on. Only this machine can connect."),
@@ -163,17 +165,25 @@ def view(
     lock: LockOption = None,
     bind: BindOption = None,
 ) -> None:
-    """Show a robot in the browser, with joint sliders and its gravity torque."""
-    from taming.app.inspection import open_viewer
+    """Show a robot in the browser with joint sliders, or replay a stored run."""
     from taming.app.robots import read_edited
+    from taming.app.viewing import run_folders, view_robot, view_runs
+    from taming.errors import InputError
 
-    model = read_edited(robot, address, arg, payload, None, lock, bind).warned()
-    with contextlib.closing(open_viewer(model, port)) as viewer:
+    edits = {"address": address, "arg": arg, "payload": payload, "lock": lock, "bind": bind}
+    if not (folders := run_folders(robot)):
+        model = read_edited(robot, address, arg, payload, None, lock, bind).warned()
+        viewer = view_robot(model, port)
+    elif given := [flag for flag, value in edits.items() if value]:
+        raise InputError(f"{robot} is a stored run, and --{given[0]} is for robots. Drop it.")
+    else:
+        viewer = view_runs(folders, port)
+    with contextlib.closing(viewer):
         for name in viewer.missing:
             print(
                 f"The mesh {name} was not found or cannot be read: a simpler shape stands for it."
             )
         with contextlib.suppress(KeyboardInterrupt):
-            print(f"Open {viewer.url} to see {model.name}. Ctrl-C stops.", flush=True)
+            print(f"Open {viewer.url} to see {viewer.robot.name}. Ctrl-C stops.", flush=True)
             while True:
                 time.sleep(60)

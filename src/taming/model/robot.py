@@ -166,6 +166,12 @@ class Robot(Frozen):
 
         return WorkflowFacade(self).equations(max_terms)
 
+    def show(self, q: ArrayLike | Mapping[str, float] | None = None) -> None:
+        """Show the robot at `q`, with joint sliders: in a notebook, or else in the browser."""
+        from taming.plotting.robot_page import show_robot
+
+        show_robot(self, q)
+
     def require_numbers(self, purpose: str) -> None:
         """Raise a `ModelError` if there are symbols, which rule out `purpose`."""
         if self.parameters:

@@ -87,6 +87,12 @@ class SystemKeys(Frozen):
             raise InputError(f"a scene keeps the name {min(taken)!r} for itself. Choose another")
         return self
 
+    @property
+    def title(self) -> str:
+        """The system's name, or its robot's, or else a phrase that lists its states."""
+        name = self.robot.name if self.robot else self.name
+        return name or f"the system in {', '.join(self.build().states)}"
+
     def build(self) -> Flow | Map:
         return _build(self.model_dump_json())
 

@@ -84,7 +84,8 @@ class PoincareStudy(EnsembleStudy):
         if self.picture.explorer:
             pace = cost["stop_time"][run] / np.maximum(cost["steps"][run], 1)
             rows = np.column_stack([t, pace, states])
-            write_explorer(folder / "explorer.html", view, rows, self.layout.parameter_rows(run))
+            parameters, name = self.layout.parameter_rows(run), self.system.title
+            write_explorer(folder / "explorer.html", view, rows, parameters, name)
 
     def _highlights(self, stored: StoredStudy) -> list[tuple[str, float, Array, Array]]:
         """Return the swept angle's name and value, and the crossings, of each chosen run."""
