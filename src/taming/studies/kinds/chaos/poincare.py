@@ -81,7 +81,7 @@ class PoincareStudy(EnsembleStudy):
         view = SectionView(self.flow, surface, names, run, x, y, cost["energy"][run])
         path = picture.path(folder, "section")
         draw_section(path, view, self._highlights(stored), picture.title, picture.limits)
-        if picture.explorer:
+        if picture.explorer and not (self.flow.switches or self.flow.stops):  # It plays no jumps.
             pace = cost["stop_time"][run] / np.maximum(cost["steps"][run], 1)
             rows = np.column_stack([t, pace, states])
             parameters, name = self.layout.parameter_rows(run), self.system.title
