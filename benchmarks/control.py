@@ -18,7 +18,7 @@ import pybullet as bullet
 import taming
 from benchmarks.harness import duration, publish, race, ratio, table
 from taming.app.runs import open_simulator
-from taming.model.joint_values import JointRanges
+from taming.model.ranges import JointRanges
 
 STEPS, DT = 4000, 1e-3
 Q0, QD0 = np.array([0.3, -0.9, 0.7, 0.4, 0.5, -0.2]), np.full(6, 0.1)

@@ -49,7 +49,7 @@ def pinocchio_model(robot):
 def in_parallel(name, model, states):
     """Return Pinocchio's batched call on one thread. Its columns are our rows, uncopied."""
     call = {"inverse": pin.rneaInParallel, "forward": pin.abaInParallel}[name]
-    pool, columns, out = pin.ModelPool(model, 1), [x.T for x in states], np.empty_like(states[0]).T
+    pool, columns, out = pin.ModelPool(model, 1), [x.T for x in states], np.empty_like(states[1]).T
 
     def run():
         call(1, pool, *columns, out)

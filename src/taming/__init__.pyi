@@ -86,6 +86,7 @@ from .model.link import Inertial as Inertial
 from .model.link import Link as Link
 from .model.pose import Pose as Pose
 from .model.robot import Robot as Robot
+from .model.space import Space as Space
 from .ports.cache import Cache as Cache
 from .ports.connector import Connector as Connector
 from .ports.connector import JointState as JointState

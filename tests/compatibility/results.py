@@ -31,6 +31,7 @@ def _of_robots():
         "Identification.payload": fit.payload,
         "Identification.held_out": fit.held_out,
         "Run.figures": run.figures,
+        "Robot.limits": dyn.robot.limits,
     }
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+import taming
 from taming.algebra.graph import Graph, sin
 from taming.algebra.graph.function import Function, operation_count, trace
 from taming.compiler.source.c import c_source
@@ -107,3 +108,17 @@ def test_the_header_counts_the_operations_that_are_printed():
         count, body = operation_count(function), c_source([function]).partition("{")[2]
         assert count.multiplications == body.count(" * ")
         assert count.additions == len(re.findall(" [-+] ", body))
+
+
+@pytest.mark.parametrize("name", ["quadruped", "four-bar"])
+def test_a_floating_robot_and_a_loop_are_exported_as_c(build, name):
+    robot = taming.load(name)
+    source = taming.WorkflowFacade(robot).export(format="c", functions=["forward"])
+    forward = getattr(build(source), f"{name.replace('-', '_')}_forward")
+    q, qd, qdd = robot.home, np.zeros(robot.space.nv), np.empty(robot.space.nv)
+    tau = np.cos(np.arange(len(qd)))
+    assert forward(*(x.ctypes for x in (q, qd, tau, qdd))) == 0
+    assert_allclose(qdd, robot.compile().forward(q, qd, tau), atol=1e-8)
+    if name == "quadruped":
+        assert "q[3]: floating_base_qw" in source and "qd[0]: floating_base_wx" in source
+        assert forward(*(x.ctypes for x in (0 * q, qd, tau, qdd))) == 1

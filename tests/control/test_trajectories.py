@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import taming
-from taming.model.joint_values import JointRanges
+from taming.model.ranges import JointRanges
 from tests.robots import pinocchio_oracle
 
 

@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation
 
 import taming
 from taming.algebra.lie import pose_error
-from taming.model.joint_values import JointRanges
+from taming.model.ranges import JointRanges
 from tests.robots import pinocchio_oracle, random_robot
 
 

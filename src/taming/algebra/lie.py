@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from taming.algebra.spatial import Transform
+from taming.algebra import quaternions
+from taming.algebra.spatial import Transform, apply
 from taming.support.arguments import Array
 
 
@@ -38,3 +39,28 @@ def pose_error(X: Array, X_goal: Array) -> Array:
         row = np.take_along_axis(square, best, axis=-2)[..., 0, :]
         axis = np.where(half_turn, row / np.linalg.norm(row, axis=-1, keepdims=True), axis)
     return np.concatenate([angle * axis, X_goal[..., :3, 3] - X[..., :3, 3]], axis=-1)
+
+
+def quaternion_product(a: Array, b: Array) -> Array:
+    """Return the products of quaternions (..., 4), which are (w, x, y, z)."""
+    return np.stack(quaternions.product(np.moveaxis(a, -1, 0), np.moveaxis(b, -1, 0)), axis=-1)
+
+
+def quaternion_exp(rotation_vector: Array) -> Array:
+    """Return the unit quaternions of rotation vectors (..., 3) [rad]."""
+    angle = np.linalg.norm(rotation_vector, axis=-1, keepdims=True)
+    vector = 0.5 * np.sinc(angle / (2 * math.pi)) * rotation_vector
+    return np.concatenate([np.cos(angle / 2), vector], axis=-1)
+
+
+def quaternion_log(quaternion: Array) -> Array:
+    """Return the rotation vectors of unit quaternions, with angles of at most π."""
+    w, vector = quaternion[..., :1], quaternion[..., 1:]
+    half = np.arctan2(np.linalg.norm(vector, axis=-1, keepdims=True), np.abs(w))
+    return np.asarray(np.where(w < 0, -2.0, 2.0) / np.sinc(half / math.pi) * vector)
+
+
+def rotated(quaternion: Array, vector: Array) -> Array:
+    """Return R v, for unit quaternions (..., 4) and vectors (..., 3)."""
+    R = quaternions.to_rotation(np.moveaxis(quaternion, -1, 0))
+    return np.stack(apply(R, tuple(np.moveaxis(vector, -1, 0))), axis=-1)

@@ -7,11 +7,11 @@ from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from taming.algebra import graph
+from taming.algebra import graph, quaternions
 from taming.algebra.expressions import Value, evaluate, tree_of
 from taming.algebra.graph import Graph, Node, cos, derivatives, sin
 from taming.algebra.graph.function import substitute_terms
-from taming.algebra.spatial import Scalar, Vec
+from taming.algebra.spatial import Mat, Scalar, Vec
 
 LinearForm: TypeAlias = tuple[tuple[int, float], ...]  # Σ factor · coordinate, as sorted pairs.
 
@@ -36,7 +36,10 @@ class Constants(Protocol):
 
 
 class Algebra(Constants, Protocol):
-    """Constants, the variables of a mechanism's state, and derivatives with respect to those."""
+    """Constants, the variables of a mechanism's state, and derivatives with respect to those.
+
+    `q` is longer than `qd` and `qdd` by one entry for each quaternion.
+    """
 
     q: Sequence[Scalar]
     qd: Sequence[Scalar]
@@ -44,6 +47,9 @@ class Algebra(Constants, Protocol):
 
     def turn(self, form: LinearForm, offset: Value) -> Displacement:
         """Return the angle form(q) + offset."""
+
+    def rotation(self, quaternion: Sequence[Scalar]) -> Mat:
+        """Return the rotation matrix of four entries of q."""
 
     def sign(self, speed: Scalar) -> Scalar:
         """Return the sign of a joint's speed: −1, 0 or 1."""
@@ -98,11 +104,13 @@ class GraphAlgebra:
     jacobian = staticmethod(derivatives.jacobian)
     directional = staticmethod(derivatives.directional)
 
-    def __init__(self, size: int = 0, parameters: Sequence[str] = (), strict: bool = False) -> None:
+    def __init__(
+        self, nq: int = 0, nv: int = 0, parameters: Sequence[str] = (), strict: bool = False
+    ) -> None:
         self.graph = Graph(strict)
-        self.q: Sequence[Node] = self.graph.inputs(size)
-        self.qd: Sequence[Node] = self.graph.inputs(size)
-        self.qdd: Sequence[Node] = self.graph.inputs(size)
+        self.q: Sequence[Node] = self.graph.inputs(nq)
+        self.qd: Sequence[Node] = self.graph.inputs(nv)
+        self.qdd: Sequence[Node] = self.graph.inputs(nv)
         variables = self.graph.inputs(len(parameters))
         self.parameters: dict[str, Scalar] = dict(zip(parameters, variables, strict=True))
 
@@ -121,6 +129,9 @@ class GraphAlgebra:
     def turn(self, form: LinearForm, offset: Value) -> Displacement:
         angle = linear(self, form, self.q) + self.scalar(offset)
         return Displacement(angle, cos(angle), sin(angle))
+
+    def rotation(self, quaternion: Sequence[Scalar]) -> Mat:
+        return quaternions.to_rotation(quaternion, 2.0 / quaternions.squared_length(quaternion))
 
     def potential(self, force: Sequence[Scalar]) -> Scalar | None:
         """Integrate along one axis after another, then check the result at random points."""

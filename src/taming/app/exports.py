@@ -40,6 +40,9 @@ def export(
         text = urdf_text(formulation.robot)
     elif format == "dh":
         formulation.robot.require_motion()
+        if any(joint.actuated is False for joint in formulation.robot.joints):
+            message = "A DH table cannot say that a joint is passive, so it reads back as actuated."
+            warnings.warn(message, ModelWarning, stacklevel=3)
         text = dh_text(
             dh_table(formulation.robot, Convention(one_of(convention, Convention, "convention")))
         )
@@ -73,7 +76,10 @@ def _printer(
     chosen = [names] if isinstance(names, str) else names or [*MAIN, *(["pose"] if links else [])]
     functions = [f for name in dict.fromkeys(chosen) for f in _functions(formulation, name, links)]
     comments = [f"The dynamics of {robot.name}, in SI units and radians."]
-    comments += [f"q[{i}]: {name}" for i, name in enumerate(robot.joint_names)]
+    comments += [f"q[{i}]: {name}" for i, name in enumerate(robot.space.position_names)]
+    if robot.space.quaternion_joints:
+        comments += [f"qd[{i}]: {name}" for i, name in enumerate(robot.space.velocity_names)]
+        comments.append("A function fails if a quaternion is zero or not finite.")
     comments += [f"parameters[{i}]: {name}" for i, name in enumerate(robot.parameters)]
     if links:
         comments.append(

@@ -79,6 +79,7 @@ def identify(
         robot = _without_symbolic_masses(robot)
     drives = [drives] if isinstance(drives, str) else list(drives)
     model = robot.robot if isinstance(robot, Dynamics) else robot
+    model.require_fixed_tree("Identification")
     trials = data if isinstance(data, list | tuple) and data else [data]
     recordings = [_recording(trial, model, bool(drives)) for trial in trials]
     dynamics = _compiled(robot, _locks(recordings, model))

@@ -8,6 +8,7 @@ from taming.kinematics.dh.tables import dh_geometry
 from taming.model.dh_table import Convention, DHTable
 from taming.model.joint import Joint, JointType
 from taming.model.link import Inertial, Link
+from taming.model.loops import Loop
 from taming.model.pose import Pose
 from taming.model.robot import LoadedRobot, Robot
 from taming.support.outcome import Outcome, TextTable
@@ -20,7 +21,8 @@ _MOTIONS = {
 
 def inspect(reading: LoadedRobot) -> Outcome:
     robot, diagnostics = reading
-    tables = [dh_geometry(robot, convention) for convention in Convention if robot.tree.bodies]
+    has_dh = robot.tree.bodies and not any(x.has_several_axes for x in robot.tree.independent)
+    tables = [dh_geometry(robot, convention) for convention in Convention if has_dh]
     masses = [link.inertial.mass for link in robot.links]
     total = sum(mass for mass in masses if isinstance(mass, float))
     symbolic = [mass for mass in masses if isinstance(mass, str)]
@@ -29,16 +31,34 @@ def inspect(reading: LoadedRobot) -> Outcome:
         f"{robot.name}: {len(robot.joint_names)} independent joints, "
         f"{' + '.join(parts)} kg, "
         f"gravity ({_texts(robot.gravity)}).",
+        *_structure(robot),
         *([f"Symbols: {', '.join(robot.parameters)}."] if robot.parameters else []),
         *(f"Doubtful{f', line {d.line}' if d.line else ''}: {d.message}" for d in diagnostics),
         *([] if diagnostics else ["Nothing is doubtful."]),
     ]
     summary: dict[str, Any] = {"name": robot.name, "joint_names": robot.joint_names}
     summary |= {"mass": None if symbolic else total, "parameters": robot.parameters}
+    summary |= {"nq": robot.space.nq, "nv": robot.space.nv, "actuated": robot.actuated}
+    summary |= {"loops": [loop.name for loop in robot.loops or ()]}
     summary |= {"doubts": [{"line": d.line, "message": d.message} for d in diagnostics]}
     header = ("link", "joint", "type", "axis", "range", "mass [kg]", "centre of mass [m]")
     tree = TextTable("Tree", header, list(_tree_rows(robot)))
     return Outcome(summary, [tree, *(_dh(table, robot) for table in tables)], lines)
+
+
+def _structure(robot: Robot) -> Iterator[str]:
+    """Yield a line for each way in which the robot is not a fully actuated tree."""
+    if robot.space.nv != len(robot.joint_names):
+        yield f"q has {robot.space.nq} entries, and qd has {robot.space.nv}."
+    if len(robot.actuated) < robot.space.nv:
+        yield f"Actuated: {', '.join(robot.actuated) or 'no joint'}."
+    for loop in robot.loops or ():
+        if isinstance(loop, Loop):
+            yield f"Loop {loop.name}: a {loop.kind} joins {loop.first} and {loop.second}."
+        else:
+            yield f"Loop {loop.name}: {loop.joint} follows {loop.leader or 'a constant'}."
+    if robot.keyframes:
+        yield f"Keyframes: {', '.join(robot.keyframes)}."
 
 
 def _text(value: Value) -> str:
@@ -70,7 +90,8 @@ def _joint_cells(joint: Joint | None) -> list[str]:
         return [joint.name, "fixed", "", ""] if joint else [""] * 4
     bounds = ["" if x is None else _text(x) for x in (joint.limits.lower, joint.limits.upper)]
     kind = f"mimics {joint.mimic.joint}" if joint.mimic else joint.type.value
-    return [joint.name, kind, _texts(joint.axis), " to ".join(bounds) if any(bounds) else ""]
+    axis = "" if joint.has_quaternion else _texts(joint.axis)
+    return [joint.name, kind, axis, " to ".join(bounds) if any(bounds) else ""]
 
 
 def _dh(table: DHTable, robot: Robot) -> TextTable:

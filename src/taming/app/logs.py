@@ -89,7 +89,7 @@ def recording_of(run: RunRecord, robot: Robot, drives: bool) -> Recording:
     if run.robot.joint_names != robot.joint_names:
         raise InputError(f"The run is of {run.robot!r}, whose joints are not those of {robot!r}.")
     sensed = run.measured is not None and not drives and not _has_drives(robot)
-    tau = run.measured if sensed else run.tau
+    tau = run.by_axis.measured if sensed else run.by_axis.tau
     assert tau is not None
     pushed = ("The run has pushes, which the fit takes for weight.",) if run.pushes else ()
     return Recording(run.t, run.q, tau, source="the run", notes=pushed)

@@ -21,7 +21,7 @@ def from_reported_state(
     Joints that were given no start then hold the pose that it reports. If a start was given and
     not reached, a remark says so.
     """
-    reported = own_copy(connector.read(), len(model.robot.joint_names))
+    reported = own_copy(connector.read(), model.robot.space)
     plan = settings.plan(model, home=reported.q)
     missed = missed_start_note(model.robot, plan.start, reported)
     return replace(plan, start=plan.start._replace(q=reported.q)), [missed] if missed else []

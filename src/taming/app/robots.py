@@ -1,18 +1,25 @@
 """Finds and reads a robot by its name or its path."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Literal, TypeAlias, get_args
 
 from taming.adapters.formats.urdf.reader import read_urdf
 from taming.errors import InputError, ModelError, suggestion
 from taming.model.checks import Diagnostic, diagnose_model
+from taming.model.edits import floating_base
 from taming.model.robot import LoadedRobot, Robot
+from taming.support.arguments import one_of
 from taming.support.files import read_text
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds them inside the package; a checkout, at its top.
 _ROOT = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parents[1]
+_MJCF = re.compile(r"(?:\s|<\?.*?\?>|<!--.*?-->)*+<mujoco[\s>/]", re.DOTALL)
+
+Base: TypeAlias = Literal["fixed", "floating"]
 
 
 def load(
@@ -20,20 +27,23 @@ def load(
     *,
     address: str | None = None,
     xacro_args: Mapping[str, str | float | bool] | None = None,
+    base: Base | None = None,
 ) -> Robot:
     """Read a robot, warning of what is doubtful in its description.
 
     Args:
-        source: A bundled name, a .urdf, a .xacro, a DH table in .toml, .csv or .md, or
-            `coppeliasim:/PATH`. Xacro evaluates the expressions in a file, so give it only files
+        source: A bundled name, a .urdf, a .xacro, MJCF in .xml, a DH table in .toml, .csv or .md,
+            or `coppeliasim:/PATH`. Xacro evaluates the expressions in a file, so give it only files
             that you trust.
         address: CoppeliaSim's HOST:PORT.
         xacro_args: Values for a xacro file's arguments.
+        base: "floating" sets the root link free, and "fixed" locks a floating base at home. By
+            default a URDF's base is fixed, and an MJCF file's is as the file says.
 
     Raises:
         ModelError: With the file, the place, the cause and the cure.
     """
-    return read_robot(source, address=address, xacro_args=xacro_args).warned()
+    return read_robot(source, address=address, xacro_args=xacro_args, base=base).warned()
 
 
 def read_robot(
@@ -41,20 +51,46 @@ def read_robot(
     *,
     address: str | None = None,
     xacro_args: Mapping[str, str | float | bool] | None = None,
+    base: Base | None = None,
 ) -> LoadedRobot:
     """Read a robot as `load` does, but return its diagnostics in place of warning of them."""
+    floating = base is not None and one_of(base, get_args(Base), "base") == "floating"
+    robot, diagnostics = _read(source, address, xacro_args, floating)
+    if base is None:
+        return LoadedRobot(robot, diagnostics)
+    known = {diagnostic.message for diagnostic in diagnostics}
+    robot = robot.with_floating_base() if floating else _with_fixed_base(robot)
+    more = (found for found in diagnose_model(robot.tree) if found.message not in known)
+    return LoadedRobot(robot, (*diagnostics, *more))
+
+
+def _with_fixed_base(robot: Robot) -> Robot:
+    name = floating_base(robot.tree)
+    return (
+        robot
+        if name is None
+        else robot.with_locked({name: robot.home[robot.space.positions(name)].tolist()})
+    )
+
+
+def _read(
+    source: str | os.PathLike[str],
+    address: str | None,
+    xacro_args: Mapping[str, str | float | bool] | None,
+    floating: bool,
+) -> LoadedRobot:
     if not is_in_scene(source) and is_xacro(path := locate_robot(source)):
         from taming.adapters.formats.urdf.xacro import read_xacro
 
-        return read_xacro(path, xacro_args or {})
-    robot, diagnostics = _read_plain(source, address)
+        return read_xacro(path, xacro_args or {}, floating)
+    robot, diagnostics = _read_plain(source, address, floating)
     if xacro_args:
         names = ", ".join(xacro_args)
         diagnostics += (Diagnostic(f"it is no .xacro file, so its arguments do nothing: {names}."),)
     return LoadedRobot(robot, diagnostics)
 
 
-def _read_plain(source: str | os.PathLike[str], address: str | None) -> LoadedRobot:
+def _read_plain(source: str | os.PathLike[str], address: str | None, floating: bool) -> LoadedRobot:
     if is_in_scene(source):
         from taming.adapters.simulators.coppeliasim.reader import read_from_scene
 
@@ -64,7 +100,12 @@ def _read_plain(source: str | os.PathLike[str], address: str | None) -> LoadedRo
         from taming.adapters.formats.dh_file import read_dh
 
         return read_dh(path)
-    return read_urdf(read_text(path, ModelError), str(path))
+    text = read_text(path, ModelError)
+    if _MJCF.match(text):
+        from taming.adapters.formats.mjcf.reader import read_mjcf
+
+        return read_mjcf(path)
+    return read_urdf(text, str(path), floating)
 
 
 def is_in_scene(source: str | os.PathLike[str]) -> bool:
@@ -89,8 +130,8 @@ def locate_robot(source: str | os.PathLike[str]) -> Path:
     path = bundled.get(name) or Path(name).expanduser()
     if not path.suffix and not os.path.isfile(path):  # noqa: PTH113 (this one never raises)
         raise ModelError(
-            f"{name!r} is neither a bundled robot nor a .urdf, .xacro, .toml, .csv or .md file. "
-            + suggestion(name, bundled)
+            f"{name!r} is neither a bundled robot nor a .urdf, .xacro, .xml, .toml, .csv or .md "
+            "file. " + suggestion(name, bundled)
         )
     return path
 
@@ -126,8 +167,11 @@ def read_edited(
     symbols: Sequence[str] | None,
     locks: Sequence[str] | None,
     bindings: Sequence[str] | None,
+    base: Base | None,
 ) -> LoadedRobot:
-    robot, found = read_robot(source, address=address, xacro_args=pairs("--arg", arguments))
+    robot, found = read_robot(
+        source, address=address, xacro_args=pairs("--arg", arguments), base=base
+    )
     for i, (link, text) in enumerate(pairs("--payload", payloads).items(), 1):
         mass, *com = text.split(",")
         if len(com) not in (0, 3):

@@ -16,12 +16,14 @@ from taming.adapters.formats.run_folder import RunWriter, read_run
 from taming.adapters.simulators.base import Simulator
 from taming.adapters.simulators.builtin import BuiltinSimulator
 from taming.adapters.simulators.transmission import with_transmission
+from taming.adapters.simulators.wrappers import PassiveJoints
 from taming.app.open_connector import from_reported_state, ineffective_arguments
 from taming.control.controllers.joint_space import (
     Controller,
     GravityCompensationController,
     Law,
     ModelBased,
+    ZeroTorqueController,
 )
 from taming.control.loop.record import RunConditions, RunSamples, RunStatus
 from taming.control.loop.record import RunWarning as RunWarning
@@ -86,10 +88,14 @@ def open_simulator(
             "The built-in simulator has no window. Leave out --gui, or add --simulator mujoco "
             "or --simulator pybullet."
         )
+    if name == "coppeliasim":
+        model.require_fixed_tree("CoppeliaSim")
     engine = partial(_open_engine, name, dt, address, gui, collisions)
     opened = (
         BuiltinSimulator(dynamics, dt) if name == "builtin" else with_transmission(dynamics, engine)
     )
+    if len(model.actuated) < model.space.nv:
+        opened = PassiveJoints(model, opened)
     opened.dynamics = dynamics
     return opened
 
@@ -98,9 +104,10 @@ def _open_engine(
     name: str, dt: float, address: str | None, gui: bool, collisions: bool, robot: Robot
 ) -> Simulator:
     if name == "pybullet":
-        from taming.adapters.simulators.pybullet import PyBulletEngine
+        from taming.adapters.simulators.pybullet import PyBulletBallEngine, PyBulletEngine
 
-        return PyBulletEngine(robot, dt, gui)
+        has_balls = bool(robot.space.quaternion_joints)
+        return (PyBulletBallEngine if has_balls else PyBulletEngine)(robot, dt, gui)
     if name == "mujoco":
         from taming.adapters.simulators.mujoco import MuJoCoEngine
 
@@ -118,6 +125,8 @@ def simulate(
 ) -> Run:
     """Run a controller in a simulator, as `WorkflowFacade.run` describes."""
     law, model = _law(controller), _with_values(model, controller, settings.parameters)
+    if type(controller) is ZeroTorqueController:  # It does not know which joints are actuated.
+        law = partial(_no_torque, len(model.robot.actuated))
     if isinstance(settings.q0, str) and settings.q0 == "scene":
         settings = replace(settings, q0=_present_pose(model.robot, simulator, settings.address))
     asked, settings = settings, replace(settings, dt=getattr(simulator, "dt", settings.dt))
@@ -137,6 +146,7 @@ def simulate(
                 warnings.warn(remark, RunWarning, stacklevel=3)
                 remarks.append(remark)
         is_hold = not plan.has_target and not plan.pushes and not plan.start.qd.any()
+        is_hold = is_hold and model.robot.is_actuated_tree
         unloaded = unloaded_note(plan.simulated, plan.start.q) if is_hold else None
         conditions = RunConditions(
             robot=model.robot,
@@ -155,6 +165,10 @@ def simulate(
     if proves_nothing or run.figures.saturated.any() or run.collisions:
         warnings.warn(" ".join(run.notes), RunWarning, stacklevel=3)
     return run
+
+
+def _no_torque(count: int, state: JointState, goal: object) -> Array:
+    return np.zeros(count)
 
 
 def scene_pose(robot: Robot, address: str | None) -> Array:
@@ -239,7 +253,7 @@ def _stopped_early(plan: RunPlan, last: RunSamples) -> str:
         return ""
     return (
         f"The run ended at t = {last.t[-1]:g} s, when joint "
-        f"{plan.simulated.robot.joint_names[speeds.argmax()]!r} reached the stop speed of "
+        f"{plan.simulated.robot.space.velocity_names[speeds.argmax()]!r} reached the stop speed of "
         f"{plan.stop_speed:g}."
     )
 

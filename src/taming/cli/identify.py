@@ -103,7 +103,7 @@ def identify(
     from taming.app.logs import read_log
     from taming.app.robots import pairs, read_edited
 
-    model = read_edited(robot, address, arg, None, None, lock, bind).warned()
+    model = read_edited(robot, address, arg, None, None, lock, bind, None).warned()
     drives = ["viscous", "coulomb"] * friction + ["rotor_inertia"] * rotors
     recordings = [
         read_log(

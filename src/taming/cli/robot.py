@@ -13,7 +13,7 @@ Many = list[str] | None
 RobotName = Annotated[
     str,
     typer.Argument(
-        help="A bundled name, a .urdf, .xacro, .toml, .csv or .md, or coppeliasim:/PATH."
+        help="A bundled name, a .urdf, .xacro, .xml, .toml, .csv or .md, or coppeliasim:/PATH."
     ),
 ]
 AddressOption = Annotated[
@@ -34,6 +34,10 @@ LockOption = Annotated[
     ),
 ]
 BindOption = Annotated[Many, typer.Option(metavar="NAME=VALUE", help="Give a symbol a value.")]
+BaseOption = Annotated[
+    Literal["fixed", "floating"] | None,
+    typer.Option(help="Set the root link free, or fix it. By default only MJCF's may float."),
+]
 KinematicsOption = Annotated[
     str, typer.Option(metavar="NAME", help="The kinematics strategy: poe or dh.")
 ]
@@ -51,12 +55,13 @@ def inspect(
     symbol: SymbolOption = None,
     lock: LockOption = None,
     bind: BindOption = None,
+    base: BaseOption = None,
 ) -> None:
     """Show a robot's tree, masses and DH tables, and what is doubtful."""
     from taming.app import inspection
     from taming.app.robots import read_edited
 
-    reading = read_edited(robot, address, arg, payload, symbol, lock, bind)
+    reading = read_edited(robot, address, arg, payload, symbol, lock, bind, base)
     print_outcome(inspection.inspect(reading), json)
 
 
@@ -98,13 +103,14 @@ def equations(
             "default none are, but for a CoppeliaSim scene's robot those below about 1e-5.",
         ),
     ] = None,
+    base: BaseOption = None,
 ) -> None:
     """Print M, C and G in closed form."""
     from taming.app.robots import is_in_scene, pairs, read_edited
     from taming.app.workflow import WorkflowFacade
     from taming.dynamics.closed_form.stages import write_steps
 
-    model = read_edited(robot, address, arg, payload, symbol, lock, bind).warned()
+    model = read_edited(robot, address, arg, payload, symbol, lock, bind, base).warned()
     eq = WorkflowFacade(model, kinematics, dynamics).equations(max_terms)
     if coordinate:
         eq = eq.in_coordinates(pairs("--coordinate", coordinate))
@@ -152,12 +158,13 @@ def export(
     symbol: SymbolOption = None,
     lock: LockOption = None,
     bind: BindOption = None,
+    base: BaseOption = None,
 ) -> None:
     """Write a robot's dynamics as C or NumPy, or the robot as URDF or DH."""
     from taming.app.robots import read_edited
     from taming.app.workflow import WorkflowFacade
 
-    model = read_edited(robot, address, arg, payload, symbol, lock, bind).warned()
+    model = read_edited(robot, address, arg, payload, symbol, lock, bind, base).warned()
     text = WorkflowFacade(model, kinematics, dynamics).export(
         out, format=format, functions=function or (), link=link, convention=convention
     )
@@ -177,6 +184,7 @@ def view(
     payload: PayloadOption = None,
     lock: LockOption = None,
     bind: BindOption = None,
+    base: BaseOption = None,
 ) -> None:
     """Show a robot in the browser with joint sliders, or replay a stored run."""
     from taming.app.robots import read_edited
@@ -184,8 +192,9 @@ def view(
     from taming.errors import InputError
 
     edits = {"address": address, "arg": arg, "payload": payload, "lock": lock, "bind": bind}
+    edits["base"] = base
     if not (folders := run_folders(robot)):
-        model = read_edited(robot, address, arg, payload, None, lock, bind).warned()
+        model = read_edited(robot, address, arg, payload, None, lock, bind, base).warned()
         viewer = view_robot(model, port)
     elif given := [flag for flag, value in edits.items() if value]:
         raise InputError(f"{robot} is a stored run, and --{given[0]} is for robots. Drop it.")

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from taming.cli.output import AllowCodeOption, print_outcome
-from taming.cli.robot import XacroOption
+from taming.cli.robot import BaseOption, XacroOption
 
 
 def run(
@@ -46,6 +46,7 @@ def run(
     ] = None,
     allow_code: AllowCodeOption = False,
     arg: XacroOption = None,
+    base: BaseOption = None,
 ) -> None:
     """Run a control scene or a study."""
     from taming.app.robots import pairs
@@ -55,7 +56,7 @@ def run(
     options = RunOptions(
         out, json, simulator or (), address, robot, gui, store, executor, allow_code
     )
-    options = replace(options, xacro_args=pairs("--arg", arg))
+    options = replace(options, xacro_args=pairs("--arg", arg), base=base)
     outcome, folder = run_scene(scene, settings or (), options)
     summary = outcome.summary | {"passed": outcome.passed, "folder": str(folder)}
     lines = [*outcome.lines, f"Results are in {folder}"]

@@ -91,14 +91,14 @@ def base_parameters(dynamics: Dynamics, drives: Iterable[str] = ()) -> BaseParam
 def generic_regressor(dynamics: Dynamics, drives: Sequence[str]) -> Array:
     """Return Y at enough random states to show every dependence between its columns."""
     robot = dynamics.robot
-    if (count := len(robot.tree.bodies)) > MAX_BODIES:
+    if (count := sum(body.is_rigid_body for body in robot.tree.bodies)) > MAX_BODIES:
         raise TooLargeError(
             f"{robot.name!r} has {count} moving bodies, past identification's limit of "
             f"{MAX_BODIES}. Lock the joints that stay still."
         )
-    n = len(robot.joint_names)
+    n = robot.space.nv
     q, qd, qdd = np.random.default_rng(0).uniform(-2, 2, (3, 100 + 20 * count // n, n))
-    return dynamics.regressor(q, qd, qdd, drives)
+    return dynamics.regressor(robot.space.integrate(robot.space.neutral(), q), qd, qdd, drives)
 
 
 def _independent(rows: Array, names: Sequence[str]) -> list[int]:

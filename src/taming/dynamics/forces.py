@@ -34,8 +34,8 @@ class ForceElement:
         return 0
 
     def generalized(self, mechanism: Mechanism) -> Sequence[Scalar]:
-        """Return the non-conservative force that it exerts on each joint [N m or N]."""
-        return [0] * len(mechanism.q)
+        """Return the non-conservative force along each entry of `mechanism.qd` [N m or N]."""
+        return [0] * len(mechanism.qd)
 
 
 class JointSprings(ForceElement):
@@ -54,7 +54,7 @@ class JointFriction(ForceElement):
         speeds = mechanism.joint_rates(mechanism.algebra.qd)
         viscous = _times(mechanism, "viscous", speeds)
         coulomb = _times(mechanism, "coulomb", [*map(mechanism.algebra.sign, speeds)])
-        forces: list[Scalar] = [0] * len(mechanism.algebra.q)
+        forces: list[Scalar] = [0] * len(mechanism.algebra.qd)
         for body, b, c in zip(mechanism.robot.tree.bodies, viscous, coulomb, strict=True):
             for leader, ratio in body.coupling:
                 forces[leader] -= mechanism.algebra.scalar(ratio) * (b + c)
@@ -63,8 +63,8 @@ class JointFriction(ForceElement):
 
 def friction_coefficients(mechanism: Mechanism) -> tuple[list[Scalar], list[Scalar]]:
     """Return each coordinate's viscous and Coulomb coefficients, with its mimic joints' added."""
-    viscous: list[Scalar] = [0] * len(mechanism.algebra.q)
-    coulomb: list[Scalar] = [0] * len(mechanism.algebra.q)
+    viscous: list[Scalar] = [0] * len(mechanism.algebra.qd)
+    coulomb: list[Scalar] = [0] * len(mechanism.algebra.qd)
     each = drive_values(mechanism, "viscous"), drive_values(mechanism, "coulomb")
     for body, b, c in zip(mechanism.bodies, *each, strict=True):
         for i, ratio in body.form:
@@ -76,6 +76,11 @@ def friction_coefficients(mechanism: Mechanism) -> tuple[list[Scalar], list[Scal
 def rotor_torque(mechanism: Mechanism, qdd: Sequence[Scalar]) -> list[Scalar]:
     """Return the torque that accelerates the drives' rotors."""
     return mechanism.generalized(_times(mechanism, "rotor_inertia", mechanism.joint_rates(qdd)))
+
+
+def rotor_coriolis(mechanism: Mechanism, w: Sequence[Scalar]) -> list[Scalar]:
+    """Return the rotors' part of C w. Those of a floating joint are a mass on turning axes."""
+    return rotor_torque(mechanism, mechanism.tangent.transport(mechanism.algebra.qd, w))
 
 
 def rotor_energy(mechanism: Mechanism) -> Scalar:

@@ -13,12 +13,15 @@ import numpy as np
 from taming.algebra.graph import Node, reachable
 from taming.algebra.graph.function import Function, run_traced, substitute_terms
 from taming.algebra.graph.nodes import MAX_NODES
+from taming.algebra.quaternions import validity
 from taming.algebra.scalars import Algebra, GraphAlgebra
 from taming.dynamics.forces import ForceElement
 from taming.dynamics.motion import EquationsOfMotion, Guarded, elimination_order
+from taming.dynamics.parameters import wrench_name
 from taming.dynamics.products import coupled_pairs
-from taming.dynamics.quantities import Quantity
+from taming.dynamics.quantities import OF_LOOPS, Quantity, input_size
 from taming.dynamics.strategies import DynamicsStrategy, Lagrangian, NewtonEuler
+from taming.dynamics.wrenches import LinkWrenches
 from taming.errors import InputError, ModelWarning, TooLargeError
 from taming.kinematics.mechanism import Coupling, KinematicsStrategy, place
 from taming.kinematics.poe import PoEKinematics
@@ -43,34 +46,42 @@ class Formulation:
     dtype: str = "float64"
 
     def __post_init__(self) -> None:
+        if not isinstance(self.kinematics, PoEKinematics):
+            self.robot.require_one_axis_joints(type(self.kinematics).__name__)
         for element in self.forces:
             self._check(element)
 
-    def assemble(self, algebra: Algebra) -> EquationsOfMotion:
-        """Return the equations of motion in the scalars of `algebra`."""
+    def assemble(self, algebra: Algebra, *more: ForceElement) -> EquationsOfMotion:
+        """Return the equations of motion in the scalars of `algebra`, with any `more` forces."""
         mechanism = place(self.robot, self.kinematics, algebra, self.couplings)
-        return EquationsOfMotion(mechanism, self.dynamics, self.forces, self.dtype)
+        return EquationsOfMotion(mechanism, self.dynamics, [*self.forces, *more], self.dtype)
 
     def trace(self, quantity: Quantity, *settings: Any) -> Function:
         """Trace `quantity` on a new expression graph.
 
         A robot with symbols gives a function with one more input, `parameters`, in the order of
-        `robot.parameters`.
+        `robot.parameters`. The guards are those of the quaternions, and then the quantity's own.
         """
-        n = len(self.robot.joint_names)
+        robot = self.robot
         self._refuse_if_too_large(quantity)
-        algebra = GraphAlgebra(n, self.robot.parameters)
+        if quantity in OF_LOOPS:
+            robot.require_loops(quantity.name)
+        algebra = self._new_algebra()
         state = {"q": algebra.q, "qd": algebra.qd, "qdd": algebra.qdd}
         inputs = {
-            name: state[name] if name in state else algebra.graph.inputs(1 if name == "dt" else n)
+            name: state[name] if name in state else algebra.graph.inputs(input_size(robot, name))
             for name in quantity.inputs
         }
         others = [variables for name, variables in inputs.items() if name not in ("q", "qd")]
-        result = quantity.compute(self.assemble(algebra), *others, *settings)
+        wrenches = {robot.link(link).name: algebra.graph.inputs(6) for link in quantity.pushed}
+        motion = self.assemble(algebra, *([LinkWrenches(wrenches)] if wrenches else []))
+        result = quantity.compute(motion, *others, *settings)
+        inputs |= {wrench_name(link): variables for link, variables in wrenches.items()}
         if algebra.parameters:
             inputs["parameters"] = [*algebra.parameters.values()]
         parts = result if isinstance(result, Guarded) else Guarded(result, ())
-        return Function.of(quantity.name, inputs, *parts)
+        turns = [validity(algebra.q[part.quaternion]) for part in robot.space.quaternion_joints]
+        return Function.of(quantity.name, inputs, *parts._replace(guards=[*turns, *parts.guards]))
 
     @cached_property
     def fingerprint(self) -> str | None:
@@ -79,21 +90,27 @@ class Formulation:
         parts = [type(part) for part in (self.kinematics, calculator, self.dynamics)]
         if self.forces or not all(part.__module__.startswith("taming.") for part in parts):
             return None
-        unused: Any = {"name": True, "links": {"__all__": {"visuals", "collisions"}}}
+        unused: Any = {
+            "name": True,
+            "keyframes": True,
+            "links": {"__all__": {"visuals", "collisions"}},
+        }
         text = f"{parts} {self.couplings} {self.dtype} {self.robot.model_dump_json(exclude=unused)}"
         return hashlib.sha256(text.encode()).hexdigest()
 
     @property
     def guarded_joints(self) -> list[str]:
-        """The joint whose pivot each guard checks, in a function that needs M⁻¹."""
-        return [self.robot.joint_names[k] for k in elimination_order(self.robot)]
+        """The joint that each guard checks: its quaternion, or in what needs M⁻¹, its pivot."""
+        whole = {body.joint.name: body.whole.name for body in self.robot.tree.bodies}
+        space = self.robot.space
+        pivots = [whole[space.velocity_names[k]] for k in elimination_order(self.robot)]
+        return [*(part.joint.name for part in space.quaternion_joints), *pivots]
 
     def warn_if_inconsistent(self) -> None:
         """Warn if a user's strategy gives a torque at rest that is not its own gravity torque."""
         if type(self.dynamics) in (NewtonEuler, Lagrangian):
             return
-        n = len(self.robot.joint_names)
-        algebra = GraphAlgebra(n, self.robot.parameters)
+        n, algebra = self.robot.space.nv, self._new_algebra()
         mechanism = place(self.robot, self.kinematics, algebra, self.couplings)
         torques = [*self.dynamics.gravity(mechanism), *self.dynamics.inverse(mechanism, [0] * n)]
         free = [*algebra.q, *algebra.parameters.values()]
@@ -106,6 +123,9 @@ class Formulation:
                 ModelWarning,
                 stacklevel=2,
             )
+
+    def _new_algebra(self, strict: bool = False) -> GraphAlgebra:
+        return GraphAlgebra(self.robot.space.nq, self.robot.space.nv, self.robot.parameters, strict)
 
     def _refuse_if_too_large(self, quantity: Quantity) -> None:
         """Refuse at once what tracing would refuse only after a million operations."""
@@ -121,13 +141,13 @@ class Formulation:
         """Run a user's element once on strict symbols, so that a branch on the state is refused."""
         if not isinstance(element, ForceElement):
             raise InputError(f"{element!r:.60} is not an instance of a subclass of ForceElement.")
-        n, name = len(self.robot.joint_names), type(element).__name__
+        n, name = self.robot.space.nv, type(element).__name__
         if (type(element).potential, type(element).generalized) == (
             ForceElement.potential,
             ForceElement.generalized,
         ):
             raise InputError(f"{name} exerts no force. Give it a method potential or generalized.")
-        algebra = GraphAlgebra(n, self.robot.parameters, strict=True)
+        algebra = self._new_algebra(strict=True)
         mechanism = place(self.robot, PoEKinematics(), algebra)
         energy = run_traced(element.potential, mechanism)
         if not isinstance(energy, Node | int | float) or {*reachable([energy])} & {*algebra.qd}:

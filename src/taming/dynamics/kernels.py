@@ -1,6 +1,6 @@
 """The kernels of one formulation, each compiled or loaded from the cache on first use."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NoReturn, TypeAlias, TypeVar
@@ -11,9 +11,10 @@ from taming.algebra.graph.function import Function
 from taming.compiler.kernel import Request, Scan, compile_function
 from taming.dynamics.formulation import Formulation
 from taming.dynamics.parameters import argument_name
-from taming.dynamics.quantities import Quantity
-from taming.dynamics.stepping import for_scan
+from taming.dynamics.quantities import Quantity, with_wrenches
+from taming.dynamics.rollouts import for_scan
 from taming.errors import SingularMassError
+from taming.model.space import Space
 from taming.support.arguments import Array
 
 _T = TypeVar("_T")
@@ -37,7 +38,7 @@ KernelTable: TypeAlias = OnFirstUse[Callable[..., Array]]
 
 def kernels_of(formulation: Formulation) -> KernelTable:
     """Return the table of kernels. Each of the robot's symbols is one more argument of a kernel."""
-    on_failure = partial(_singular, formulation)
+    on_failure = partial(_guard_failed, formulation)
     return OnFirstUse(
         lambda key: compile_function(_request(formulation, key), on_failure=on_failure)
     )
@@ -45,12 +46,12 @@ def kernels_of(formulation: Formulation) -> KernelTable:
 
 def scans_of(formulation: Formulation) -> OnFirstUse[Scan]:
     """Return the table of steps that are repeated along sequences of torques."""
-    on_failure = partial(_singular, formulation)
+    on_failure = partial(_guard_failed, formulation)
     return OnFirstUse(lambda key: Scan(_request(formulation, key, scan=True), on_failure))
 
 
 def with_values(kernels: KernelTable, values: Callable[[], Sequence[Array]]) -> KernelTable:
-    """Return the same kernels, with the symbols' `values()` given as the last arguments of each."""
+    """Return the same kernels, with `values()` given as the last arguments of each."""
 
     def bind(key: KernelKey) -> Callable[..., Array]:
         columns = values()  # A missing parameter is reported before anything is compiled.
@@ -58,6 +59,12 @@ def with_values(kernels: KernelTable, values: Callable[[], Sequence[Array]]) -> 
         return lambda *arguments, out=None: kernel(*arguments, *columns, out=out)
 
     return OnFirstUse(bind)
+
+
+def pushed(key: KernelKey, links: Iterable[str]) -> KernelKey:
+    """Return the key of the same kernel with an external wrench on each of `links`."""
+    quantity, *settings = key if isinstance(key, tuple) else (key,)
+    return with_wrenches(quantity, tuple(links)), *settings
 
 
 def _request(formulation: Formulation, key: KernelKey, scan: bool = False) -> Request:
@@ -73,11 +80,13 @@ def _request(formulation: Formulation, key: KernelKey, scan: bool = False) -> Re
         return replace(function, inputs=inputs | {argument_name(k): [x] for k, x in symbols})
 
     known = formulation.fingerprint
-    request = f"{known} {quantity.name} {settings} {scan}" if known else None
+    request = f"{known} {quantity.name} {quantity.pushed} {settings} {scan}" if known else None
     return Request(trace, request, np.dtype(formulation.dtype))
 
 
-def _singular(formulation: Formulation, row: int | None, guard: int) -> NoReturn:
+def _guard_failed(formulation: Formulation, row: int | None, guard: int) -> NoReturn:
+    if guard < len(turns := formulation.robot.space.quaternion_joints):
+        raise Space.bad_quaternion(turns[guard], row)
     joint, is_single = formulation.guarded_joints[guard], formulation.dtype == "float32"
     raise SingularMassError(
         f"The mass matrix of {formulation.robot.name!r} is singular at joint {joint!r}"

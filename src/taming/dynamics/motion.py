@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,17 +12,20 @@ from taming.algebra.spatial import (
     Inertia,
     Rows,
     Scalar,
+    Spatial,
     diagonal,
     matrix_sum,
     times_vector,
     vector_difference,
     vector_sum,
 )
+from taming.dynamics.constraints import Constraints, Solve
 from taming.dynamics.forces import (
     ForceElement,
     JointFriction,
     JointSprings,
     drive_values,
+    rotor_coriolis,
     rotor_energy,
     rotor_torque,
 )
@@ -31,12 +34,11 @@ from taming.dynamics.recursive.ltdl import LTDL
 from taming.dynamics.recursive.sparse_frames import segments_of
 from taming.dynamics.regressor import UNIT_INERTIAS, drive_columns, rigid_columns
 from taming.dynamics.strategies import DynamicsStrategy, Lagrangian, NewtonEuler, torque_derivatives
+from taming.dynamics.wrenches import LinkWrenches
 from taming.errors import ModelWarning
 from taming.kinematics.mechanism import Mechanism
 from taming.model.robot import Robot
 from taming.model.tree import ancestry
-
-Solve: TypeAlias = Callable[[Sequence[Term]], list[Term]]
 
 # Relative to the inertia that it came from, a pivot below this is rounding error.
 _SMALLEST_PIVOT = {"float64": 1e-13, "float32": 2e-6}
@@ -53,7 +55,7 @@ class Guarded(NamedTuple):
 
 def elimination_order(robot: Robot) -> list[int]:
     """Return the coordinates with children before their parents, which is the guards' order."""
-    place = {name: i for i, name in enumerate(robot.joint_names)}
+    place = {name: i for i, name in enumerate(robot.space.velocity_names)}
     names = [body.joint.name for body in reversed(robot.tree.bodies)]
     return [place[name] for name in names if name in place]
 
@@ -72,7 +74,7 @@ class EquationsOfMotion:
         forces: Sequence[ForceElement] = (),
         dtype: str = "float64",
     ) -> None:
-        self._dtype = dtype
+        self.dtype = dtype
         self.mechanism, self.algebra = mechanism, mechanism.algebra
         self._strategy, self._own_forces = strategy, forces
         drives = [body.joint.drive for body in mechanism.robot.tree.bodies]
@@ -88,7 +90,7 @@ class EquationsOfMotion:
 
     def without_friction(self) -> "EquationsOfMotion":
         """Return the equations without the joints' friction, for an implicit step."""
-        other = EquationsOfMotion(self.mechanism, self._strategy, self._own_forces, self._dtype)
+        other = EquationsOfMotion(self.mechanism, self._strategy, self._own_forces, self.dtype)
         other._forces = [x for x in other._forces if not isinstance(x, JointFriction)]
         return other
 
@@ -103,7 +105,11 @@ class EquationsOfMotion:
 
     def coriolis_matrix(self) -> Rows:
         """Return C, in Christoffel form."""
-        return self._strategy.coriolis_matrix(self.mechanism)
+        C, bodies = self._strategy.coriolis_matrix(self.mechanism), self.mechanism.robot.tree.bodies
+        if not any(x.whole.has_quaternion and x.whole.drive.rotor_inertia for x in bodies):
+            return C
+        columns = [rotor_coriolis(self.mechanism, unit) for unit in diagonal([1] * len(C))]
+        return matrix_sum(C, [*zip(*columns, strict=True)])
 
     def gravity(self) -> list[Scalar]:
         """Return G: the weight of the rigid bodies, and of the force elements that are weights."""
@@ -118,17 +124,16 @@ class EquationsOfMotion:
     def nonconservative(self) -> list[Scalar]:
         """Return the generalized forces that act on the mechanism and have no potential."""
         forces = (self._generalized(element, self.mechanism) for element in self._forces)
-        return vector_sum([0] * len(self.algebra.q), *forces)
+        return vector_sum([0] * len(self.algebra.qd), *forces)
 
     def torque(self, qdd: Sequence[Scalar]) -> list[Scalar]:
         """Return τ = M q̈ + C q̇ + G + F, which is inverse dynamics."""
         rigid = self._strategy.inverse(self.mechanism, qdd)
-        elements = self._balance(self._forces, self.mechanism)
-        return vector_sum(rigid, rotor_torque(self.mechanism, qdd), elements)
+        return vector_sum(rigid, rotor_torque(self.mechanism, qdd), self._beyond_bodies())
 
     def bias(self) -> list[Scalar]:
         """Return C q̇ + G + F, the torque at zero acceleration."""
-        return self.torque([0] * len(self.algebra.q))
+        return self.torque([0] * len(self.algebra.qd))
 
     def kinetic_energy(self) -> Scalar:
         """Return ½ q̇ᵀ M q̇."""
@@ -146,7 +151,8 @@ class EquationsOfMotion:
             return weight + elements
         # A strategy states only its gravity torque, so its departure from the usual is integrated.
         own, usual = self._strategy.gravity(self.mechanism), NewtonEuler().gravity(self.mechanism)
-        departure = self.algebra.potential(vector_difference(own, usual))
+        is_flat = not self.mechanism.robot.space.quaternion_joints
+        departure = self.algebra.potential(vector_difference(own, usual)) if is_flat else None
         if departure is None:
             warnings.warn(
                 f"No potential energy was found for the gravity torque of "
@@ -172,30 +178,49 @@ class EquationsOfMotion:
     # What only the expression graph can compute
 
     def acceleration(self, tau: Sequence[Term]) -> Guarded:
-        """Return q̈ = M⁻¹ (τ − C q̇ − G − F), which is forward dynamics."""
-        solve, guards = self.solver(columns=1)
-        return Guarded(solve(vector_difference(tau, self.bias())), guards)
+        """Return q̈ = M⁻¹ (τ + Jᵀ λ − C q̇ − G − F), which is forward dynamics."""
+        (qdd, _), guards, *_ = self.acceleration_and_multipliers(tau)
+        return Guarded(qdd, guards)
+
+    def acceleration_and_multipliers(self, tau: Sequence[Term]) -> Guarded:
+        """Return q̈, and the multipliers λ of the loops."""
+        loops, guards = self.constraints(columns=1)
+        return Guarded(
+            loops.constrained(loops.solve_tree(vector_difference(tau, self.bias()))), guards
+        )
+
+    def constraints(
+        self, columns: int, added: Sequence[Term] | None = None
+    ) -> tuple[Constraints, list[Term]]:
+        """Return the loops with a `solver` for that many other columns, and its guards."""
+        rows = sum(loop.rows for loop in self.mechanism.robot.loops or ())
+        solve, guards = self.solver(columns + rows, added)
+        return Constraints(self.mechanism, solve, self.dtype), guards
+
+    def applied_wrenches(self) -> list[Spatial]:
+        """Return the external wrench on each body, in its frame."""
+        given = (x for x in self._forces if isinstance(x, LinkWrenches))
+        return next(given, LinkWrenches({})).on_bodies(self.mechanism)
 
     def inverse_mass_matrix(self) -> Guarded:
         """Return M⁻¹."""
-        solve, guards = self.solver(columns=len(self.algebra.q) // 2)
+        solve, guards = self.solver(columns=len(self.algebra.qd) // 2)
         return Guarded(self._inverted(solve), guards)
 
     def torque_derivatives(self, qdd: Sequence[Term]) -> list[Rows]:
         """Return ∂τ/∂q and ∂τ/∂q̇ at a fixed q̈."""
-        algebra, n = self.algebra, len(qdd)
+        algebra, tangent = self.algebra, self.mechanism.tangent
         if self._is_recursive:
-            elements = self._balance(self._forces, self.mechanism)
+            elements = self._beyond_bodies()
             by_q, by_qd = torque_derivatives(self.mechanism, qdd)
             return [
-                matrix_sum(by_q, algebra.jacobian(elements, algebra.q)),
+                matrix_sum(by_q, tangent.jacobian(elements)),
                 matrix_sum(by_qd, algebra.jacobian(elements, algebra.qd)),
             ]
-        rows = algebra.jacobian(self.torque(algebra.qdd), [*algebra.q, *algebra.qd])
-        at_qdd = dict(zip(algebra.qdd, qdd, strict=True))
-        flat = substitute_terms([x for row in rows for x in row], at_qdd)
-        both = np.array(flat, dtype=object).reshape(n, 2 * n)
-        return [both[:, :n].tolist(), both[:, n:].tolist()]
+        tau = self.torque(algebra.qdd)
+        both = np.array([tangent.jacobian(tau), algebra.jacobian(tau, algebra.qd)], dtype=object)
+        flat = substitute_terms([*both.flat], dict(zip(algebra.qdd, qdd, strict=True)))
+        return [matrix.tolist() for matrix in np.array(flat, dtype=object).reshape(both.shape)]
 
     def torque_by_parameters(self, qdd: Sequence[Term]) -> Rows:
         """Return ∂τ/∂p as a row for each of the robot's symbols."""
@@ -205,6 +230,10 @@ class EquationsOfMotion:
 
     def acceleration_derivatives(self, tau: Sequence[Term]) -> Guarded:
         """Return ∂q̈/∂q, ∂q̈/∂q̇ and ∂q̈/∂τ = M⁻¹. The first two are −M⁻¹ times those of τ."""
+        if self.mechanism.robot.loops:
+            qdd, pivots, *_ = self.acceleration(tau)
+            by_others = [self.algebra.jacobian(qdd, x) for x in (self.algebra.qd, tau)]
+            return Guarded([self.mechanism.tangent.jacobian(qdd), *by_others], pivots)
         solve, guards = self.solver(columns=2 * len(tau))
         matrices: list[Any] = []
         for matrix in self.torque_derivatives(solve(vector_difference(tau, self.bias()))):
@@ -238,11 +267,16 @@ class EquationsOfMotion:
         scales = self._inertia_scales() if self._is_recursive else [x[i] for i, x in enumerate(H)]
         return factors.solve, self._guards(factors.pivots, scales)
 
+    def _beyond_bodies(self) -> list[Scalar]:
+        """Return the part of the bias that is not the rigid bodies'."""
+        elements = self._balance(self._forces, self.mechanism)
+        return vector_sum(elements, rotor_coriolis(self.mechanism, self.algebra.qd))
+
     def _rotors(self) -> list[Scalar]:
         return drive_values(self.mechanism, "rotor_inertia")
 
     def _conservative(self, element: ForceElement, mechanism: Mechanism) -> list[Scalar]:
-        return self.algebra.gradient(self._scalar(element.potential(mechanism)), self.algebra.q)
+        return mechanism.tangent.gradient(self._scalar(element.potential(mechanism)))
 
     def _generalized(self, element: ForceElement, mechanism: Mechanism) -> list[Scalar]:
         return mechanism.from_joints([self._scalar(x) for x in element.generalized(mechanism)])
@@ -257,7 +291,7 @@ class EquationsOfMotion:
             vector_difference(self._conservative(x, mechanism), self._generalized(x, mechanism))
             for x in elements
         )
-        return vector_sum([0] * len(self.algebra.q), *torques)
+        return vector_sum([0] * len(self.algebra.qd), *torques)
 
     def _by_parameter(self, torque: Callable[[Mechanism], list[Scalar]]) -> Rows:
         """Return the factor of each inertial parameter in a torque that is affine in them."""
@@ -271,7 +305,7 @@ class EquationsOfMotion:
         return [vector_difference(torque(self.mechanism.with_inertias(x)), offset) for x in units]
 
     def _inertia_scales(self) -> list[float]:
-        scales = [0.0] * len(self.algebra.q)
+        scales = [0.0] * len(self.algebra.qd)
         for body, segment in zip(self.mechanism.bodies, segments_of(self.mechanism), strict=True):
             for k, ratio in body.form:
                 scales[k] += ratio * ratio * segment.inertia_scale
@@ -279,7 +313,7 @@ class EquationsOfMotion:
 
     def _guards(self, pivots: Sequence[Term], scales: Sequence[Term]) -> list[Term]:
         order = elimination_order(self.mechanism.robot)
-        return [pivots[k] - _SMALLEST_PIVOT[self._dtype] * scales[k] for k in order]
+        return [pivots[k] - _SMALLEST_PIVOT[self.dtype] * scales[k] for k in order]
 
     def _is_shallow(self, columns: int) -> bool:
         """Return whether factoring M takes fewer operations than articulated bodies do."""

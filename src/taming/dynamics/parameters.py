@@ -1,4 +1,4 @@
-"""The values of a robot's symbols, which kernels take at run time."""
+"""What kernels take besides the state: the values of a robot's symbols, and external wrenches."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -9,10 +9,13 @@ from numpy.typing import ArrayLike
 
 from taming.errors import InputError, ModelError, suggestion
 from taming.model.robot import Robot
-from taming.support.arguments import Array, finite_number, real_array
+from taming.support.arguments import Array, finite_number, real_array, stacked_states
 
 ParameterValues: TypeAlias = Mapping[Any, ArrayLike] | None
 """Values by a symbol's name: one number, or an array that broadcasts against the batch's axes."""
+
+Wrenches: TypeAlias = Mapping[str, ArrayLike] | None
+"""By a link's name, the (moment, force) on it: at its origin, and along the world's axes."""
 
 
 @dataclass(frozen=True)
@@ -56,3 +59,16 @@ class RobotParameters:
 def argument_name(symbol: str) -> str:
     """Return what messages call the value of a symbol."""
     return f"parameters[{symbol!r}]"
+
+
+def wrench_name(link: str) -> str:
+    """Return what messages call the external wrench on a link."""
+    return f"wrenches[{link!r}]"
+
+
+def checked_wrenches(wrenches: Wrenches, dtype: np.dtype[Any]) -> dict[str, Array]:
+    """Return each link's wrench as an array (..., 6), with the links in alphabetical order."""
+    if not isinstance(wrenches, Mapping | None):
+        raise InputError(f"wrenches must map links to (moment, force), but is {wrenches!r:.60}.")
+    given = sorted((wrenches or {}).items(), key=lambda item: str(item[0]))
+    return {link: stacked_states(w, wrench_name(link), 6, dtype) for link, w in given}

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from taming.dynamics.compiled import Dynamics, require_compiled
-from taming.dynamics.parameters import ParameterValues
-from taming.dynamics.stepping import EULER_STEP, EULER_STEP_DERIVATIVES, Rollout
-from taming.model.joint_values import JointRanges, PerJoint, bounds
+from taming.dynamics.parameters import ParameterValues, Wrenches
+from taming.dynamics.rollouts import Rollout
+from taming.dynamics.stepping import PLANT_DERIVATIVES, PLANT_STEP
+from taming.model.joint_values import PerJoint, torque_bounds
 from taming.support.arguments import Array, positive
 
 
@@ -19,10 +20,10 @@ class Plant:
     The step is semi-implicit Euler: first the velocity, then the position at that velocity. The
     joints' friction is taken at the end of the step, so any amount of it is stable, and a joint
     with dry friction sticks. Springs and force elements are taken at the start. There are no
-    contacts and no end stops.
+    contacts and no end stops. Loops stay closed. `u` has an entry for each of `robot.actuated`.
 
-    Each argument of a method is one state (n,) or a batch (..., n), and `parameters` gives the
-    robot's symbols their values, as for `Dynamics`.
+    Each argument of a method is one state (n,) or a batch (..., n), and `wrenches` and
+    `parameters` are as for `Dynamics`.
 
     Args:
         dynamics: The compiled robot. Its strategies and force elements count.
@@ -37,9 +38,10 @@ class Plant:
         robot = require_compiled(dynamics, "A Plant").robot
         self._dynamics, self._dt = dynamics, positive(dt, "dt")
         self._dt_array = np.array([self._dt], dynamics.dtype)
-        limits = bounds(robot, torque_limits, "torque_limits", JointRanges.of(robot).effort)
+        limits = torque_bounds(robot, torque_limits)
         self._limits = tuple(limits.tolist())
-        self._step = (EULER_STEP, self._limits if np.isfinite(limits).any() else None)
+        self._step = (PLANT_STEP, self._limits if np.isfinite(limits).any() else None)
+        self._nq, self._nv = robot.space.nq, robot.space.nv
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(type(self), torque_limits=self._limits), (self._dynamics, self.dt)
@@ -59,41 +61,63 @@ class Plant:
 
     @property
     def torque_limits(self) -> Array:
-        """The limit of each joint's torque, (n,). It is infinite where there is none."""
+        """The limit of each actuated joint's torque. It is infinite where there is none."""
         return np.array(self._limits)
 
     def step(
-        self, q: ArrayLike, qd: ArrayLike, u: ArrayLike, *, parameters: ParameterValues = None
+        self,
+        q: ArrayLike,
+        qd: ArrayLike,
+        u: ArrayLike,
+        *,
+        wrenches: Wrenches = None,
+        parameters: ParameterValues = None,
     ) -> tuple[Array, Array]:
         """Return q and q̇ after holding the torque `u` [N m or N] for one step.
 
         Raises:
             SingularMassError: If a joint moves no inertia.
         """
-        x = self._dynamics.kernels(parameters)[self._step](q, qd, u, self._dt_array)
-        return x[..., 0, :], x[..., 1, :]
+        kernel = self._dynamics.kernels(parameters, wrenches)[self._step]
+        x = kernel(q, qd, u, self._dt_array)
+        return x[..., : self._nq], x[..., self._nq :]
 
     def rollout(
-        self, q0: ArrayLike, qd0: ArrayLike, u: ArrayLike, *, parameters: ParameterValues = None
+        self,
+        q0: ArrayLike,
+        qd0: ArrayLike,
+        u: ArrayLike,
+        *,
+        wrenches: Wrenches = None,
+        parameters: ParameterValues = None,
     ) -> Rollout:
         """Take one step for each torque of a sequence (T, n), or of N sequences (N, T, n).
+
+        A wrench is one for all steps (6,), one for each (T, 6), or a batch (N, T, 6) or (N, 1, 6).
 
         Returns:
             `.t`, and `.q` and `.qd` of shape (T + 1, n) or (N, T + 1, n), which begin with the
             start. A trajectory that blows up turns to NaN, and leaves the others alone.
         """
-        return self._dynamics.repeat(self._step, (q0, qd0), ("u", u), self.dt, parameters)
+        return self._dynamics.repeat(self._step, (q0, qd0), ("u", u), self.dt, parameters, wrenches)
 
     def linearize(
-        self, q: ArrayLike, qd: ArrayLike, u: ArrayLike, *, parameters: ParameterValues = None
+        self,
+        q: ArrayLike,
+        qd: ArrayLike,
+        u: ArrayLike,
+        *,
+        wrenches: Wrenches = None,
+        parameters: ParameterValues = None,
     ) -> tuple[Array, Array]:
-        """Return the exact derivatives of `step`: δx⁺ = A δx + B δu, with x = (q, q̇).
+        """Return the exact derivatives of `step`: δx⁺ = A δx + B δu, with δx = (δq, δq̇).
 
-        A is (2n, 2n) and B is (2n, n); a batch adds a first axis. A joint that sticks during the
+        δq is laid out as a velocity is, as in `Space.integrate`. So A is (2 nv, 2 nv), and B has a
+        column for each actuated joint. A batch adds a first axis. A joint that sticks during the
         step has a velocity row of zeros, and a clipped torque has a column of zeros.
         """
-        x = self._dynamics.kernels(parameters)[EULER_STEP_DERIVATIVES, self._limits](
+        x = self._dynamics.kernels(parameters, wrenches)[PLANT_DERIVATIVES, self._limits](
             q, qd, u, self._dt_array
         )
-        states = 2 * len(self._limits)
+        states = 2 * self._nv
         return x[..., :states], x[..., states:]

@@ -2,13 +2,13 @@
 
 θ holds ten numbers for each moving body, in the frame of its joint's child link and with all that
 is fixed to that link: the mass m, the first moment (mx, my, mz) = m c, and the inertia (xx, xy, xz,
-yy, yz, zz) about the frame's origin. Each chosen drive term follows, for every joint in turn.
+yy, yz, zz) about the frame's origin. Each chosen drive term follows, for each one-axis joint.
 """
 
 from collections.abc import Iterable, Sequence
 
 from taming.algebra.scalars import FLOATS, Constants
-from taming.algebra.spatial import Inertia, Rows, Scalar, Spatial, diagonal, scale, symmetric
+from taming.algebra.spatial import Inertia, Rows, Scalar, Spatial, diagonal, symmetric
 from taming.kinematics.mechanism import Mechanism
 from taming.model.robot import Robot
 from taming.model.tree import BASE
@@ -27,9 +27,10 @@ def drive_terms(drives: Iterable[str]) -> tuple[str, ...]:
 
 def parameter_names(robot: Robot, drives: Iterable[str] = ()) -> list[str]:
     """Return the name of each column: `mx_2` is mx of the second moving body."""
-    numbers = range(1, len(robot.tree.bodies) + 1)
-    rigid = [f"{name}_{i}" for i in numbers for name in INERTIAL]
-    return rigid + [f"{DRIVES[term]}_{i}" for term in drive_terms(drives) for i in numbers]
+    bodies = list(enumerate((x for x in robot.tree.bodies if x.is_rigid_body), 1))
+    driven = [i for i, body in bodies if body.joint is body.whole]
+    rigid = [f"{name}_{i}" for i, _ in bodies for name in INERTIAL]
+    return rigid + [f"{DRIVES[term]}_{i}" for term in drive_terms(drives) for i in driven]
 
 
 def standard_parameters(
@@ -38,9 +39,10 @@ def standard_parameters(
     """Return θ by name, in the order of the regressor's columns."""
     if constants is FLOATS:
         robot.require_numbers("evaluate the parameters of")
-    bodies, terms = robot.tree.bodies, drive_terms(drives)
+    bodies, terms = [x for x in robot.tree.bodies if x.is_rigid_body], drive_terms(drives)
+    own = [body.joint.drive for body in bodies if body.joint is body.whole]
     values = [value for body in bodies for value in inertial_parameters(body.inertia(constants))]
-    values += [constants.scalar(getattr(b.joint.drive, term)) for term in terms for b in bodies]
+    values += [constants.scalar(getattr(drive, term)) for term in terms for drive in own]
     return dict(zip(parameter_names(robot, terms), values, strict=True))
 
 
@@ -60,19 +62,18 @@ UNIT_INERTIAS = [inertia_of([int(i == k) for i in range(10)]) for k in range(10)
 def rigid_columns(mechanism: Mechanism) -> Rows:
     """Return the columns of Y for the inertial parameters: S · (I A + V ×* I V) for each unit I."""
     algebra, columns = mechanism.algebra, []
-    speeds, rates = mechanism.joint_rates(algebra.qd), mechanism.joint_rates(algebra.qdd)
-    accelerations = {BASE: Spatial(linear=scale(-1, mechanism.gravity))}
+    accelerations = mechanism.accelerations(algebra.qd, algebra.qdd)
     screws: dict[int, dict[int, Spatial]] = {BASE: {}}  # Of the joints that move a body, in it.
     for i, (body, V) in enumerate(zip(mechanism.bodies, mechanism.twists(algebra.qd), strict=True)):
         inward, in_link = body.X_PB.twist_in_child, body.X_BL.twist_in_child
-        own = body.screw * rates[i] + V.cross_twist(body.screw * speeds[i])
-        accelerations[i] = inward(accelerations[body.parent]) + own
         screws[i] = {j: inward(S) for j, S in screws[body.parent].items()} | {i: body.screw}
+        if not mechanism.robot.tree.bodies[i].is_rigid_body:
+            continue
         V_L, A_L = in_link(V), in_link(accelerations[i])
         S_L = {j: in_link(S) for j, S in screws[i].items()}
         for I in UNIT_INERTIAS:
             F_L = I @ A_L + V_L.cross_wrench(I @ V_L)
-            columns.append([S_L[j].dot(F_L) if j in S_L else 0 for j in range(len(speeds))])
+            columns.append([S_L[j].dot(F_L) if j in S_L else 0 for j in range(len(accelerations))])
     return [mechanism.generalized(column) for column in columns]
 
 
@@ -81,5 +82,7 @@ def drive_columns(mechanism: Mechanism, drives: Iterable[str]) -> Rows:
     algebra, columns = mechanism.algebra, []
     for term in drive_terms(drives):
         rates = mechanism.joint_rates(algebra.qdd if term == "rotor_inertia" else algebra.qd)
-        columns += diagonal([*map(algebra.sign, rates)] if term == "coulomb" else rates)
+        each = diagonal([*map(algebra.sign, rates)] if term == "coulomb" else rates)
+        pairs = zip(each, mechanism.robot.tree.bodies, strict=True)
+        columns += [column for column, body in pairs if body.joint is body.whole]
     return [mechanism.generalized(column) for column in columns]

@@ -4,7 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from taming.algebra.spatial import Rows, Scalar, mirrored
+from taming.algebra.spatial import (
+    Rows,
+    Scalar,
+    diagonal,
+    matrix_sum,
+    mirrored,
+    times_vector,
+    vector_difference,
+    vector_sum,
+)
 from taming.dynamics.recursive import crba
 from taming.dynamics.recursive.rnea import rnea
 from taming.dynamics.recursive.sparse_frames import segments_of
@@ -36,17 +45,16 @@ class NewtonEuler:
         return _torque(mechanism, mechanism.algebra.qd, qdd)
 
     def gravity(self, mechanism: Mechanism) -> list[Scalar]:
-        rest = [0] * len(mechanism.algebra.q)
+        rest = [0] * len(mechanism.algebra.qd)
         return _torque(mechanism, rest, rest)
 
     def mass_matrix(self, mechanism: Mechanism) -> Rows:
         return mirrored(mechanism.generalized_matrix(crba.mass_matrix(segments_of(mechanism))))
 
     def coriolis_matrix(self, mechanism: Mechanism) -> Rows:
-        """C = ½ ∂(C q̇)/∂q̇, which is the Christoffel form because C q̇ is quadratic in q̇."""
         algebra = mechanism.algebra
         halves = mechanism.joint_rates([algebra.scalar(0.5) * speed for speed in algebra.qd])
-        return mechanism.generalized_matrix(crba.torque_by_velocity(segments_of(mechanism), halves))
+        return mechanism.generalized_matrix(crba.coriolis_matrix(segments_of(mechanism), halves))
 
 
 def torque_derivatives(mechanism: Mechanism, qdd: Sequence[Scalar]) -> list[Rows]:
@@ -64,11 +72,14 @@ def _torque(mechanism: Mechanism, qd: Sequence[Scalar], qdd: Sequence[Scalar]) -
 
 @dataclass(frozen=True)
 class Lagrangian:
-    """d/dt ∂T/∂q̇ − ∂T/∂q + ∂U/∂q = τ."""
+    """d/dt ∂T/∂q̇ − ∂T/∂q + ∂U/∂q = τ.
+
+    A ball or a floating joint adds q̇ ×* ∂T/∂q̇, which gives the Euler-Poincaré equations.
+    """
 
     def gravity(self, mechanism: Mechanism) -> list[Scalar]:
         """G = ∂U/∂q."""
-        return mechanism.algebra.gradient(mechanism.potential_energy(), mechanism.algebra.q)
+        return mechanism.tangent.gradient(mechanism.potential_energy())
 
     def mass_matrix(self, mechanism: Mechanism) -> Rows:
         """M = ∂²T/∂q̇², with one triangle mirrored so that it is symmetric to the bit."""
@@ -79,22 +90,34 @@ class Lagrangian:
 
         Summed over k first, the three terms are Ṁ_ij, ∂p_i/∂q_j and ∂p_j/∂q_i, with p = M q̇.
         """
-        algebra, n = mechanism.algebra, len(mechanism.algebra.q)
-        entries = [entry for row in self.mass_matrix(mechanism) for entry in row]
-        Md = algebra.directional(entries, algebra.q, algebra.qd)
-        dp = algebra.jacobian(_momenta(mechanism), algebra.q)
-        half = algebra.scalar(0.5)
-        return [
-            [half * (Md[i * n + j] + (dp[i][j] - dp[j][i])) for j in range(n)] for i in range(n)
-        ]
+        algebra, tangent, n = mechanism.algebra, mechanism.tangent, len(mechanism.algebra.qd)
+        M, p = self.mass_matrix(mechanism), _momenta(mechanism)
+        Md, dp = tangent.rate_of([x for row in M for x in row], algebra.qd), tangent.jacobian(p)
+        twice = [[Md[i * n + j] + (dp[i][j] - dp[j][i]) for j in range(n)] for i in range(n)]
+        if mechanism.robot.space.quaternion_joints:
+            twice = matrix_sum(twice, _structure_terms(mechanism, M, p))
+        return [[algebra.scalar(0.5) * x for x in row] for row in twice]
 
     def inverse(self, mechanism: Mechanism, qdd: Sequence[Scalar]) -> list[Scalar]:
-        algebra = mechanism.algebra
-        pd = algebra.directional(
-            _momenta(mechanism), [*algebra.q, *algebra.qd], [*algebra.qd, *qdd]
-        )
+        algebra, tangent, p = mechanism.algebra, mechanism.tangent, _momenta(mechanism)
+        pd = algebra.directional(p, [*algebra.q, *algebra.qd], [*tangent.rates(algebra.qd), *qdd])
         lagrangian = mechanism.kinetic_energy() - mechanism.potential_energy()
-        return [a - b for a, b in zip(pd, algebra.gradient(lagrangian, algebra.q), strict=True)]
+        inertial = vector_sum(pd, tangent.cobracket(algebra.qd, p))
+        return vector_difference(inertial, tangent.gradient(lagrangian))
+
+
+def _structure_terms(mechanism: Mechanism, M: Rows, p: Sequence[Scalar]) -> Rows:
+    """Return the matrix of w ↦ q̇ ×* M w + w ×* p + M (q̇ × w), which quaternions add to 2 C."""
+    tangent, qd = mechanism.tangent, mechanism.algebra.qd
+    columns = [
+        vector_sum(
+            tangent.cobracket(qd, column),
+            tangent.cobracket(w, p),
+            times_vector(M, tangent.bracket(qd, w)),
+        )
+        for w, column in zip(diagonal([1] * len(qd)), M, strict=True)
+    ]
+    return [list(row) for row in zip(*columns, strict=True)]
 
 
 def _momenta(mechanism: Mechanism) -> list[Scalar]:

@@ -16,7 +16,8 @@ from taming.dynamics.regressor import drive_terms
 from taming.errors import InputError
 from taming.identification.problem import payload_only
 from taming.identification.result import rms
-from taming.model.joint_values import JointRanges, PerJoint, per_joint
+from taming.model.joint_values import PerJoint, per_joint
+from taming.model.ranges import JointRanges
 from taming.support.arguments import Array
 
 # For a joint that turns, and for one that slides.
@@ -50,6 +51,7 @@ class ExperimentBounds:
         if not 0 < share <= 1:
             raise InputError(f"The share of the limits is {share:g}. Give one above 0, up to 1.")
         ranges = JointRanges.of(robot := require_compiled(dynamics, "An experiment").robot)
+        robot.require_actuated_tree("An experiment")
         lower, upper, torque = ranges.lower, ranges.upper, ranges.effort
         middle, usual = np.mean(ranges.window(), axis=0), np.where(ranges.turns, *_SPANS)
         start = per_joint(robot, {} if q0 is None else q0, "q0", middle)

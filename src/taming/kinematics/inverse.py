@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from taming.algebra.lie import pose_error
 from taming.errors import InputError
-from taming.model.joint_values import JointRanges
+from taming.model.loops import JointEquality
 from taming.model.robot import Robot
 from taming.support.arguments import Array, positive, real_array, states
 
@@ -29,6 +29,8 @@ class CompiledKinematics(Protocol):
 
     def jacobian(self, q: ArrayLike, link: str) -> Array: ...
 
+    def loop_gaps(self, q: ArrayLike) -> Array: ...
+
 
 @dataclass(frozen=True, eq=False)
 class Solution:
@@ -36,7 +38,7 @@ class Solution:
 
     Attributes:
         reached: Whether both errors are within the tolerance.
-        position_error: [m].
+        position_error: [m]. It includes the gap of any loop that is still open.
         orientation_error: [rad]. Zero where the target is only a point.
     """
 
@@ -72,7 +74,8 @@ def inverse_kinematics(
     """Find joint positions, within their limits, that put `link` at `target`.
 
     A target out of reach is no error: see `reached`, and print the result. The same call always
-    gives the same answer, and joints that do not move the link stay at `q0`.
+    gives the same answer, and joints that do not move the link stay at `q0`. Loops are closed
+    too, and a floating base moves like any other joint.
 
     Args:
         target: A 4 × 4 pose in the world, or a point, which leaves the orientation free; or a
@@ -85,11 +88,11 @@ def inverse_kinematics(
         raise InputError(f"{dynamics!r:.60} is not compiled. Give robot.compile().")
     X, oriented, single = _targets(target)
     solver = _Solver(dynamics, dynamics.robot.link(link).name, oriented, tol)
-    guess = states(solver.ranges.home() if q0 is None else q0, "q0", len(solver.turns))
+    guess = states(dynamics.robot.home if q0 is None else q0, "q0", len(solver.turns))
     if not np.isfinite(guess).all() or guess.shape[:-1] not in ((), (len(X),)):
         raise InputError("q0 must be finite: one pose, or one for each target.")
     positive(tol, "tol")
-    q = np.array(np.broadcast_to(guess, (len(X), guess.shape[-1])))
+    q = dynamics.robot.space.normalize(np.broadcast_to(guess, (len(X), guess.shape[-1])))
     for first in range(0, len(X), _TARGETS_AT_ONCE):
         part = slice(first, first + _TARGETS_AT_ONCE)
         q[part] = solver.search(X[part], q[part], _SEEDS if restart else ())
@@ -124,16 +127,31 @@ class _Solver:
     def __init__(self, dynamics: CompiledKinematics, link: str, oriented: bool, tol: float) -> None:
         self._dynamics, self._link, self._tol = dynamics, link, tol
         self._weights = np.repeat([_LEVER if oriented else 0.0, 1.0], 3)
-        self.ranges, bodies = JointRanges.of(dynamics.robot), dynamics.robot.tree.bodies
+        self._space, self._has_loops = dynamics.robot.space, bool(dynamics.robot.loops)
+        ranges, bodies = dynamics.robot.limits, dynamics.robot.tree.bodies
         followed = {i for body in bodies if body.joint.mimic for i, _ in body.coupling}
         # Only a joint that no other follows is surely the same after a whole turn.
-        self.turns = np.array([x and i not in followed for i, x in enumerate(self.ranges.turns)])
+        coupled = any(isinstance(loop, JointEquality) for loop in dynamics.robot.loops or ())
+        turns = np.array(
+            [x and i not in followed and not coupled for i, x in enumerate(ranges.turns)]
+        )
+        self._stopped = ~turns | (ranges.upper - ranges.lower < 2 * math.pi)
+        self.turns = self._space.per_position(turns, False)
+        self._lower = self._space.per_position(ranges.lower, -math.inf)
+        self._upper = self._space.per_position(ranges.upper, math.inf)
 
     def errors(self, q: Array, X: Array) -> Array:
-        return np.asarray(pose_error(self._dynamics.pose(q, self._link), X) * self._weights)
+        errors: Array = pose_error(self._dynamics.pose(q, self._link), X) * self._weights
+        return (
+            np.hstack([errors, -self._dynamics.loop_gaps(q)[..., 0]]) if self._has_loops else errors
+        )
+
+    def _jacobian(self, q: Array) -> Array:
+        J: Array = self._dynamics.jacobian(q, self._link) * self._weights[:, None]
+        return np.hstack([J, self._dynamics.loop_gaps(q)[..., 1:]]) if self._has_loops else J
 
     def misses(self, errors: Array) -> tuple[Array, Array]:
-        angle, distance = np.linalg.norm(errors.reshape(-1, 2, 3), axis=2).T
+        angle, distance = (np.linalg.norm(part, axis=1) for part in np.hsplit(errors, [3]))
         return angle / _LEVER, distance
 
     def search(self, X: Array, guess: Array, rounds: tuple[int, ...]) -> Array:
@@ -142,8 +160,15 @@ class _Solver:
         for count in rounds:
             if not len(open_ := np.flatnonzero(cost)):
                 break
-            seeds = self.ranges.sample(random, count)
-            moves = self._dynamics.jacobian(seeds, self._link).any(axis=(0, 1))
+            seeds = self._space.random(random, count)
+            acts = (
+                self._jacobian(seeds)
+                if self._has_loops
+                else self._dynamics.jacobian(seeds, self._link)
+            )
+            moves = self._space.per_position(np.asarray(acts.any(axis=(0, 1))), False)
+            for part in self._space.quaternion_joints:
+                moves[part.position] = moves[part.quaternion] = acts[..., part.angular].any()
             near = np.repeat(q[open_], count, axis=0)
             near[:, moves] = np.repeat(guess[open_], count, axis=0)[:, moves]
             starts = np.where(moves, np.tile(seeds, (len(open_), 1)), near)
@@ -162,9 +187,10 @@ class _Solver:
             rows = np.flatnonzero((np.maximum(*self.misses(errors)) > self._tol) & (damping < 1e6))
             if not len(rows):
                 break
-            J = self._dynamics.jacobian(q[rows], self._link) * self._weights[:, None]
+            J = self._jacobian(q[rows])
             old, step = errors[rows], self._step(q[rows], J, errors[rows], damping[rows])
-            tried = self._confine(q[rows] + step, q[rows] + step)
+            moved = self._space.integrate(q[rows], step)
+            tried = self._confine(moved, moved)
             new, hoped = self.errors(tried, X[rows]), old - np.vecdot(J, step[:, None])
             gain, promised = (np.vecdot(old - x, old + x) for x in (new, hoped))
             q[rows[gain > 0]], errors[rows[gain > 0]] = tried[gain > 0], new[gain > 0]
@@ -174,19 +200,21 @@ class _Solver:
 
     def _step(self, q: Array, J: Array, errors: Array, damping: Array) -> Array:
         """The damping shrinks with the error, so convergence is quadratic at singularities too."""
-        ridge = (0.1 * damping * np.linalg.norm(errors, axis=1) + 1e-13)[:, None, None] * np.eye(6)
+        ridge = (0.1 * damping * np.linalg.norm(errors, axis=1) + 1e-13)[:, None, None] * np.eye(
+            J.shape[1]
+        )
 
         def least_squares(J: Array) -> Array:
             return np.asarray(J.mT @ np.linalg.solve(J @ J.mT + ridge, errors[..., None]))[..., 0]
 
         step = least_squares(J)
-        stopped = ~self.turns | (self.ranges.upper - self.ranges.lower < 2 * math.pi)
-        blocked = stopped & np.where(step < 0, q <= self.ranges.lower, q >= self.ranges.upper)
+        ends = (self._space.per_velocity(x, False) for x in (q <= self._lower, q >= self._upper))
+        blocked = self._stopped & np.where(step < 0, *ends)
         return least_squares(J * ~blocked[:, None]) if blocked.any() else step
 
     def _confine(self, q: Array, near: Array) -> Array:
         """Add the whole turns that bring q within the limits and closest to `near`, then clip."""
-        lower, upper, turn = self.ranges.lower, self.ranges.upper, 2 * math.pi
+        lower, upper, turn = self._lower, self._upper, 2 * math.pi
         fewest, most = np.ceil((lower - q) / turn), np.floor((upper - q) / turn)
         turns = np.minimum(np.maximum(np.round((near - q) / turn), fewest), most)
         return np.asarray(np.clip(q + turn * turns * (self.turns & (fewest <= most)), lower, upper))

@@ -29,7 +29,7 @@ def jacobian(mechanism: Mechanism, link: str, axes: Axes = "world") -> list[list
 
 def jacobian_rate(mechanism: Mechanism, link: str, axes: Axes = "world") -> list[list[Scalar]]:
     """Return the time derivative of `jacobian`, at the speeds `algebra.qd`."""
-    algebra, n = mechanism.algebra, len(mechanism.algebra.q)
+    algebra, n = mechanism.algebra, len(mechanism.algebra.qd)
     entries = [entry for row in jacobian(mechanism, link, axes) for entry in row]
-    rates = algebra.directional(entries, algebra.q, algebra.qd)
+    rates = mechanism.tangent.rate_of(entries, algebra.qd)
     return [rates[k * n : (k + 1) * n] for k in range(6)]

@@ -10,6 +10,7 @@ import numpy as np
 from taming.algebra.expressions import Value
 from taming.algebra.scalars import Algebra, Constants, Displacement, LinearForm, linear
 from taming.algebra.spatial import (
+    ZERO,
     Inertia,
     Rows,
     Scalar,
@@ -21,8 +22,9 @@ from taming.algebra.spatial import (
     dot,
     scale,
 )
+from taming.kinematics.tangent import TangentSpace
 from taming.model.robot import Robot
-from taming.model.tree import BASE, ancestry
+from taming.model.tree import BASE, Body, ancestry
 
 
 class BodyFrame(NamedTuple):
@@ -57,7 +59,10 @@ class Coupling(NamedTuple):
 
 @dataclass(frozen=True)
 class PlacedBody:
-    """A body at q. The screw and the inertia are in its frame B; X_BL is its first link's pose."""
+    """A body at q. The screw and the inertia are in its frame B; X_BL is its first link's pose.
+
+    `run` is that of the tree's `Body`. The axes of a ball or a floating joint have no `position`.
+    """
 
     parent: int
     X_PB: Transform
@@ -66,6 +71,7 @@ class PlacedBody:
     inertia: Inertia
     form: LinearForm
     position: Scalar
+    run: range
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +79,7 @@ class Mechanism:
     """A robot's rigid bodies at the state `q`, `qd`, in the scalars of `algebra`.
 
     Attributes:
-        bodies: One for each moving joint, each after its parent.
+        bodies: One for each axis of a moving joint, each after its parent.
         gravity: The acceleration of free fall, along the world's axes [m/s²].
         has_own_inertias: Whether the bodies' inertias are those of `robot`'s links.
         derived: Results that algorithms keep, so that they compute them once for this mechanism.
@@ -92,6 +98,8 @@ class Mechanism:
 
         They are the coordinates `algebra.q` themselves, unless those have been changed.
         """
+        if self.robot.space.quaternion_joints:
+            return np.array(self.algebra.q, dtype=object)
         return np.array([self.bodies[i].position for i in self._joint_bodies], dtype=object)
 
     @property
@@ -100,8 +108,13 @@ class Mechanism:
         rates = self.joint_rates(self.algebra.qd)
         return np.array([rates[i] for i in self._joint_bodies], dtype=object)
 
+    @cached_property
+    def tangent(self) -> TangentSpace:
+        """Derivatives by q, with an entry for each velocity."""
+        return TangentSpace(self.robot.space, self.algebra, self.algebra.q)
+
     def from_joints(self, efforts: Sequence[Scalar]) -> list[Scalar]:
-        """Return the generalized forces for an effort at each of `robot.joint_names`."""
+        """Return the generalized forces for an effort along each of `qd`."""
         by_body = dict(zip(self._joint_bodies, efforts, strict=True))
         return self.generalized([by_body.get(i, 0) for i in range(len(self.bodies))])
 
@@ -119,7 +132,7 @@ class Mechanism:
 
     def generalized(self, efforts: Sequence[Scalar]) -> list[Scalar]:
         """Return the generalized forces that do the same work as an effort at each body's joint."""
-        total: list[Scalar] = [0] * len(self.algebra.q)
+        total: list[Scalar] = [0] * len(self.algebra.qd)
         for body, effort in zip(self.bodies, efforts, strict=True):
             for i, factor in body.form:
                 total[i] += self.algebra.scalar(factor) * effort
@@ -133,6 +146,15 @@ class Mechanism:
     def twists(self, qd: Sequence[Scalar]) -> list[Spatial]:
         """Return each body's twist in its own frame."""
         return body_twists(self.bodies, self.joint_rates(qd))
+
+    def accelerations(self, qd: Sequence[Scalar], qdd: Sequence[Scalar]) -> list[Spatial]:
+        """Return the rate of each body's twist, less gravity, in its own frame."""
+        speeds, rates = self.joint_rates(qd), self.joint_rates(qdd)
+        twists, found = self.twists(qd), {BASE: Spatial(linear=scale(-1, self.gravity))}
+        for i, body in enumerate(self.bodies):
+            own = body.screw * rates[i] + twists[body.run[-1]].cross_twist(body.screw * speeds[i])
+            found[i] = body.X_PB.twist_in_child(found[body.parent]) + own
+        return [found[i] for i in range(len(self.bodies))]
 
     def X_WB(self, i: int) -> Transform:
         """Return the pose of body i in the world."""
@@ -153,12 +175,24 @@ class Mechanism:
                 return i, self.bodies[i].X_BL @ body.frames(self.algebra)[link]
         return BASE, tree.base.frames(self.algebra)[link]
 
+    def X_WL(self, link: str) -> Transform:
+        """Return the pose of `link` in the world."""
+        i, X_BL = self.locate(link)
+        return self.X_WB(i) @ X_BL
+
     def pose(self, link: str) -> Rows:
         """Return the pose of `link` in the world, as the rows of a 4 × 4 matrix."""
-        i, X_BL = self.locate(link)
-        X = self.X_WB(i) @ X_BL
+        X = self.X_WL(link)
         rows = [[*row, p] for row, p in zip(X.rotation, X.translation, strict=True)]
         return [*rows, [0, 0, 0, 1]]
+
+    def transmitted(self, wrenches: Sequence[Spatial]) -> list[Spatial]:
+        """Return, for each body and in its frame, the sum of `wrenches` over its subtree."""
+        total = list(wrenches)
+        for i, body in reversed(list(enumerate(self.bodies))):
+            if body.parent != BASE:
+                total[body.parent] += body.X_PB.wrench_in_parent(total[i])
+        return total
 
     def kinetic_energy(self) -> Scalar:
         """Return T = ½ Σ Vᵀ I V over the rigid bodies [J]."""
@@ -167,6 +201,10 @@ class Mechanism:
 
     def potential_energy(self) -> Scalar:
         """Return U = −g · Σ m c over the moving bodies [J]. It is zero at the world's origin."""
+        return -dot(self.gravity, self.first_moment())
+
+    def first_moment(self) -> Vec:
+        """Return Σ m c over the moving bodies, in the world [kg m]."""
         mass = {i: body.inertia.mass for i, body in enumerate(self.bodies)} | {BASE: 0}
         moment = {i: body.inertia.first_moment for i, body in enumerate(self.bodies)}
         moment[BASE] = (0, 0, 0)
@@ -175,7 +213,7 @@ class Mechanism:
             carried = add(apply(X.rotation, moment[i]), scale(mass[i], X.translation))
             moment[body.parent] = add(moment[body.parent], carried)
             mass[body.parent] += mass[i]
-        return -dot(self.gravity, moment[BASE])
+        return moment[BASE]
 
     @cached_property
     def _joint_bodies(self) -> list[int]:
@@ -195,6 +233,11 @@ def body_twists(bodies: Sequence[Any], rates: Sequence[Scalar]) -> list[Spatial]
     return twists
 
 
+def joint_twist(bodies: Sequence[Any], run: range, rates: Sequence[Scalar]) -> Spatial:
+    """Return the twist across the joint whose axes are those of the bodies in `run`."""
+    return sum((bodies[i].screw * rates[i] for i in run), Spatial())
+
+
 def couplings_of(robot: Robot) -> tuple[Coupling, ...]:
     return tuple(Coupling(body.coupling, body.offset) for body in robot.tree.bodies)
 
@@ -207,13 +250,12 @@ def place(
 ) -> Mechanism:
     """Place `robot` at `algebra.q`: its independent joints, unless `couplings` say otherwise."""
     bodies, couplings = robot.tree.bodies, couplings or couplings_of(robot)
-    moved = [
-        algebra.turn(form, offset)
-        if body.joint.turns
-        else Displacement(linear(algebra, form, algebra.q) + algebra.scalar(offset))
-        for body, (form, offset) in zip(bodies, couplings, strict=True)
-    ]
-    frames = kinematics.frames(robot, algebra, moved)
+    moved = [_displacement(robot, algebra, *pair) for pair in zip(bodies, couplings, strict=True)]
+    frames, first = list(kinematics.frames(robot, algebra, moved)), body_order(robot)
+    for part in robot.space.quaternion_joints:
+        i, turn = first[part.angular.start], algebra.rotation(algebra.q[part.quaternion])
+        motion = Transform(turn, tuple(algebra.q[part.position]) or ZERO)
+        frames[i] = frames[i]._replace(X_PB=frames[i].X_PB @ motion)
     placed = [
         PlacedBody(
             body.parent,
@@ -221,13 +263,29 @@ def place(
             inertia=frame.X_BL.inertia_in_parent(body.inertia(algebra)),
             form=coupling.form,
             position=by.value,
+            run=body.run,
         )
         for body, frame, coupling, by in zip(bodies, frames, couplings, moved, strict=True)
     ]
     return Mechanism(robot, algebra, placed, tuple(map(algebra.scalar, robot.gravity)))
 
 
+def form_of_positions(robot: Robot, form: LinearForm) -> LinearForm:
+    """Return a form of the velocities as one of q. The axes of a quaternion have no part in it."""
+    entries = robot.space.flat_entries
+    return tuple((entries[i], factor) for i, factor in form if i in entries)
+
+
+def _displacement(robot: Robot, algebra: Algebra, body: Body, coupling: Coupling) -> Displacement:
+    if body.whole.has_quaternion:
+        return Displacement(0)
+    form = form_of_positions(robot, coupling.form)
+    if body.joint.turns:
+        return algebra.turn(form, coupling.offset)
+    return Displacement(linear(algebra, form, algebra.q) + algebra.scalar(coupling.offset))
+
+
 def body_order(robot: Robot) -> list[int]:
-    """Return the index of each joint's body, in the order of `robot.joint_names`."""
+    """Return the index of the body of each velocity."""
     index = {body.joint.name: i for i, body in enumerate(robot.tree.bodies)}
-    return [index[name] for name in robot.joint_names]
+    return [index[name] for name in robot.space.velocity_names]

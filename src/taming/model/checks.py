@@ -1,15 +1,12 @@
 """Physical checks of a robot: impossible values are errors, and doubtful ones are diagnostics."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from taming.errors import ModelError
 from taming.model.link import Link
 from taming.model.tree import KinematicTree
 from taming.support.arguments import Array
-
-if TYPE_CHECKING:
-    pass
 
 
 class Diagnostic(NamedTuple):
@@ -60,9 +57,17 @@ def diagnose_model(tree: KinematicTree) -> Iterator[Diagnostic]:
     loaded = tree.loaded()
     for i, body in enumerate(tree.bodies):
         joint, limits = body.joint, body.joint.limits
-        if i not in loaded and not joint.mimic and not joint.drive.rotor_inertia:
-            message = f"joint {joint.name!r} moves no mass, so it has no forward dynamics."
-            yield Diagnostic(message, ("joint", joint.name))
+        is_idle = i not in loaded and not joint.mimic and not joint.drive.rotor_inertia
+        if is_idle and body.is_rigid_body:
+            message = f"joint {body.whole.name!r} moves no mass, so it has no forward dynamics."
+            yield Diagnostic(message, ("joint", body.whole.name))
+        elif body.is_rigid_body and body.whole.has_quaternion and _is_bare(tree, i):
+            message = (
+                f"link {joint.child!r}, on the {body.whole.type} joint {body.whole.name!r}, has no "
+                "inertia and carries just one joint, so there are no forward dynamics. Give it an "
+                "<inertial>, or add one with with_payload(...)."
+            )
+            yield Diagnostic(message, ("joint", body.whole.name))
         if limits.lower is not None and limits.upper is not None and limits.lower > limits.upper:
             message = f"joint {joint.name!r} has a lower limit above its upper limit."
             yield Diagnostic(message, ("joint", joint.name))
@@ -75,3 +80,11 @@ def diagnose_model(tree: KinematicTree) -> Iterator[Diagnostic]:
                     "inequality. It is used as written.",
                     ("link", link.name),
                 )
+
+
+def _is_bare(tree: KinematicTree, i: int) -> bool:
+    """Return whether body i can turn against the one joint that it carries, and move nothing."""
+    body, children = tree.bodies[i], [x.joint for x in tree.bodies if x.parent == i]
+    if len(children) != 1 or body.joint.drive.rotor_inertia or children[0].drive.rotor_inertia:
+        return False
+    return not any(link.inertial.mass or any(link.inertial.inertia) for link in body.links)

@@ -1,17 +1,21 @@
 """Implements a robot's `with_...` edits. Each function returns the fields that change."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from taming.algebra import quaternions
 from taming.algebra.expressions import Value, combine, tree_of, value_of
 from taming.algebra.lie import z_along
 from taming.errors import ModelError, suggestion
-from taming.model.joint import Drive, Joint, JointType
+from taming.model.joint import Drive, Joint, JointType, position_names
 from taming.model.link import INERTIA_ENTRIES, Inertial, Link
+from taming.model.loops import Constraint, Loop, after_locking
 from taming.model.pose import Pose, to_value
-from taming.model.tree import KinematicTree
+from taming.model.tree import KinematicTree, ancestry
+from taming.support.arguments import real_array
 from taming.support.validation import Frozen
 
 DriveValues: TypeAlias = Value | Sequence[Value] | Mapping[str, Value] | None
@@ -75,7 +79,11 @@ def with_symbols(
 
 
 def pruned(
-    links: Sequence[Link], joints: Sequence[Joint], order: Sequence[str], name: str
+    links: Sequence[Link],
+    joints: Sequence[Joint],
+    loops: Sequence[Constraint] | None,
+    order: Sequence[str],
+    name: str,
 ) -> ChangedFields:
     gone = {find("link", name, links).name}
     while more := {j.child for j in joints if j.parent in gone} - gone:
@@ -85,6 +93,12 @@ def pruned(
         "links": [x for x in links if x.name not in gone],
         "joints": kept.values(),
     }
+    lost = {joint.name for joint in joints} - kept.keys()
+    changes["loops"] = [
+        x
+        for x in loops or ()
+        if not ({x.first, x.second} & gone if isinstance(x, Loop) else {x.joint, x.leader} & lost)
+    ] or None
     if not kept.keys() >= set(order):
         changes["joint_order"] = [joint for joint in order if joint in kept]
     return changes
@@ -103,9 +117,38 @@ def mounted(
     return {"links": (world, *links), "joints": (mount, *joints)}
 
 
+def floating_base(tree: KinematicTree) -> str | None:
+    """Return the name of the joint on the world that carries the most joints, if it floats.
+
+    A loose object beside a fixed arm is no base.
+    """
+    real = (i for i, body in enumerate(tree.bodies) if body.is_rigid_body)
+    roots = Counter(tree.bodies[[*ancestry(tree.bodies, i)][-1]].whole for i in real)
+    root = max(roots, key=roots.__getitem__, default=None)
+    return root.name if root and root.type is JointType.FLOATING else None
+
+
+def floated(links: Sequence[Link], joints: Sequence[Joint], tree: KinematicTree) -> ChangedFields:
+    """Put a world link above the root, behind a floating joint."""
+    if floating_base(tree):
+        return {}
+    world = Link(name=unused("world", (link.name for link in links)))
+    name, root = unused("floating_base", (joint.name for joint in joints)), tree.base.links[0]
+    base = Joint(name=name, type=JointType.FLOATING, parent=world.name, child=root.name)
+    order = [name, *(joint.name for joint in tree.independent)]
+    return {"links": (world, *links), "joints": (base, *joints), "joint_order": order}
+
+
+def passive(joints: Sequence[Joint], tree: KinematicTree, names: Sequence[str]) -> list[Joint]:
+    given = [names] if isinstance(names, str) else names
+    chosen = {find("independent joint", name, tree.independent).name for name in given}
+    return [joint.replace(actuated=False) if joint.name in chosen else joint for joint in joints]
+
+
 def locked(
     links: Sequence[Link],
     joints: Sequence[Joint],
+    loops: Sequence[Constraint] | None,
     tree: KinematicTree,
     positions: Mapping[str, Value] | Sequence[str],
 ) -> ChangedFields:
@@ -113,8 +156,11 @@ def locked(
         positions = dict.fromkeys([positions] if isinstance(positions, str) else positions, 0.0)
     at = {find("independent joint", k, tree.independent).name: v for k, v in positions.items()}
     new_links, new_joints = list(links), list(joints)
-    for body in tree.bodies:
-        leaders = {tree.independent[i].name: multiplier for i, multiplier in body.coupling}
+    for joint in tree.independent:
+        if joint.has_several_axes and joint.name in at:
+            new_joints[new_joints.index(joint)] = _weld_of_several(joint, at[joint.name])
+    for body in (body for body in tree.bodies if body.joint is body.whole):
+        leaders = {tree.axes[i].name: multiplier for i, multiplier in body.coupling}
         if leaders.keys() <= at.keys():  # A mimic with a multiplier of zero has none, and locks.
             position: Any = body.offset
             for name, k in leaders.items():
@@ -123,7 +169,26 @@ def locked(
             new_joints[slot : slot + 1] = chain = _welds(body.joint, value_of(position))
             new_links += [Link(name=joint.child) for joint in chain[:-1]]
     order = [joint.name for joint in tree.independent if joint.name not in at]
-    return {"links": new_links, "joints": new_joints, "joint_order": order}
+    kept = tuple(x for loop in loops or () for x in after_locking(loop, tree, at)) or None
+    return {"links": new_links, "joints": new_joints, "joint_order": order, "loops": kept}
+
+
+def _weld_of_several(joint: Joint, position: Any) -> Joint:
+    """Return the fixed joint that stands for a joint with several axes, at its entries of q."""
+    X, names = np.eye(4), position_names(joint)
+    if np.ndim(position) or to_value(position):
+        q = real_array(position, f"The position of {joint.name!r}")
+        if q.shape != (len(names),) or (joint.has_quaternion and not q[-4:].any()):
+            raise ModelError(f"Lock {joint.name!r} at 0, or at values of {', '.join(names)}.")
+        if joint.has_quaternion:
+            X[:3, :3] = quaternions.to_rotation(q[-4:] / np.linalg.norm(q[-4:]))
+            X[: len(q) - 4, 3] = q[:-4]
+        else:
+            plane = z_along(joint.axis)
+            X = plane @ Pose(xyz=(q[0], q[1], 0), rpy=(0, 0, q[2])).matrix() @ plane.T
+    origin = joint.origin if (np.eye(4) == X).all() else Pose.from_matrix(joint.origin.matrix() @ X)
+    ends: ChangedFields = {"parent": joint.parent, "child": joint.child}
+    return Joint(name=joint.name, type=JointType.FIXED, origin=origin, **ends)
 
 
 def _welds(joint: Joint, position: Value) -> list[Joint]:
@@ -146,8 +211,12 @@ def driven(
 ) -> list[ChangedFields]:
     drives = {joint.name: dict(joint.drive) for joint in joints}
     moving = [joint for joint in joints if joint.moves]
+    floating = {joint.name for joint in joints if joint.type is JointType.FLOATING}
     for key, values in given.items():
-        for name, value in _by_joint(key, values, order).items():
+        by_name = _by_joint(key, values, order)
+        if np.isscalar(values) or hasattr(values, "free_symbols"):
+            by_name = {name: x for name, x in by_name.items() if name not in floating}
+        for name, value in by_name.items():
             drives[find("moving joint", name, moving).name][key] = value
     return [dict(joint) | {"drive": drives[joint.name]} for joint in joints]
 

@@ -6,15 +6,33 @@ from typing import Any, NamedTuple
 
 from pydantic import Field, PositiveFloat, ValidationInfo, field_validator
 
+from taming.algebra.lie import z_along
+from taming.algebra.spatial import EYE
+from taming.errors import ModelError
 from taming.model.pose import ModelValue, Pose, to_value
 from taming.support.validation import Frozen
 
 
 class JointType(enum.StrEnum):
+    """A ball, a floating and a planar joint have several axes: see `Space` for their variables."""
+
     REVOLUTE = "revolute"
     CONTINUOUS = "continuous"
     PRISMATIC = "prismatic"
     FIXED = "fixed"
+    BALL = "ball"
+    FLOATING = "floating"
+    PLANAR = "planar"
+
+
+_SPINS, _SLIDES = ("wx", "wy", "wz"), ("vx", "vy", "vz")
+_QUATERNION, _PLANE = ("qw", "qx", "qy", "qz"), ("x", "y", "angle")
+# The endings of the names of a joint's positions, and of its velocities.
+_VARIABLES: dict[JointType, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    JointType.BALL: (_QUATERNION, _SPINS),
+    JointType.FLOATING: (("x", "y", "z", *_QUATERNION), (*_SPINS, *_SLIDES)),
+    JointType.PLANAR: (_PLANE, _PLANE),
+}
 
 
 class Limits(Frozen):
@@ -63,8 +81,10 @@ class Joint(Frozen):
     """The child's frame is `origin` in the parent's, moved about or along `axis` from there.
 
     Attributes:
-        drive: Counts in the dynamics.
+        axis: The direction of motion, or the normal of a planar joint's plane.
+        drive: Counts in the dynamics, on each of the joint's axes.
         stated_drive: The friction that a file states. It counts only once it is opted into.
+        actuated: Whether the joint takes a command. By default, a joint with one axis does.
     """
 
     name: str
@@ -77,6 +97,7 @@ class Joint(Frozen):
     mimic: Mimic | None = None
     drive: Drive = Drive()
     stated_drive: Drive = Drive()
+    actuated: bool | None = None
 
     @field_validator("axis")
     @classmethod
@@ -93,7 +114,59 @@ class Joint(Frozen):
 
     @property
     def turns(self) -> bool:
+        """Whether the joint turns about its axis. A joint with several axes raises an error."""
+        if self.has_several_axes:
+            raise ModelError(
+                f"Joint {self.name!r} is a {self.type} joint, but this needs joints with one "
+                "axis. Fix it with robot.with_locked(...).",
+                ("joint", self.name),
+            )
         return self.type in (JointType.REVOLUTE, JointType.CONTINUOUS)
+
+    @property
+    def has_several_axes(self) -> bool:
+        return self.type in _VARIABLES
+
+    @property
+    def has_quaternion(self) -> bool:
+        return self.type in (JointType.BALL, JointType.FLOATING)
+
+
+def position_names(joint: Joint) -> tuple[str, ...]:
+    """Return the name of each of a moving joint's entries in q."""
+    if not joint.has_several_axes:
+        return (joint.name,)
+    return tuple(f"{joint.name}_{ending}" for ending in _VARIABLES[joint.type][0])
+
+
+def axes_of(joint: Joint) -> tuple[Joint, ...]:
+    """Return a joint with one axis for each of `joint`'s velocities, as a chain in their order.
+
+    The chain of a planar joint moves just as that joint does. The axes of a ball or a floating
+    joint only give the directions of its velocities, all in the child's frame.
+    """
+    if not joint.has_several_axes:
+        return (joint,)
+    turn, slide, endings = JointType.CONTINUOUS, JointType.PRISMATIC, _VARIABLES[joint.type][1]
+    if joint.type is JointType.PLANAR:
+        kinds, directions = [slide, slide, turn], z_along(joint.axis)[:3, :3].T.tolist()
+    else:
+        kinds, directions = [turn] * 3 + [slide] * 3, [*EYE, *EYE]
+    frames = [joint.parent, *(f"{joint.name}/{ending}" for ending in endings[:-1]), joint.child]
+    return tuple(
+        Joint(
+            name=f"{joint.name}_{ending}",
+            type=kinds[i],
+            parent=frames[i],
+            child=frames[i + 1],
+            origin=Pose() if i else joint.origin,
+            axis=directions[i],
+            limits=Limits(effort=joint.limits.effort, velocity=joint.limits.velocity),
+            drive=joint.drive,
+            actuated=bool(joint.actuated),
+        )
+        for i, ending in enumerate(endings)
+    )
 
 
 class Units(NamedTuple):

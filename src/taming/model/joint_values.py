@@ -1,51 +1,91 @@
-"""One value for each joint: users' arguments, and the robot's own limits as vectors."""
+"""Users' arguments that hold one value for each joint."""
 
-import math
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from taming.errors import InputError, suggestion
 from taming.model.robot import Robot
 from taming.support.arguments import Array, real_array
 
-PerJoint: TypeAlias = ArrayLike | Mapping[str, float]
+PerJoint: TypeAlias = ArrayLike | Mapping[str, Any]
 """One value for all joints, a value for each, or values by the joints' names."""
 
+Entries: TypeAlias = Sequence[str] | None
+"""The names of a vector's entries. By default they are those of the velocities."""
 
-def per_joint(robot: Robot, values: PerJoint, name: str, others: ArrayLike | None = None) -> Array:
+
+def per_joint(
+    robot: Robot,
+    values: PerJoint,
+    name: str,
+    others: ArrayLike | None = None,
+    entries: Entries = None,
+) -> Array:
     """Return a new vector of finite numbers. A mapping may leave joints to `others`, if given."""
-    vector = _vector(robot, values, name, others)
-    _require(robot, vector, np.isfinite(vector), f"{name} must be finite")
+    vector = _vector(robot, values, name, others, entries)
+    _require(robot, entries, vector, np.isfinite(vector), f"{name} must be finite")
     return vector
 
 
-def gains(robot: Robot, values: PerJoint, name: str, others: ArrayLike | None = None) -> Array:
-    vector = per_joint(robot, values, name, others)
-    _require(robot, vector, vector >= 0, f"{name} must not be negative")
+def positions(robot: Robot, values: PerJoint, name: str, others: ArrayLike | None = None) -> Array:
+    """Return a new q, with its quaternions at unit length."""
+    return robot.space.normalize(per_joint(robot, values, name, others, robot.space.position_names))
+
+
+def gains(
+    robot: Robot,
+    values: PerJoint,
+    name: str,
+    others: ArrayLike | None = None,
+    entries: Entries = None,
+) -> Array:
+    vector = per_joint(robot, values, name, others, entries)
+    _require(robot, entries, vector, vector >= 0, f"{name} must not be negative")
     return vector
 
 
-def bounds(robot: Robot, values: PerJoint | None, name: str, stated: ArrayLike) -> Array:
+def bounds(
+    robot: Robot, values: PerJoint | None, name: str, stated: ArrayLike, entries: Entries = None
+) -> Array:
     """Return positive bounds, where infinity is none. Those not given are the `stated` ones."""
-    vector = _vector(robot, {} if values is None else values, name, stated)
-    _require(robot, vector, vector > 0, f"{name} must be positive")
+    vector = _vector(robot, {} if values is None else values, name, stated, entries)
+    _require(robot, entries, vector, vector > 0, f"{name} must be positive")
     return vector
 
 
-def in_joint_order(robot: Robot, values: Any, name: str, others: Any = None) -> list[Any]:
-    """Return a value for each joint, from one for all, one for each, or a mapping by joint name.
+def torque_bounds(robot: Robot, values: PerJoint | None) -> Array:
+    """Return the torque limit of each actuated joint. Those not given are the robot's own."""
+    stated = robot.limits.effort[robot.actuated_entries]
+    return bounds(robot, values, "torque_limits", stated, robot.actuated)
 
-    A mapping may leave joints to `others`, which is one value or one for each.
+
+def spread_over_velocities(robot: Robot, values: Array, otherwise: float = 0.0) -> Array:
+    """Lay out values of the actuated joints (..., nu) as q̇ is, with `otherwise` at the others."""
+    if values.shape[-1] == robot.space.nv:
+        return values
+    result = np.full((*values.shape[:-1], robot.space.nv), otherwise)
+    result[..., robot.actuated_entries] = values
+    return result
+
+
+def in_joint_order(
+    robot: Robot, values: Any, name: str, others: Any = None, entries: Entries = None
+) -> list[Any]:
+    """Return a value for each entry, from one for all, one for each, or a mapping by name.
+
+    A mapping may leave entries to `others`, which is one value or one for each. It may name a
+    joint with several axes, and give one value for all its entries, or one for each.
     """
-    joints = robot.joint_names
+    joints = robot.space.velocity_names if entries is None else entries
     if isinstance(values, Mapping):
+        values = _by_entry(robot, values, name, joints)
         if unknown := [key for key in values if key not in joints]:
             cure = suggestion(str(unknown[0]), joints)
-            raise InputError(f"{name}: there is no joint {unknown[0]!r}. {cure}")
+            kind = "actuated joint" if unknown[0] in robot.joint_names else "joint"
+            raise InputError(f"{name}: there is no {kind} {unknown[0]!r}. {cure}")
         if others is None and (missing := [joint for joint in joints if joint not in values]):
             raise InputError(f"{name} has no value for {', '.join(missing)}. Give one for each.")
         rest = np.broadcast_to(others, len(joints)).tolist()
@@ -53,61 +93,41 @@ def in_joint_order(robot: Robot, values: Any, name: str, others: Any = None) -> 
     array = np.array(values, dtype=object)
     if array.shape not in ((), (len(joints),)):
         found = f"{len(array)} values" if array.ndim == 1 else f"the shape {array.shape}"
+        needs = (
+            f"has {len(joints)} joints" if joints == robot.joint_names else f"needs {len(joints)}"
+        )
         raise InputError(
-            f"{name} has {found}, but {robot.name!r} has {len(joints)} joints. "
+            f"{name} has {found}, but {robot.name!r} {needs}. "
             f"Give one value for each of {', '.join(joints)}."
         )
     return list(np.broadcast_to(array, len(joints)))
 
 
-def _vector(robot: Robot, values: Any, name: str, others: ArrayLike | None) -> Array:
-    vector = real_array(in_joint_order(robot, values, name, others), name)
+def _by_entry(
+    robot: Robot, values: Mapping[str, Any], name: str, entries: Sequence[str]
+) -> dict[str, Any]:
+    """Replace the name of each joint with several axes by those of its entries."""
+    found, space = dict(values), robot.space
+    for joint in (x.name for x in robot.tree.independent if x.has_several_axes):
+        own = space.position_names[space.positions(joint)]
+        if own[0] not in entries:
+            own = space.velocity_names[space.velocities(joint)]
+        if joint in found and own[0] in entries:
+            each = in_joint_order(robot, found.pop(joint), f"{name}[{joint!r}]", None, own)
+            found = dict(zip(own, each, strict=True)) | found
+    return found
+
+
+def _vector(
+    robot: Robot, values: Any, name: str, others: ArrayLike | None, entries: Entries
+) -> Array:
+    vector = real_array(in_joint_order(robot, values, name, others, entries), name)
     if vector.ndim != 1:
         raise InputError(f"{name} must hold one number for each joint, but is {values!r:.60}.")
     return vector
 
 
-def _require(robot: Robot, vector: Array, good: Any, rule: str) -> None:
+def _require(robot: Robot, entries: Entries, vector: Array, good: Any, rule: str) -> None:
     if not good.all():
-        i = np.argmin(good)
-        raise InputError(f"{rule}, but is {vector[i]:g} at joint {robot.joint_names[i]!r}.")
-
-
-@dataclass(frozen=True)
-class JointRanges:
-    """Position, effort and speed limits, infinite where there is none, and which joints turn."""
-
-    lower: Array
-    upper: Array
-    effort: Array
-    speed: Array
-    turns: NDArray[np.bool_]
-
-    @classmethod
-    def of(cls, robot: Robot) -> Self:
-        joints = robot.tree.independent
-
-        def vector(key: str, otherwise: float) -> Array:
-            values = (getattr(joint.limits, key) for joint in joints)
-            return np.array([otherwise if x is None else x for x in values])
-
-        highs = (vector(key, math.inf) for key in ("upper", "effort", "velocity"))
-        upper, effort, speed = highs
-        turns = np.array([joint.turns for joint in joints])
-        return cls(vector("lower", -math.inf), upper, effort, speed, turns)
-
-    def home(self) -> Array:
-        """Return zero for each joint whose range holds it, and the range's middle for the rest."""
-        low, high = self.window()
-        return np.where((self.lower <= 0) & (self.upper >= 0), 0.0, (low + high) / 2)
-
-    def sample(self, random: np.random.Generator, count: int, margin: float = 0.0) -> Array:
-        """Return `count` poses drawn uniformly from `window`, less a `margin` of it at each end."""
-        low, high = self.window()
-        return low + (high - low) * random.uniform(margin, 1 - margin, (count, len(low)))
-
-    def window(self) -> tuple[Array, Array]:
-        """Return the part of each range that lies nearest zero: a turn or a metre wide at most."""
-        width = np.where(self.turns, 2 * math.pi, 1.0)
-        low = np.maximum(self.lower, np.minimum(-width / 2, self.upper - width))
-        return low, np.minimum(self.upper, low + width)
+        i, names = int(np.argmin(good)), robot.space.velocity_names if entries is None else entries
+        raise InputError(f"{rule}, but is {vector[i]:g} at joint {names[i]!r}.")

@@ -12,15 +12,28 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from taming.algebra.expressions import Value, natural_order, substitute, symbols, tree_of, value_of
+from taming.algebra.expressions import (
+    ExpressionTree,
+    Value,
+    combine,
+    natural_order,
+    substitute,
+    symbols,
+    tree_of,
+    value_of,
+)
 from taming.errors import InputError, ModelError, ModelWarning, suggestion
 from taming.model import edits
 from taming.model.checks import Diagnostic, refuse_impossible
 from taming.model.edits import expressions, rewritten
 from taming.model.joint import Joint
 from taming.model.link import Inertial, Link
+from taming.model.loops import Constraint, Loop, LoopKind, check_loops
 from taming.model.pose import Pose, Triple, to_value
+from taming.model.ranges import JointRanges
+from taming.model.space import Space
 from taming.model.tree import BASE, KinematicTree, grow_tree
+from taming.support.arguments import Array, one_of
 from taming.support.validation import Frozen, validate
 
 if TYPE_CHECKING:
@@ -36,11 +49,13 @@ EARTH = (0.0, 0.0, -9.81)
 
 
 class Robot(Frozen):
-    """A tree of links and joints on a fixed base. Every edit returns a new robot.
+    """A tree of links and joints, and any loops that close it. Every edit returns a new robot.
 
     Attributes:
         gravity: The acceleration of free fall [m/s²] in the root link's frame, which is the world.
         joint_order: The order of the independent joints, where it is not depth first.
+        loops: The constraints that `with_loop` adds, or None.
+        keyframes: Named poses, each as the positions of some joints by name, or None.
         source: Where it was loaded from. Robots that differ only in this are equal.
     """
 
@@ -49,11 +64,15 @@ class Robot(Frozen):
     joints: tuple[Joint, ...]
     gravity: Triple = EARTH
     joint_order: tuple[str, ...] | None = None
+    loops: tuple[Constraint, ...] | None = None
+    keyframes: dict[str, dict[str, tuple[float, ...]]] | None = None
     source: str = Field(default="", exclude=True)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         refuse_impossible(self.tree)
+        if self.loops:
+            check_loops(self.loops, self.links, self.tree)
         for name in self.parameters:
             if re.fullmatch(r"q(d{0,2}|d?dot)\d*|tau\d+", name):
                 raise ModelError(f"the symbol {name!r} is kept for a joint variable. Rename it.")
@@ -137,13 +156,59 @@ class Robot(Frozen):
 
     @property
     def joint_names(self) -> tuple[str, ...]:
-        """The independent joints, in the order of every vector."""
+        """The independent joints, in the order of every vector. `space` has each one's entries."""
         return tuple(joint.name for joint in self.tree.independent)
+
+    @cached_property
+    def space(self) -> Space:
+        """The layout of q and q̇, and the sums and differences of poses."""
+        return Space(self.tree)
+
+    @cached_property
+    def actuated(self) -> tuple[str, ...]:
+        """The joints that take a command, in the order of a controller's torque."""
+        return tuple(axis.name for axis in self.tree.axes if axis.actuated is not False)
+
+    @cached_property
+    def actuated_entries(self) -> list[int]:
+        """The index in q̇ and τ of each actuated joint."""
+        return [i for i, axis in enumerate(self.tree.axes) if axis.actuated is not False]
+
+    @cached_property
+    def is_actuated_tree(self) -> bool:
+        """Whether there is no loop, and every joint has one axis and takes a command."""
+        return not self.loops and self.actuated == self.joint_names
+
+    @property
+    def mass(self) -> Value:
+        """The mass of all the links [kg], fixed ones included. With symbols it is an expression."""
+        total: ExpressionTree = 0.0
+        for link in self.links:
+            total = combine("+", total, tree_of(link.inertial.mass))
+        return value_of(total)
+
+    @property
+    def limits(self) -> JointRanges:
+        """The limits as vectors with an entry for each velocity: lower, upper, effort and speed."""
+        return JointRanges.of(self)
+
+    @property
+    def home(self) -> Array:
+        """The q of the keyframe "home", if there is one.
+
+        Otherwise each joint is at zero, or in the middle of its range if zero is outside that.
+        """
+        return self.keyframe("home") if "home" in (self.keyframes or ()) else self._at({})
+
+    def keyframe(self, name: str) -> Array:
+        """Return the q of one of the `keyframes`."""
+        known = self.keyframes or {}
+        return self._at(known[one_of(name, known, "keyframe")])
 
     @cached_property
     def parameters(self) -> tuple[str, ...]:
         """The names of the symbols, in alphabetical order, with m_2 before m_10."""
-        texts = {*expressions((self.links, self.joints)), *expressions(self.gravity, inside=True)}
+        texts = {*expressions(self._parts), *expressions(self.gravity, inside=True)}
         names = {name for text in texts for name in symbols(tree_of(text))}
         return tuple(sorted(names, key=lambda n: (natural_order(n), n)))
 
@@ -188,6 +253,38 @@ class Robot(Frozen):
         if not self.joint_names:
             raise ModelError(f"{self.name!r} has no moving joint, and so no dynamics. Add one.")
 
+    def require_one_axis_joints(self, user: str) -> None:
+        """Raise a `ModelError` that names any joint with several axes, which `user` cannot take."""
+        for joint in self.tree.independent:
+            if joint.has_several_axes:
+                raise ModelError(
+                    f"{user} takes only joints with one axis, but {joint.name!r} of {self.name!r} "
+                    f"is a {joint.type} joint. Fix it with with_locked(...), or --lock.",
+                    ("joint", joint.name),
+                )
+
+    def require_fixed_tree(self, user: str) -> None:
+        """Like `require_one_axis_joints`, and refuse loops too."""
+        self.require_one_axis_joints(user)
+        if self.loops:
+            raise ModelError(
+                f"{user} takes only trees, but {self.name!r} has the loop {self.loops[0].name!r}. "
+                "robot.replace(loops=None) is its tree alone."
+            )
+
+    def require_actuated_tree(self, user: str) -> None:
+        """Like `require_fixed_tree`, and refuse passive joints too."""
+        self.require_fixed_tree(user)
+        if passive := [name for name in self.joint_names if name not in self.actuated]:
+            raise ModelError(
+                f"{user} needs a motor on every joint, but {passive[0]!r} of {self.name!r} is "
+                "passive. Fix it with with_locked(...), or --lock."
+            )
+
+    def require_loops(self, purpose: str) -> None:
+        if not self.loops:
+            raise ModelError(f"{self.name!r} has no loop, and so no {purpose}. See with_loop.")
+
     def bind(self, values: Mapping[Any, Any] | None = None, /, **named: Any) -> Self:
         """Replace symbols, by numbers or by other expressions. Those not named stay."""
         given = {str(name): value for name, value in {**(values or {}), **named}.items()}
@@ -201,11 +298,11 @@ class Robot(Frozen):
 
         try:
             trees = {name: tree_of(to_value(value)) for name, value in given.items()}
-            links, joints = rewritten((self.links, self.joints), change)
+            links, joints, loops = rewritten(self._parts, change)
             gravity = rewritten(self.gravity, change, inside=True)
         except InputError as error:
             raise ModelError(f"Cannot bind {given} in {self.name!r}: {error}.") from None
-        return self.replace(links=links, joints=joints, gravity=gravity)
+        return self.replace(links=links, joints=joints, loops=loops, gravity=gravity)
 
     def with_symbols(self, symbols: Mapping[str, str]) -> Self:
         """Make numbers symbolic: {"forearm.mass": "m", "elbow.x": "l", "gravity.z": "-g"}.
@@ -234,17 +331,54 @@ class Robot(Frozen):
         return self._edited({"links": (*self.links, load), "joints": (*self.joints, joint)})
 
     def without_payload(self, name: str = "payload") -> Self:
-        """Remove the link `name`, and all that it carries."""
-        return self._edited(edits.pruned(self.links, self.joints, self.joint_names, name))
+        """Remove the link `name`, all that it carries, and the loops that end there."""
+        return self._edited(
+            edits.pruned(self.links, self.joints, self.loops, self.joint_names, name)
+        )
 
     def with_base(self, xyz: Sequence[Value] = (0, 0, 0), rpy: Sequence[Value] = (0, 0, 0)) -> Self:
         """Mount the root link at this pose in a new world frame, where gravity stays as it is."""
         pose = validate(Pose, {"xyz": xyz, "rpy": rpy}, self.name, ModelError).snapped()
         return self._edited(edits.mounted(self.links, self.joints, self.tree.base.links[0], pose))
 
-    def with_locked(self, positions: Mapping[str, Value] | Sequence[str]) -> Self:
-        """Fix these joints at the given positions, or at zero. Joints that mimic them lock too."""
-        return self._edited(edits.locked(self.links, self.joints, self.tree, positions))
+    def with_floating_base(self) -> Self:
+        """Join the root link to a new world frame by a floating joint, which comes first in q.
+
+        The joint is named "floating_base". A robot that floats already is returned as it is.
+        """
+        return self._edited(edits.floated(self.links, self.joints, self.tree))
+
+    def with_passive(self, joints: Sequence[str]) -> Self:
+        """Take the motors off these joints. They leave `actuated`, and move freely."""
+        return self._edited({"joints": edits.passive(self.joints, self.tree, joints)})
+
+    def with_loop(
+        self,
+        first: str,
+        second: str,
+        at: Sequence[PoseLike] = ((0, 0, 0), (0, 0, 0)),
+        kind: LoopKind = "point",
+        name: str | None = None,
+    ) -> Self:
+        """Close a kinematic loop between two links. Redundant constraints are allowed.
+
+        Args:
+            at: A point or a pose in each of the two links.
+            kind: With "point" the two points coincide. With "hinge" the poses' z axes do too, and
+                with "weld" all their axes.
+            name: Its name in results and messages. The default is "first-second".
+        """
+        loops = self.loops or ()
+        name = name or edits.unused(f"{first}-{second}", (loop.name for loop in loops))
+        fields = {"name": name, "first": first, "second": second, "at": at, "kind": kind}
+        return self._edited({"loops": (*loops, validate(Loop, fields, self.name, ModelError))})
+
+    def with_locked(self, positions: Mapping[str, Any] | Sequence[str]) -> Self:
+        """Fix these joints at the given positions, or at zero. Joints that mimic them lock too.
+
+        A loop in which every joint is then fixed is dropped.
+        """
+        return self._edited(edits.locked(self.links, self.joints, self.loops, self.tree, positions))
 
     def with_joint_order(self, names: Sequence[str]) -> Self:
         return self._edited({"joint_order": names})
@@ -261,7 +395,8 @@ class Robot(Frozen):
     ) -> Self:
         """Add rotor inertia, friction, springs or gear ratios: see `Drive`.
 
-        Each is one value for all joints, a value for each, or a mapping from joint names.
+        Each is one value for all joints, a value for each, or a mapping from joint names. One value
+        for all skips floating joints.
         """
         given = {"rotor_inertia": rotor_inertia, "viscous": viscous, "coulomb": coulomb}
         given |= {"stiffness": stiffness, "rest": rest, "gear_ratio": gear_ratio}
@@ -274,6 +409,17 @@ class Robot(Frozen):
             viscous={name: drive.viscous for name, drive in stated.items() if drive.viscous},
             coulomb={name: drive.coulomb for name, drive in stated.items() if drive.coulomb},
         )
+
+    @property
+    def _parts(self) -> tuple[Any, Any, Any]:
+        """The records that may hold symbols."""
+        return self.links, self.joints, self.loops
+
+    def _at(self, positions: Mapping[str, Sequence[float]]) -> Array:
+        q = self.space.integrate(self.space.neutral(), self.limits.home())
+        for joint in positions.keys() & set(self.joint_names):  # Others have been locked since.
+            q[self.space.positions(joint)] = positions[joint]
+        return q
 
     def _edited(self, changes: Mapping[str, Any]) -> Self:
         return validate(type(self), dict(self) | dict(changes), self.name, ModelError)

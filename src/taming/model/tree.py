@@ -11,7 +11,7 @@ from taming.algebra.lie import homogeneous
 from taming.algebra.scalars import FLOATS, Constants, LinearForm
 from taming.algebra.spatial import Inertia, Transform
 from taming.errors import ModelError, suggestion
-from taming.model.joint import Joint
+from taming.model.joint import Joint, axes_of
 from taming.model.link import Inertial, Link
 from taming.model.pose import Pose, compose
 from taming.support.arguments import Array
@@ -45,13 +45,30 @@ class Welded:
 
 @dataclass(frozen=True)
 class Body(Welded):
-    """The rigid body that one moving joint carries. The joint is at coupling(q) + offset."""
+    """The rigid body that one axis carries. The axis is at coupling(q) + offset.
+
+    A joint with several axes is a chain of bodies, of which only the last has mass.
+
+    Attributes:
+        joint: The joint itself if it has one axis, and otherwise one of `axes_of(whole)`.
+        coupling: The axis's speed, in terms of the velocities q̇.
+        whole: The joint of the robot's description.
+        run: The bodies that share this one's frame. Those of a ball or a floating joint all do:
+            the first has the joint's whole motion. Any other body is alone in its run.
+    """
 
     joint: Joint
     parent: int
     path: tuple[Pose, ...]  # From the parent body's frame to this one's, with the joint at zero.
     coupling: LinearForm
     offset: float
+    whole: Joint
+    run: range
+
+    @property
+    def is_rigid_body(self) -> bool:
+        """Whether it holds links of the description, and is not between two axes of a joint."""
+        return self.joint.child == self.whole.child
 
     def home(self) -> Array:
         """Return `path` as one 4 × 4 matrix, for a robot without symbols."""
@@ -60,11 +77,17 @@ class Body(Welded):
 
 @dataclass(frozen=True)
 class KinematicTree:
-    """The base, the bodies with each after its parent, and the joints that are coordinates."""
+    """The base, and the bodies with each after its parent.
+
+    Attributes:
+        independent: The joints that move and mimic no other, in the order of q.
+        axes: Their axes, as a joint for each velocity.
+    """
 
     base: Welded
     bodies: tuple[Body, ...]
     independent: tuple[Joint, ...]
+    axes: tuple[Joint, ...]
 
     def loaded(self) -> set[int]:
         """Return the bodies that have mass or inertia, or carry one that has."""
@@ -88,10 +111,18 @@ def grow_tree(
     _check_size(links, joints)
     by_name = {link.name: link for link in links}
     root = _root(by_name, joints)
-    walk = list(_depth_first(root, joints))
+    described = list(_depth_first(root, joints))
+    independent = _ordered([joint for joint in described if joint.moves and not joint.mimic], order)
+    chains = {joint.name: axes_of(joint) for joint in described}
+    walk = [axis for chain in chains.values() for axis in chain]
+    between = [Link(name=axis.child) for chain in chains.values() for axis in chain[:-1]]
+    _check_names([*links, *between], [*walk, *(x for x in described if x.has_several_axes)])
+    _check_several_axes(described)
+    by_name |= {link.name: link for link in between}
+    whole = {axis.name: joint for joint in described for axis in chains[joint.name]}
     moving = {joint.name: joint for joint in walk if joint.moves}
-    independent = _ordered([joint for joint in moving.values() if not joint.mimic], order)
-    coordinate = {joint.name: i for i, joint in enumerate(independent)}
+    axes = tuple(axis for joint in independent for axis in chains[joint.name])
+    coordinate = {axis.name: i for i, axis in enumerate(axes)}
 
     fixed: dict[int, list[Joint]] = defaultdict(list)
     body_of, path_to = {root: BASE}, {root: tuple[Pose, ...]()}
@@ -109,10 +140,13 @@ def grow_tree(
         leader, multiplier, offset = _follow(joint, moving)
         path = (*path_to[joint.parent], joint.origin)
         coupling = ((coordinate[leader], multiplier),) if multiplier else ()
-        return Body(*welded(i, joint.child), joint, body_of[joint.parent], path, coupling, offset)
+        own, parent = whole[joint.name], body_of[joint.parent]
+        shared = chains[own.name] if own.has_quaternion else [joint]
+        run = range(index[shared[0].name], index[shared[-1].name] + 1)
+        return Body(*welded(i, joint.child), joint, parent, path, coupling, offset, own, run)
 
     bodies = tuple(body(i, joint) for i, joint in enumerate(moving.values()))
-    return KinematicTree(Welded(*welded(BASE, root)), bodies, independent)
+    return KinematicTree(Welded(*welded(BASE, root)), bodies, independent, axes)
 
 
 def _check_size(links: Sequence[Link], joints: Sequence[Joint]) -> None:
@@ -123,10 +157,28 @@ def _check_size(links: Sequence[Link], joints: Sequence[Joint]) -> None:
         )
     if not links:
         raise ModelError("the robot has no links. Add at least one.")
+    _check_names(links, joints)
+
+
+def _check_names(links: Sequence[Link], joints: Sequence[Joint]) -> None:
     for kind, parts in (("link", links), ("joint", joints)):
         for name, count in Counter(part.name for part in parts).items():
             if count > 1:
                 raise ModelError(f"{count} {kind}s are named {name!r}. Rename one.", (kind, name))
+
+
+def _check_several_axes(joints: Sequence[Joint]) -> None:
+    leaders = {joint.mimic.joint for joint in joints if joint.mimic}
+    for joint in (joint for joint in joints if joint.has_several_axes):
+        cause = None
+        if joint.mimic or joint.name in leaders:
+            cause = "can neither mimic a joint nor be mimicked. Remove the mimic"
+        elif joint.has_quaternion and joint.drive.stiffness:
+            cause = "can have no spring. Remove its stiffness, or state it as a ForceElement"
+        if cause:
+            raise ModelError(
+                f"the {joint.type} joint {joint.name!r} {cause}.", ("joint", joint.name)
+            )
 
 
 def _root(links: dict[str, Link], joints: Sequence[Joint]) -> str:
@@ -142,7 +194,8 @@ def _root(links: dict[str, Link], joints: Sequence[Joint]) -> str:
         if carrier.setdefault(joint.child, joint.name) != joint.name:
             raise ModelError(
                 f"link {joint.child!r} is the child of both {carrier[joint.child]!r} and "
-                f"{joint.name!r}, which closes a loop. Only trees are modelled: remove one joint.",
+                f"{joint.name!r}, which closes a loop. Remove one joint, and close the loop with "
+                "a <loop_joint> or with_loop.",
                 ("joint", joint.name),
             )
     roots = [name for name in links if name not in carrier]

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from taming.algebra.lie import z_along
+from taming.model.joint import JointType
 from taming.model.link import Shape, ShapeType
 from taming.model.pose import Pose
 from taming.model.robot import Robot
@@ -32,9 +33,12 @@ def stick_figure(robot: Robot, index: int) -> list[Shape]:
     at each of its joints.
     """
     radius, bodies = size_of(robot) / 45, robot.tree.bodies
-    ends = [child.home()[:3, 3] for child in bodies if child.parent == index]
+    attached = (child for child in bodies if child.whole.type is not JointType.FLOATING)
+    ends = [child.home()[:3, 3] for child in attached if child.parent == index]
     if index == BASE:
         return [_shape(ShapeType.SPHERE, (radius,), end, np.eye(3)[2]) for end in ends]
+    if not bodies[index].is_rigid_body:
+        return []
     axis = np.array(bodies[index].joint.axis, dtype=float)
     hub = _shape(ShapeType.CYLINDER, (1.7 * radius, 3 * radius), np.zeros(3), axis)
     shapes = [hub.replace(rgba=_HUB_COLOR)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from taming.compiler.source.javascript import javascript_source
 from taming.model.joint import Joint, units
-from taming.model.joint_values import JointRanges, PerJoint, per_joint
+from taming.model.joint_values import PerJoint, positions
 from taming.model.robot import Robot
 from taming.plotting import pages
 from taming.plotting.meshes import robot_meshes
@@ -49,13 +49,17 @@ def robot_page(robot: Robot, q: PerJoint | None) -> str:
     """Return the page, which starts at `q` and computes the poses of the links itself."""
     robot.require_numbers("show")
     robot.require_motion()
-    home = JointRanges.of(robot).home()
-    start = home if q is None else per_joint(robot, q, "q", home)
+    start = positions(robot, {} if q is None else q, "q", robot.home)
     parts, missing = robot_meshes(robot, _MOST_FACES)
     links = list(dict.fromkeys(part.link for part in parts))
     still = Motion(link_poses(robot, links)(start[None]), np.empty((1, 0, 2, 3)))
     stage = set_stage(links, parts, [still], upright(robot), ground(robot))
-    sliders = "".join(map(_slider, robot.tree.independent, start))
+    entries = robot.space.flat_entries.items()  # A ball or a floating joint has no slider.
+    sliders = "".join(_slider(robot.tree.axes[v], k, start[k]) for v, k in entries)
+    if robot.loops:
+        sliders += (
+            '<p class="quiet">These sliders open the loops. taming view keeps them closed.</p>'
+        )
     body = (
         f'<h1>{escape(robot.name)}</h1><div id="view" role="img" aria-label="The robot"></div>'
         f'<aside>{sliders}<p class="quiet">{escape(pages.missing_meshes(missing))}</p></aside>'
@@ -69,10 +73,10 @@ def robot_page(robot: Robot, q: PerJoint | None) -> str:
     return pages.page(robot.name, _STYLE, body, data, scripts)
 
 
-def _slider(joint: Joint, position: float) -> str:
+def _slider(joint: Joint, entry: int, position: float) -> str:
     unit, (low, high) = units(joint), SliderRange.of(joint, position)
     return (
         f'<label>{escape(joint.name)}<output></output><input type="range" autocomplete="off" '
         f'min="{low}" max="{high}" step="any" value="{unit.scale * position}" '
-        f'data-scale="{unit.scale}" data-unit="{unit.position}"></label>'
+        f'data-entry="{entry}" data-scale="{unit.scale}" data-unit="{unit.position}"></label>'
     )

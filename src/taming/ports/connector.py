@@ -6,7 +6,7 @@ from taming.support.arguments import Array
 
 
 class JointState(NamedTuple):
-    """Positions [rad or m] and speeds, in the order of `robot.joint_names`.
+    """Positions [rad or m] and speeds, as `robot.space` lays them out.
 
     One is made at every control step, so it is a plain tuple and validates nothing.
     """
@@ -19,7 +19,7 @@ class Connector(Protocol):
     """A torque-driven robot whose clock moves only when asked.
 
     It simulates what the model describes and no more: no motors, no damping, no contacts and no
-    end stops. Vectors are in the order of `robot.joint_names`.
+    end stops. Torques have an entry for each of `robot.actuated`.
 
     Attributes:
         name: The simulator, as output names it.

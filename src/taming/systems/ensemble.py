@@ -69,6 +69,7 @@ class Ensemble:
             starts = states(y0, "y0", len(system.states))
         except InputError as error:
             raise InputError(f"{error} The states are {', '.join(system.states):.200}.") from error
+        system.check_starts(starts)
         values = parameter_values(system, options.get("parameters"))
         lengths = {name: len(x) for name, x in values.items() if x.ndim}
         runs = batch_size(lengths | ({"y0": len(starts)} if starts.ndim == 2 else {}))

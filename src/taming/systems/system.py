@@ -128,6 +128,9 @@ class System:
             if np.less_equal(values[name], 0).any():
                 raise InputError(f"{name} must be above zero, not {np.nanmin(values[name]):g}.")
 
+    def check_starts(self, starts: Array) -> None:
+        """Refuse states, (n,) or (runs, n), that no run can start from."""
+
     def wrap(self, states: ArrayLike) -> Array:
         """Return a copy of `states` (..., n) with the angles brought between -π and π."""
         wrapped = real_array(states, "states").copy()

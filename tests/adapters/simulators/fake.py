@@ -13,13 +13,13 @@ class FakeConnector:
     name = "fake"
 
     def __init__(self, robot, dt):
-        self.dt, self.closed, self._joints = dt, False, len(robot.joint_names)
+        self.dt, self.closed, self._space = dt, False, robot.space
         self._oracle = Oracle(robot)
         self._rotors = np.diag([joint.drive.rotor_inertia for joint in robot.tree.independent])
         self.reset(taming.JointState(*np.zeros((2, len(robot.joint_names)))))
 
     def reset(self, state):
-        self._q, self._qd = own_copy(state, self._joints)
+        self._q, self._qd = own_copy(state, self._space)
         self.torques = []
 
     def read(self):

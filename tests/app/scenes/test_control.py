@@ -56,13 +56,14 @@ def test_the_hold_gives_one_json_object_without_loading_what_is_slow(tmp_path):
         ("ur5-computed-torque", "max_error_deg", 1e-4, 0.05),
         ("ur5-circle", "max_tool_error_mm", 1e-3, 0.5),
         ("ur5-impedance-push", "deflection_mm", 19.6, 20.4),
+        ("delta-circle", "max_tool_error_mm", 1e-3, 0.5),
     ],
 )
 def test_a_bundled_scene_shows_its_figure(play, scene, figure, low, high):
     outcome = play(scene)
 
     assert outcome.passed and low <= outcome.summary[figure] <= high
-    assert outcome.summary["duration"] in (2.5, 4)
+    assert outcome.summary["duration"] in (2, 2.5, 4)
 
 
 def test_a_wall_mount_loads_the_first_joint(play):
@@ -281,3 +282,18 @@ def test_a_bad_key_is_refused_with_the_file_and_the_cure(play, tmp_path, setting
 
     assert caught.value.exit_status == 2 and str(caught.value).count(f"{HOLD}.toml") == 1
     assert not (tmp_path / "out/samples.csv").exists()
+
+
+def test_a_scene_sets_a_base_free_or_fixes_it(play):
+    short = (FALL, "robot=quadruped", "duration=0.2", "simulator=builtin")
+    falling, hung = play(*short).summary, play(*short, "base=fixed").summary
+    assert falling["max_drift_mm"] == pytest.approx(1000 * 9.81 * 0.2 * 0.201 / 2)
+    assert falling["max_drift_deg"] < 1e-9 and hung["max_drift_deg"] > 10
+
+
+def test_the_tumbling_brick_flips_and_keeps_its_angular_momentum(play, tmp_path):
+    play("tumbling-brick", "picture.animation=none")
+    table = np.genfromtxt(tmp_path / "out" / "trajectory.csv", delimiter=",", names=True)
+    momentum = np.array([table[f"centroidal_momentum_{i}"] for i in (1, 2, 3)]).T
+    assert np.abs(momentum - momentum[0]).max() < 1e-9 * np.linalg.norm(momentum[0])
+    assert table["free_wy"].min() < -5.99

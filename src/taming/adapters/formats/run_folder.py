@@ -20,10 +20,10 @@ from taming.control.loop.record import (
     RunConditions,
     RunSamples,
     RunWarning,
+    column_names,
 )
 from taming.control.run import Run
 from taming.errors import InputError, ModelError
-from taming.model.joint_values import JointRanges
 from taming.model.robot import Robot
 from taming.support.files import read_text, replacing
 from taming.support.output_folder import ABOUT as ABOUT
@@ -46,7 +46,7 @@ class RunWriter:
         """Write the batches that are new. After a call that Ctrl-C cut short, another mends it."""
         path = self._folder / SAMPLES
         for batch in batches[self._written[0] :]:
-            (count, size), columns = self._written, batch.named(self._conditions.robot.joint_names)
+            (count, size), columns = self._written, batch.named(self._conditions.robot)
             rows = np.column_stack(list(columns.values())).tolist()
             text = "".join([",".join(map(repr, row)) + "\n" for row in rows])
             if not count:
@@ -103,7 +103,7 @@ def read_run(folder: Path) -> Run:
         raise InputError(f"{path}: not the record of a run ({cause}). {cure}") from None
     file = folder / SAMPLES
     text = _whole_rows(read_text(file, limit=2**29), status, extent)
-    samples = _samples(file, text, conditions.robot.joint_names)
+    samples = _samples(file, text, conditions.robot)
     if extent and len(samples.t) > extent.rows:
         raise InputError(
             f"{file}: has {len(samples.t):,} rows, but the run wrote {extent.rows:,}, so it is of "
@@ -160,7 +160,7 @@ def _conditions(about: dict[str, Any]) -> RunConditions:
     )
 
 
-def _samples(path: Path, text: str, joints: Sequence[str]) -> RunSamples:
+def _samples(path: Path, text: str, robot: Robot) -> RunSamples:
     lines = io.StringIO(text)
     try:
         header = next(csv.reader(lines), [])
@@ -172,9 +172,13 @@ def _samples(path: Path, text: str, joints: Sequence[str]) -> RunSamples:
         columns: dict[str, Any] = dict(zip(header, table.T, strict=True))
 
         def part(kind: str, needed: bool = True) -> Any:
-            names = [f"{kind}_{joint}" for joint in joints]
+            names = [f"{kind}_{joint}" for joint in column_names(robot)[kind]]
             there = needed or any(name in columns for name in names)
-            return np.column_stack([columns[name] for name in names]) if there else None
+            return (
+                np.reshape([columns[x] for x in names], (len(names), len(table))).T.copy()
+                if there
+                else None
+            )
 
         optional = (part("measured", False), part("goal", False), columns.get("tool_error"))
         return RunSamples(columns["t"], part("q"), part("qd"), part("tau"), *optional)
@@ -186,10 +190,10 @@ def _samples(path: Path, text: str, joints: Sequence[str]) -> RunSamples:
 
 def _figures(conditions: RunConditions, samples: RunSamples) -> Metrics:
     """Return what the samples alone show, for a run that never wrote its figures."""
-    ranges, q, tau = JointRanges.of(conditions.robot), samples.q, samples.tau
+    q, tau = samples.q, samples.tau
     goal = np.broadcast_to(q[0], q.shape) if samples.goal is None else samples.goal
     at_limit = np.abs(tau) >= conditions.torque_limits
     asked = np.where(at_limit, np.nextafter(tau, 2 * tau), tau)
-    tally = MetricsAccumulator(q[0], ranges.lower, ranges.upper)
+    tally = MetricsAccumulator(conditions.robot, q[0])
     tally.add(samples.t[-1] / len(q), q, samples.qd, goal, asked, tau, samples.tool_error)
     return tally.figures()

@@ -13,6 +13,7 @@ from taming.errors import InputError
 from taming.model.link import Inertial, Shape, ShapeType
 from taming.model.pose import Pose
 from taming.model.robot import Robot
+from taming.model.space import Space
 from taming.model.tree import BASE, Welded
 from taming.model.visuals import stick_figure
 from taming.ports.connector import Connector, JointState
@@ -23,7 +24,8 @@ class Simulator(Connector):
     """A `Connector` that closes at the end of a `with` block. It steps by semi-implicit Euler.
 
     The subclasses named `...Engine` wrap a physics engine, and take only a bare tree: no mimic
-    joints, no drives, and some mass behind every joint. `Transmission` adds the rest.
+    joints, drives, loops or floating joints, and some mass and a motor behind every joint.
+    `FloatingJoints`, `Transmission` and `PassiveJoints` add the rest.
 
     Attributes:
         dynamics: The robot that it was opened on.
@@ -44,18 +46,30 @@ class Simulator(Connector):
         self.close()
 
 
-def own_copy(state: JointState, joints: int) -> JointState:
+def own_copy(state: JointState, space: Space) -> JointState:
     """Return a state to start from, in new arrays of floats."""
     try:
-        values = np.array(state, dtype=float)
+        q, qd = (np.array(x, dtype=float) for x in state)
     except (TypeError, ValueError):
-        values = np.empty(0)
-    if values.shape != (2, joints) or not np.isfinite(values).all():
-        raise InputError(
-            f"The simulator's robot has {joints} joints, and cannot start at {state!r:.120}. "
-            f"Open it on the robot that is to run, and give q and qd {joints} finite numbers each."
+        q = qd = np.empty(0)
+    if (q.shape, qd.shape) != ((space.nq,), (space.nv,)) or not np.isfinite([*q, *qd]).all():
+        counts = (
+            f"{space.nv} finite numbers each"
+            if space.nq == space.nv
+            else f"{space.nq} and {space.nv} finite numbers"
         )
-    return JointState(*values)
+        raise InputError(
+            f"The simulator's robot has {len(space.tree.independent)} joints, and cannot start at "
+            f"{state!r:.120}. Open it on the robot that is to run, and give q and qd {counts}."
+        )
+    return JointState(space.normalize(q), qd)
+
+
+def fully_actuated(robot: Robot) -> Robot:
+    """Return the robot with a motor on every axis."""
+    if len(robot.actuated) == robot.space.nv:
+        return robot
+    return robot.replace(joints=[joint.replace(actuated=True) for joint in robot.joints])
 
 
 class PrincipalInertia(NamedTuple):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from taming.adapters.simulators.base import Simulator, own_copy
+from taming.adapters.simulators.base import Simulator, fully_actuated, own_copy
 from taming.dynamics.compiled import Dynamics
 from taming.dynamics.plant import Plant
 from taming.model.robot import Robot
@@ -14,25 +14,29 @@ class BuiltinSimulator(Simulator):
     """Steps the same equations that the controllers use, so a hold here does not test them.
 
     A joint that moves no inertia at all has no equation of motion, and stays where it is.
+    It takes a torque for each velocity, passive or not.
     """
 
     name = "builtin"
 
     def __init__(self, dynamics: Dynamics, dt: float) -> None:
         robot = dynamics.robot
-        self._idle = _idle_joints(robot)
-        if self._idle:
+        self._space, idle = robot.space, _idle_joints(robot)
+        self._idle = [i for x in idle for i in range(robot.space.nv)[robot.space.velocities(x)]]
+        self._idle_q = [i for x in idle for i in range(robot.space.nq)[robot.space.positions(x)]]
+        regular = fully_actuated(dynamics.formulation.robot)
+        if idle:
             # Such a joint is coupled to no other, so any inertia makes M regular and harms nothing.
-            rotors = {robot.joint_names[i]: 1.0 for i in self._idle}
-            regular = dynamics.formulation.robot.with_drives(rotor_inertia=rotors)
+            regular = regular.with_drives(rotor_inertia=dict.fromkeys(idle, 1.0))
+        if regular is not dynamics.formulation.robot:
             dynamics = dynamics.reformulated(robot=regular)
         self.dt, self._plant = dt, Plant(dynamics, dt, torque_limits=np.inf)
-        self._q = self._qd = np.zeros(len(robot.joint_names))
-        pose = ordinary_pose(robot)
-        self._plant.step(pose, pose, pose)  # A singular mass matrix is refused now, by its joint.
+        self._q, self._qd = robot.space.neutral(), np.zeros(robot.space.nv)
+        # A singular mass matrix is refused now, by its joint.
+        self._plant.step(ordinary_pose(robot), self._qd, self._qd)
 
     def reset(self, state: JointState) -> None:
-        self._q, self._qd = own_copy(state, len(self._q))
+        self._q, self._qd = own_copy(state, self._space)
         self._qd[self._idle] = 0.0
 
     def read(self) -> JointState:
@@ -41,7 +45,7 @@ class BuiltinSimulator(Simulator):
     def step(self, tau: Array) -> None:
         q, qd = self._plant.step(self._q, self._qd, tau)
         if self._idle:
-            q[self._idle], qd[self._idle] = self._q[self._idle], 0.0
+            q[self._idle_q], qd[self._idle] = self._q[self._idle_q], 0.0
         self._q, self._qd = q, qd
 
     def place(self, q: Array, qd: Array) -> None:
@@ -57,10 +61,10 @@ class BuiltinSimulator(Simulator):
 
 def ordinary_pose(robot: Robot) -> Array:
     """Return a pose with no special angles, where M is singular only if it is so everywhere."""
-    return np.asarray(np.sqrt(np.arange(len(robot.joint_names)) + 0.5))
+    return np.asarray(np.sqrt(np.arange(robot.space.nq) + 0.5))
 
 
-def _idle_joints(robot: Robot) -> list[int]:
+def _idle_joints(robot: Robot) -> list[str]:
     loaded = robot.tree.loaded()
     driven = {
         coordinate
@@ -68,4 +72,4 @@ def _idle_joints(robot: Robot) -> list[int]:
         for coordinate, ratio in body.coupling
         if ratio and (i in loaded or body.joint.drive.rotor_inertia)
     }
-    return [i for i in range(len(robot.joint_names)) if i not in driven]
+    return [name for name in robot.joint_names if robot.space.velocities(name).start not in driven]

@@ -15,9 +15,10 @@ from taming.adapters.simulators.window import Pacer, require_display, window_clo
 from taming.algebra.lie import z_along
 from taming.errors import InputError, import_extra
 from taming.kinematics.mechanism import body_order
+from taming.model.joint import Joint
 from taming.model.link import Shape, ShapeType
 from taming.model.robot import Robot
-from taming.model.tree import BASE
+from taming.model.tree import BASE, Body
 from taming.model.visuals import size_of
 from taming.ports.connector import JointState
 from taming.support.arguments import Array
@@ -36,16 +37,22 @@ class MuJoCoEngine(Simulator):
         self.dt, self._model = dt, (_compile_for_window if gui else _compile)(robot, dt)
         self._data = _quiet(mujoco.MjData(self._model))
         self._joints = np.array(body_order(robot))  # MuJoCo too numbers bodies depth first.
+        self._space, addresses = robot.space, self._model.jnt_qposadr[self._model.dof_jntid]
+        self._positions = robot.space.per_position(addresses[self._joints], 0)
+        for part in robot.space.quaternion_joints:
+            self._positions[part.quaternion] = addresses[
+                self._joints[part.angular.start]
+            ] + np.arange(4)
         self._window = _Window(self._model, self._data, size_of(robot)) if gui else None
 
     def reset(self, state: JointState) -> None:
-        state = own_copy(state, len(self._joints))
+        state = own_copy(state, self._space)
         mujoco.mj_resetData(self._model, self._data)
         _quiet(self._data)
-        self._data.qpos[self._joints], self._data.qvel[self._joints] = state
+        self._data.qpos[self._positions], self._data.qvel[self._joints] = state
 
     def read(self) -> JointState:
-        return JointState(self._data.qpos[self._joints], self._data.qvel[self._joints])
+        return JointState(self._data.qpos[self._positions], self._data.qvel[self._joints])
 
     def step(self, tau: Array) -> None:
         self._data.qfrc_applied[self._joints] = tau
@@ -85,11 +92,11 @@ def _compile(robot: Robot, dt: float, mesh_suffixes: set[str] | None = None) -> 
     spec.modelname, spec.option.timestep, spec.option.gravity = robot.name, dt, robot.gravity
     # By default a run that diverges starts again from zero, as if nothing had happened.
     spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_AUTORESET)
-    masses = [PrincipalInertia.of(body) for body in robot.tree.bodies]
+    masses = [PrincipalInertia.of(x) for i, x in enumerate(robot.tree.bodies) if i == x.run[-1]]
     made = {BASE: spec.worldbody}
     for i, body in enumerate(robot.tree.bodies):
-        made[i] = made[body.parent].add_body(**_placed(body.home()))
-        _add_joint(spec, made[i], f"joint{i}", body.joint.axis, body.joint.turns)
+        made[i] = made[i - 1] if i > body.run.start else _add_body(made[body.parent], body)
+        _add_sensor(spec, made[i], f"joint{i}", body.joint)
         # The compiler refuses massless bodies and some inertias, so it is given three that it
         # takes, unequal lest it assume a diagonal M. The true ones go into the compiled model.
         made[i].explicitinertial, made[i].mass, made[i].inertia = True, 1.0, [2.0, 3.0, 4.0]
@@ -111,11 +118,19 @@ def _placed(X: Array) -> dict[str, Array]:
     return {"pos": X[:3, 3], "quat": turn}
 
 
-def _add_joint(spec: Any, body: Any, name: str, axis: tuple[float, ...], turns: bool) -> None:
-    joints, sensors = mujoco.mjtJoint, mujoco.mjtSensor
-    body.add_joint(type=joints.mjJNT_HINGE if turns else joints.mjJNT_SLIDE, axis=axis)
-    body.add_site(name=name, **_placed(z_along(axis)))
-    kind = sensors.mjSENS_TORQUE if turns else sensors.mjSENS_FORCE
+def _add_body(parent: Any, body: Body) -> Any:
+    made, kinds = parent.add_body(**_placed(body.home())), mujoco.mjtJoint
+    if body.whole.has_quaternion:
+        made.add_joint(type=kinds.mjJNT_BALL)
+    else:
+        kind = kinds.mjJNT_HINGE if body.joint.turns else kinds.mjJNT_SLIDE
+        made.add_joint(type=kind, axis=body.joint.axis)
+    return made
+
+
+def _add_sensor(spec: Any, body: Any, name: str, axis: Joint) -> None:
+    body.add_site(name=name, **_placed(z_along(axis.axis)))
+    kind = mujoco.mjtSensor.mjSENS_TORQUE if axis.turns else mujoco.mjtSensor.mjSENS_FORCE
     spec.add_sensor(type=kind, objtype=mujoco.mjtObj.mjOBJ_SITE, objname=name)
 
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -51,31 +51,33 @@ class PyBulletEngine(Simulator):
     name = "pybullet"
 
     def __init__(self, robot: Robot, dt: float, gui: bool = False) -> None:
-        if len(robot.joint_names) > MAX_JOINTS:
+        if robot.space.nq > MAX_JOINTS:
             raise TooLargeError(
                 f"PyBullet takes at most {MAX_JOINTS} joints, and {robot.name!r} has "
-                f"{len(robot.joint_names)}. Lock some, or use the simulator mujoco or builtin."
+                f"{robot.space.nq}. Lock some, or use the simulator mujoco or builtin."
             )
         if gui:
             require_display()
-        self.dt, self._joints = dt, body_order(robot)  # PyBullet too numbers links depth first.
-        masses = [PrincipalInertia.of(body) for body in robot.tree.bodies]
-        axes = [_sensed_axis(robot, i, masses[i]) for i in self._joints]
+        self.dt, self._space, order = dt, robot.space, body_order(robot)
+        links = _link_numbers(robot)
+        self._joints = [links[i] for i in order]
+        masses = [PrincipalInertia.of(x) for i, x in enumerate(robot.tree.bodies) if i == x.run[-1]]
+        axes = [_sensed_axis(robot, i, masses[links[i]]) for i in order]
+        self._links = list(_links(robot, masses))
         self._measured = _projection(axes)
         # q, qd and the wrenches. Packing is far quicker than NumPy's own conversion of tuples.
-        self._readings = np.zeros(8 * len(axes))
-        self._q, self._qd, self._wrenches = np.split(self._readings, [len(axes), 2 * len(axes)])
-        self._pack = partial(struct.Struct(f"{8 * len(axes)}d").pack_into, self._readings.data, 0)
+        nq, readings = robot.space.nq, np.zeros(robot.space.nq + 7 * len(axes))
+        self._q, self._qd, self._wrenches = np.split(readings, [nq, nq + len(axes)])
+        self._q[:] = robot.space.neutral()
+        self._pack = partial(struct.Struct(f"{len(readings)}d").pack_into, readings.data, 0)
         self._server = _Server(robot, masses, gui=False)
         _prepare(self._server, robot, masses, dt)
         self._window = _Server(robot, masses, gui=True) if gui else None
         self._pacer = Pacer(dt, self._draw) if gui else None
 
     def reset(self, state: JointState) -> None:
-        state = own_copy(state, len(self._joints))
-        for joint, q, qd in zip(self._joints, *state, strict=True):
-            self._server.call("resetJointState", _BODY, joint, q, qd)
-        self._q[:], self._qd[:], self._wrenches[:] = *state, 0
+        self._q[:], self._qd[:], self._wrenches[:] = *own_copy(state, self._space), 0
+        self._place(self._server)
 
     def read(self) -> JointState:
         return tuple.__new__(JointState, (self._q.copy(), self._qd.copy()))  # Skips a Python call.
@@ -104,14 +106,34 @@ class PyBulletEngine(Simulator):
         for server in filter(None, (self._server, self._window)):
             server.close()
 
+    def _place(self, server: "_Server") -> None:
+        q = [(x.of_q @ self._q[x.q]).tolist() for x in self._links]
+        qd = [(x.of_qd @ self._qd[x.qd]).tolist() for x in self._links]
+        server.call("resetJointStatesMultiDof", _BODY, range(len(self._links)), q, qd)
+
     def _draw(self) -> None:
         assert self._window
         try:
-            self._window.call(
-                "resetJointStatesMultiDof", _BODY, self._joints, self._q[:, None].tolist()
-            )
+            self._place(self._window)
         except self._window.bullet.error:
             raise window_closed("PyBullet") from None
+
+
+class PyBulletBallEngine(PyBulletEngine):
+    """The same for a robot with ball joints, which only PyBullet's slower calls can reach."""
+
+    def step(self, tau: Array) -> None:
+        server, mode = self._server, self._server.bullet.TORQUE_CONTROL
+        for number, link in enumerate(self._links):
+            force = (link.of_qd @ np.asarray(tau)[link.qd]).tolist()
+            server.call("setJointMotorControlMultiDof", _BODY, number, mode, force=force)
+        server.call("stepSimulation")
+        readings = server.call("getJointStatesMultiDof", _BODY, range(len(self._links)))
+        for (q, qd, wrench, _), link in zip(readings, self._links, strict=True):
+            self._q[link.q], self._qd[link.qd] = q @ link.of_q, qd @ link.of_qd
+            self._wrenches.reshape(-1, 6)[link.qd] = wrench
+        if self._pacer:
+            self._pacer.tick()
 
 
 class _Server:
@@ -149,7 +171,13 @@ def _prepare(server: _Server, robot: Robot, masses: list[PrincipalInertia], dt: 
     for i, mass in enumerate(masses):
         # The file's reader would zero an inertia that breaks the triangle inequality.
         server.call("changeDynamics", _BODY, i, localInertiaDiagonal=mass.moments.tolist())
-        server.call("setJointMotorControl2", _BODY, i, server.bullet.VELOCITY_CONTROL, force=0)
+        if server.call("getJointInfo", _BODY, i)[2] == server.bullet.JOINT_SPHERICAL:
+            off = {"targetPosition": [0, 0, 0, 1], "force": [0, 0, 0]}
+            server.call(
+                "setJointMotorControlMultiDof", _BODY, i, server.bullet.POSITION_CONTROL, **off
+            )
+        else:
+            server.call("setJointMotorControl2", _BODY, i, server.bullet.VELOCITY_CONTROL, force=0)
         server.call("enableJointForceTorqueSensor", _BODY, i)
 
 
@@ -161,24 +189,55 @@ def _one_link_a_body(robot: Robot, masses: list[PrincipalInertia], gui: bool) ->
         return tuple(shape.replace(uri=shape.path) for shape in shapes)
 
     links = [Link(name=f"body{BASE}", inertial=Inertial(mass=1), visuals=visuals(BASE))]
-    joints = []
-    for i, (body, mass) in enumerate(zip(robot.tree.bodies, masses, strict=True)):
+    joints, numbers = [], _link_numbers(robot)
+    firsts = [body for i, body in enumerate(robot.tree.bodies) if i == body.run.start]
+    for i, (body, mass) in enumerate(zip(firsts, masses, strict=True)):
+        kind = JointType.CONTINUOUS if body.joint.turns else JointType.PRISMATIC
         centre = Pose.from_matrix(mass.X_BC)
         inertial = Inertial(
             mass=mass.mass, com=centre.xyz, rpy=centre.rpy, inertia=(1, 0, 0, 1, 0, 1)
         )
-        links.append(Link(name=f"body{i}", inertial=inertial, visuals=visuals(i)))
+        links.append(Link(name=f"body{i}", inertial=inertial, visuals=visuals(body.run[-1])))
         joints.append(
             Joint(
                 name=f"joint{i}",
-                type=JointType.CONTINUOUS if body.joint.turns else JointType.PRISMATIC,
-                parent=f"body{body.parent}",
+                type=JointType.BALL if body.whole.has_quaternion else kind,
+                parent=f"body{numbers[body.parent]}",
                 child=f"body{i}",
                 origin=Pose.from_matrix(body.home()),
                 axis=body.joint.axis,
             )
         )
     return Robot(links=tuple(links), joints=tuple(joints))
+
+
+class _LinkState(NamedTuple):
+    """A link's slices of q and q̇, and the orthogonal matrices from those to PyBullet's numbers."""
+
+    q: slice
+    qd: slice
+    of_q: Array
+    of_qd: Array
+
+
+def _links(robot: Robot, masses: list[PrincipalInertia]) -> Iterator[_LinkState]:
+    """PyBullet states a ball joint along the link's principal axes, with the scalar part last."""
+    firsts = (body for i, body in enumerate(robot.tree.bodies) if i == body.run.start)
+    for body, mass in zip(firsts, masses, strict=True):
+        ((v, _),), space = body.coupling, robot.space
+        if body.whole.has_quaternion:
+            R_CB, of_q = mass.X_BC[:3, :3].T, np.zeros((4, 4))
+            of_q[:3, 1:], of_q[3, 0] = R_CB, 1.0
+            yield _LinkState(space.positions(body.whole.name), slice(v, v + 3), of_q, R_CB)
+        else:
+            q = space.flat_entries[v]
+            yield _LinkState(slice(q, q + 1), slice(v, v + 1), np.eye(1), np.eye(1))
+
+
+def _link_numbers(robot: Robot) -> dict[int, int]:
+    """Return PyBullet's link for each body. It too numbers depth first, but a ball is one link."""
+    runs = dict.fromkeys(body.run for body in robot.tree.bodies)
+    return {BASE: BASE} | {i: number for number, run in enumerate(runs) for i in run}
 
 
 def _sensed_axis(robot: Robot, i: int, mass: PrincipalInertia) -> Array:

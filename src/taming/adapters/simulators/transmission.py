@@ -1,4 +1,4 @@
-"""Mimic joints, drives and force elements, on an engine that has only rigid bodies.
+"""Mimic joints, drives, loops and force elements, on an engine that has only rigid bodies.
 
 Engines lack these, or have soft versions that creep. So each step asks the built-in simulator for
 the next velocity, and sends the engine the torques that give that velocity according to the bare
@@ -12,7 +12,7 @@ import numpy as np
 
 from taming.adapters.simulators.base import PrincipalInertia, Simulator
 from taming.adapters.simulators.builtin import BuiltinSimulator, ordinary_pose
-from taming.control.loop.record import Collision
+from taming.adapters.simulators.wrappers import FloatingJoints, Wrapper, with_sliders
 from taming.dynamics.compiled import Dynamics
 from taming.dynamics.formulation import Formulation
 from taming.dynamics.strategies import NewtonEuler
@@ -29,18 +29,18 @@ _LEAST_INERTIA = 1e-14
 
 
 def bare_tree(robot: Robot) -> Robot:
-    """Return `robot` with its mimics set free, no drives, and joints that move no mass fixed."""
+    """Return `robot` without mimics, drives or loops, and with joints that move no mass fixed."""
     bodies, loaded = robot.tree.bodies, robot.tree.loaded()
-    kept = [body.joint.name for i, body in enumerate(bodies) if i in loaded]
-    if set(kept) == set(robot.joint_names) and len(kept) == len(bodies):
-        if all(body.joint.drive == Drive() for body in bodies):
+    kept = list(dict.fromkeys(body.whole.name for i, body in enumerate(bodies) if i in loaded))
+    if set(kept) == set(robot.joint_names) and robot.space.nv == len(bodies):
+        if all(body.joint.drive == Drive() for body in bodies) and not robot.loops:
             return robot
         kept = list(robot.joint_names)
     joints = [
         j.replace(mimic=None, drive=Drive(), type=j.type if j.name in kept else JointType.FIXED)
         for j in robot.joints
     ]
-    return robot.replace(joints=joints, joint_order=kept)
+    return robot.replace(joints=joints, joint_order=kept, loops=None)
 
 
 def with_transmission(dynamics: Dynamics, open_engine: Callable[[Robot], Simulator]) -> Simulator:
@@ -49,7 +49,10 @@ def with_transmission(dynamics: Dynamics, open_engine: Callable[[Robot], Simulat
     bare = bare_tree(robot)
     masses = [PrincipalInertia.of(body) for body in bare.tree.bodies]
     _refuse_singular(bare, masses)
-    engine = open_engine(bare)
+    if any(part.floats for part in bare.space.quaternion_joints):
+        engine: Simulator = FloatingJoints(bare, open_engine(with_sliders(bare)))
+    else:
+        engine = open_engine(bare)
     if remark := _too_light(bare, masses, engine.name):
         engine.remarks = [*engine.remarks, remark]
         warnings.warn(remark, ModelWarning, stacklevel=3)
@@ -65,8 +68,10 @@ def with_transmission(dynamics: Dynamics, open_engine: Callable[[Robot], Simulat
 def _refuse_singular(bare: Robot, masses: list[PrincipalInertia]) -> None:
     """Refuse a singular mass matrix: an engine would invent an inertia or freeze the joint."""
     if not all(each.mass > 0 and each.moments[0] > 1e-12 * each.moments[2] > 0 for each in masses):
-        pose = ordinary_pose(bare)
-        Dynamics(Formulation(bare)).forward(pose, pose, pose)  # Its error names the joint.
+        rest = np.zeros(bare.space.nv)
+        Dynamics(Formulation(bare)).forward(
+            ordinary_pose(bare), rest, rest
+        )  # Its error names the joint.
 
 
 def _too_light(bare: Robot, masses: list[PrincipalInertia], engine: str) -> str | None:
@@ -77,7 +82,7 @@ def _too_light(bare: Robot, masses: list[PrincipalInertia], engine: str) -> str 
     inertias = 1 / np.linalg.inv(M).diagonal()  # Each joint's, while the others are free.
     if inertias.min() >= _LEAST_INERTIA:
         return None
-    joint = bare.tree.independent[inertias.argmin()]
+    joint = bare.tree.axes[inertias.argmin()]
     return (
         f"Joint {joint.name!r} moves only {inertias.min():.2g} {'kg m²' if joint.turns else 'kg'}. "
         f"Near 1e-15 and below, {engine} gives it a wrong motion and reports no error. "
@@ -85,51 +90,70 @@ def _too_light(bare: Robot, masses: list[PrincipalInertia], engine: str) -> str 
     )
 
 
-class Transmission(Simulator):
-    """The whole robot, on an engine whose joints are at A q + offset."""
+class Transmission(Wrapper):
+    """The whole robot, on an engine whose velocities are A q̇, and its positions B q + offset."""
 
     def __init__(self, dynamics: Dynamics, bare: Robot, engine: Simulator) -> None:
-        self.name, self.dt, self._engine = engine.name, engine.dt, engine
+        super().__init__(engine)
         self._model = BuiltinSimulator(dynamics, engine.dt)
-        self._bare = Dynamics(Formulation(bare))
-        bodies = {body.joint.name: body for body in dynamics.robot.tree.bodies}
-        self._A = np.zeros((len(bare.joint_names), len(dynamics.robot.joint_names)))
-        for row, name in zip(self._A, bare.joint_names, strict=True):
-            for coordinate, multiplier in bodies[name].coupling:
+        self._bare, self._bare_space = Dynamics(Formulation(bare)), bare.space
+        robot, space = dynamics.robot, dynamics.robot.space
+        self._has_loops = bool(robot.loops)
+        self._goes_by_position = bool(robot.loops or space.quaternion_joints)
+        by_name = {body.joint.name: body for body in robot.tree.bodies}
+        bodies = [by_name[name] for name in bare.space.velocity_names]
+        self._A = np.zeros((bare.space.nv, space.nv))
+        for row, body in zip(self._A, bodies, strict=True):
+            for coordinate, multiplier in body.coupling:
                 row[coordinate] = multiplier
-        self._offset = np.array([bodies[name].offset for name in bare.joint_names])
-        self._A_inverse, self._in_engine = np.linalg.pinv(self._A), self._A.any(axis=0)
-        self.remarks = engine.remarks
-        q, qd = engine.read()
-        self._model.place(self._A_inverse @ (q - self._offset), self._A_inverse @ qd)
+        self._B = bare.space.per_position(space.per_position(self._A, 0.0).T, 0.0).T
+        for name in (part.joint.name for part in bare.space.quaternion_joints):
+            np.fill_diagonal(self._B[bare.space.positions(name), space.positions(name)], 1.0)
+        self._offset = bare.space.per_position(np.array([body.offset for body in bodies]), 0.0)
+        self._A_inverse, self._B_inverse = np.linalg.pinv(self._A), np.linalg.pinv(self._B)
+        self._q_in_engine, self._qd_in_engine = self._B.any(axis=0), self._A.any(axis=0)
+        self._follow_engine()
 
     def reset(self, state: JointState) -> None:
         self._model.reset(state)
         q, qd = self._model.read()
-        self._engine.reset(JointState(self._A @ q + self._offset, self._A @ qd))
+        self._inner.reset(JointState(self._B @ q + self._offset, self._A @ qd))
 
     def read(self) -> JointState:
         return self._model.read()
 
     def step(self, tau: Array) -> None:
         self._model.step(tau)
-        predicted, before = self._model.read(), self._engine.read()
-        qdd = (self._A @ predicted.qd - before.qd) / self.dt
-        self._engine.step(self._bare.inverse(before.q, before.qd, qdd))
-        after = self._engine.read()
-        # A joint that moves only a rotor is in no engine, and keeps the predicted state.
-        self._model.place(
-            np.where(self._in_engine, self._A_inverse @ (after.q - self._offset), predicted.q),
-            np.where(self._in_engine, self._A_inverse @ after.qd, predicted.qd),
-        )
+        before = self._inner.read()
+        qdd = (self._next_velocity(before) - before.qd) / self.dt
+        self._inner.step(self._bare.inverse(before.q, before.qd, qdd))
+        self._follow_engine()
 
     def measured_torque(self) -> Array | None:
-        """Return the torque on the links' side of the drives, where the sensors are."""
-        measured = self._engine.measured_torque()
+        """Return the torque on the links' side of the drives, where the sensors are.
+
+        With loops there is none, since the engine's sensors also feel the forces that close them.
+        """
+        measured = None if self._has_loops else self._inner.measured_torque()
         return None if measured is None else self._A.T @ measured
 
-    def collisions(self) -> list[Collision]:
-        return self._engine.collisions()
+    def _next_velocity(self, before: JointState) -> Array:
+        """Return q̇ + dt q̈ for the step that the model predicts.
 
-    def close(self) -> None:
-        self._engine.close()
+        With loops, that is the velocity that reaches its position, and so keeps them closed.
+        """
+        predicted = self._model.read()
+        if not self._goes_by_position or not np.isfinite(predicted.q).all():
+            return self._A @ predicted.qd
+        v = self._bare_space.difference(before.q, self._B @ predicted.q + self._offset) / self.dt
+        for part in (part for part in self._bare_space.quaternion_joints if part.floats):
+            v[part.linear] -= self.dt * np.cross(before.qd[part.angular], before.qd[part.linear])
+        return v
+
+    def _follow_engine(self) -> None:
+        """A joint that moves only a rotor is in no engine, and keeps the predicted state."""
+        (q, qd), predicted = self._inner.read(), self._model.read()
+        self._model.place(
+            np.where(self._q_in_engine, self._B_inverse @ (q - self._offset), predicted.q),
+            np.where(self._qd_in_engine, self._A_inverse @ qd, predicted.qd),
+        )

@@ -9,6 +9,7 @@ from typing import Any
 
 from flint import fmpq
 
+from taming.algebra import quaternions
 from taming.algebra.exact.polynomial import Atom, Polynomial, Ring, rational, to_float
 from taming.algebra.expressions import (
     ARITHMETIC,
@@ -29,7 +30,7 @@ from taming.algebra.scalars import (
     quarter_turn,
     unsigned,
 )
-from taming.algebra.spatial import Scalar, Vec
+from taming.algebra.spatial import Mat, Scalar, Vec
 
 Lookup = Callable[[Atom], Scalar]
 
@@ -38,12 +39,13 @@ class ExactAlgebra:
     """Polynomials in the state, the symbols, and the sines and cosines of joint angles.
 
     Args:
-        size: The number of coordinates.
+        size: The number of velocities.
         values: Every expression that `scalar` will be given; `angles`, those for `cos_sin`.
         turns: For each form that `turn` will be given, the angle that it adds to. The ring holds
             that sum's sine and cosine, which keeps a run of n parallel joints at n² terms, not 2ⁿ.
         signs: Each form of the speeds that `sign` will be given.
         max_terms: See `Ring`.
+        unit_quaternions: The slices of q that hold one. Each makes q longer by an entry.
     """
 
     def __init__(
@@ -54,7 +56,9 @@ class ExactAlgebra:
         turns: Sequence[tuple[LinearForm, LinearForm]],
         signs: Sequence[LinearForm],
         max_terms: int,
+        unit_quaternions: Sequence[slice] = (),
     ) -> None:
+        positions = [("q", i) for i in range(size + len(unit_quaternions))]
         self._turns = dict(reversed(turns))
         sums = (unsigned(mix((1, form), (1, carried)))[1] for form, carried in turns)
         self._sums = [form for form in dict.fromkeys(sums) if form]
@@ -64,12 +68,14 @@ class ExactAlgebra:
             [*self._sums, *(of for kind, of in found if kind == "sin")],
             [
                 *(atom for atom in found if atom[0] == "value"),
-                *((kind, i) for kind in ("q", "qd", "qdd") for i in range(size)),
+                *positions,
+                *((kind, i) for kind in ("qd", "qdd") for i in range(size)),
                 *(("sign", form) for form in dict.fromkeys(signs)),
             ],
             max_terms,
+            [positions[part] for part in unit_quaternions],
         )
-        self.q: Sequence[Scalar] = [self.ring.variable(("q", i)) for i in range(size)]
+        self.q: Sequence[Scalar] = [self.ring.variable(atom) for atom in positions]
         self.qd: Sequence[Scalar] = [self.ring.variable(("qd", i)) for i in range(size)]
         self.qdd: Sequence[Scalar] = [self.ring.variable(("qdd", i)) for i in range(size)]
         self._atom_of = {x: self._only_atom(x) for x in (*self.q, *self.qd, *self.qdd)}
@@ -91,6 +97,9 @@ class ExactAlgebra:
         own = _add_angles(self._of(mix((1, form), (1, carried))), self._of(mix((-1, carried))))
         angle = linear(self, form, self.q) + self.scalar(offset)
         return Displacement(angle, *_add_angles(own, self.cos_sin(offset)))
+
+    def rotation(self, quaternion: Sequence[Scalar]) -> Mat:
+        return quaternions.to_rotation(quaternion)
 
     def _of(self, form: LinearForm) -> tuple[Scalar, Scalar]:
         sign, form = unsigned(form)

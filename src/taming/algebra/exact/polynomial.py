@@ -1,4 +1,4 @@
-"""Exact polynomials over the rationals, reduced modulo cos² + sin² − 1.
+"""Exact polynomials over the rationals, reduced modulo cos² + sin² − 1 and |quaternion|² − 1.
 
 That remainder is a canonical form: equal functions are equal polynomials, with no simplifying.
 """
@@ -38,16 +38,26 @@ def to_float(number: Any) -> float:
 class Ring:
     """The polynomials in `atoms`, and in the sine and the cosine of each of `angles`.
 
+    Each of `spheres` is four of the atoms, in their order, whose squares sum to 1.
+
     It raises `TooLargeError` rather than take more time or memory than a result of `max_terms`
     terms should need.
     """
 
-    def __init__(self, angles: Sequence[Any], atoms: Sequence[Atom], max_terms: int) -> None:
+    def __init__(
+        self,
+        angles: Sequence[Any],
+        atoms: Sequence[Atom],
+        max_terms: int,
+        spheres: Sequence[Sequence[Atom]] = (),
+    ) -> None:
         self.atoms = [*((kind, angle) for angle in angles for kind in ("sin", "cos")), *atoms]
         self._index = {atom: i for i, atom in enumerate(self.atoms)}
         self._context = fmpq_mpoly_ctx.get(("x", len(self.atoms)), "lex")
         self._generators = x = self._context.gens()
-        self._circles = [x[2 * k] ** 2 + x[2 * k + 1] ** 2 - 1 for k in range(len(angles))]
+        units = [*((("sin", angle), ("cos", angle)) for angle in angles), *spheres]
+        self._relations = [sum(x[self._index[atom]] ** 2 for atom in unit) - 1 for unit in units]
+        self._bits = {unit[0]: 1 << k for k, unit in enumerate(units)}
         self._max_terms, self.held = max_terms, 0
         self.renew()
 
@@ -56,8 +66,7 @@ class Ring:
         self._work_left = _WORK_PER_TERM * self._max_terms
 
     def variable(self, atom: Atom) -> Polynomial:
-        i = self._index[atom]
-        return Polynomial(self, self._generators[i], 1 << i // 2 if atom[0] == "sin" else 0)
+        return Polynomial(self, self._generators[self._index[atom]], self._bits.get(atom, 0))
 
     def spend(self, raw: Any, times: int = 1) -> int:
         """Count the work on `times` copies of `raw`, and return about how many bytes they take."""
@@ -73,7 +82,7 @@ class Ring:
         """Return `raw` without squares of the sines that the bits of `squared` name."""
         while squared:
             k = squared.bit_length() - 1
-            raw %= self._circles[k]
+            raw %= self._relations[k]
             squared ^= 1 << k
             self.spend(raw)
         return raw
@@ -121,6 +130,7 @@ class Polynomial:
     """An element of a `Ring`. It mixes with integers and with flint's rationals.
 
     Bit k of `sines` is set if it may hold the sine of angle k: only there can a product need work.
+    The scalar parts of quaternions follow the angles.
     """
 
     __slots__ = ("raw", "ring", "sines", "size")

@@ -27,7 +27,7 @@ from taming.control.report import tables
 from taming.control.report.page import write_report
 from taming.control.report.verdict import Expect, Verdict, judge
 from taming.control.run import Run
-from taming.control.trajectories.sizing import TorqueProfile, torque_profile
+from taming.control.trajectories.sizing import TorqueProfile, follows_its_motors, torque_profile
 from taming.errors import DivergedError, InputError, ModelError, import_extra, suggestion
 from taming.support.keys import Keys, NotNegative, PerJointKey, PointKey, Positive, listed
 from taming.support.outcome import Outcome
@@ -186,7 +186,7 @@ class _SceneRuns:
         return run, verdict, self._store(run, verdict, time.perf_counter() - began)
 
     def profile(self) -> TorqueProfile | None:
-        moves = self._target and self._target.duration
+        moves = self._target and self._target.duration and follows_its_motors(self._model, self._q0)
         return torque_profile(self._model, self._target) if self._target and moves else None
 
     def _store(self, run: Run, verdict: Verdict, seconds: float) -> int | None:
@@ -196,6 +196,7 @@ class _SceneRuns:
 
         keys = self._scene.model_dump(mode="json", exclude_unset=True)
         keys["robot"] = self._options.robot or self._scene.robot
+        keys |= {"base": self._options.base} if self._options.base else {}
         if self._options.xacro_args:
             keys["xacro_args"] = {**(self._scene.xacro_args or {}), **self._options.xacro_args}
         name, results = Path(self._source).stem, run.summary() | {"passed": verdict.passed}
@@ -263,7 +264,7 @@ def _write_results(
 
 def _summary(run: Run, verdict: Verdict, study: int | None) -> dict[str, Any]:
     joints = {key: x for key, x in vars(run.figures).items() if key.endswith(("torque", "speed"))}
-    summary = run.summary() | {"joints": run.robot.joint_names, "q0": run.q[0].tolist()}
+    summary = run.summary() | {"joints": run.robot.space.velocity_names, "q0": run.q[0].tolist()}
     summary |= {key: values.tolist() for key, values in joints.items()}
     summary |= {"notes": run.notes, "passed": verdict.passed}
     summary["collisions"] = [collision._asdict() for collision in run.collisions]

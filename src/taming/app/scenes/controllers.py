@@ -36,6 +36,15 @@ class GravityCompensation(Keys):
         return joint_space.GravityCompensationController(dynamics)
 
 
+def _inertias(dynamics: Dynamics, q0: Array) -> Array:
+    """Return M's diagonal; with loops or passive joints, the inertia that each motor feels."""
+    if dynamics.robot.is_actuated_tree:
+        return dynamics.mass_matrix(q0).diagonal()
+    units, rest = np.eye(dynamics.robot.space.nv), np.zeros(dynamics.robot.space.nv)
+    responses = dynamics.forward(q0, rest, units) - dynamics.forward(q0, rest, rest)
+    return np.asarray(1 / responses.diagonal()[dynamics.robot.actuated_entries])
+
+
 class _Tuned(Keys):
     """The natural `frequency` [rad/s] at the start makes different laws alike in stiffness."""
 
@@ -46,7 +55,9 @@ class _Tuned(Keys):
         self, dynamics: Dynamics, given: PerJointKey, name: str, inertia: Array
     ) -> Array:
         usual = self.frequency * self.frequency * inertia
-        return gains(dynamics.robot, {} if given is None else given, name, usual)
+        return gains(
+            dynamics.robot, {} if given is None else given, name, usual, dynamics.robot.actuated
+        )
 
 
 class _Gains(_Tuned):
@@ -56,14 +67,16 @@ class _Gains(_Tuned):
     def _gains(self, dynamics: Dynamics, inertia: Array) -> tuple[Array, Array]:
         kp = self._stiffness(dynamics, self.kp, "kp", inertia)
         usual = 2 * self.damping_ratio * np.sqrt(kp * inertia)
-        return kp, gains(dynamics.robot, {} if self.kd is None else self.kd, "kd", usual)
+        return kp, gains(
+            dynamics.robot, {} if self.kd is None else self.kd, "kd", usual, dynamics.robot.actuated
+        )
 
 
 class PDGravity(_Gains):
     type: Literal["pd-gravity"]
 
     def build(self, dynamics: Dynamics, q0: Array, tool: str) -> Controller:
-        inertia = dynamics.mass_matrix(q0).diagonal()
+        inertia = _inertias(dynamics, q0)
         return joint_space.PDGravityController(dynamics, *self._gains(dynamics, inertia))
 
 
@@ -71,7 +84,7 @@ class ComputedTorque(_Gains):
     type: Literal["computed-torque"]
 
     def build(self, dynamics: Dynamics, q0: Array, tool: str) -> Controller:
-        kp, kd = self._gains(dynamics, np.ones_like(q0))
+        kp, kd = self._gains(dynamics, np.ones(len(dynamics.robot.actuated)))
         return joint_space.ComputedTorqueController(dynamics, kp, kd)
 
 
@@ -80,7 +93,7 @@ class JointImpedance(_Tuned):
     stiffness: PerJointKey = None
 
     def build(self, dynamics: Dynamics, q0: Array, tool: str) -> Controller:
-        inertia = dynamics.mass_matrix(q0).diagonal()
+        inertia = _inertias(dynamics, q0)
         stiffness = self._stiffness(dynamics, self.stiffness, "stiffness", inertia)
         return impedance.JointImpedanceController(dynamics, stiffness, self.damping_ratio)
 

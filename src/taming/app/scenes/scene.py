@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from taming.app.robots import bundled_robots
+from taming.app.robots import Base, bundled_robots
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class RunOptions:
     executor: str | None = None
     allow_code: bool = False
     xacro_args: Mapping[str, str] = field(default_factory=dict, kw_only=True)
+    base: Base | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "simulators", tuple(name.lower() for name in self.simulators))

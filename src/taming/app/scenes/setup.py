@@ -8,17 +8,20 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field, PlainValidator
 
-from taming.app.robots import load
+from taming.app.robots import Base, load
 from taming.app.runs import scene_pose
 from taming.app.scenes.scene import RunOptions, beside_scene
 from taming.control.loop.disturbances import Noise
 from taming.control.loop.settings import RunSettings
 from taming.control.loop.start import loaded_start, random_poses
+from taming.control.poses import closed_pose
 from taming.dynamics.compiled import Dynamics
 from taming.errors import InputError
 from taming.model.edits import unused
-from taming.model.joint_values import JointRanges, per_joint
+from taming.model.joint_values import per_joint
+from taming.model.ranges import JointRanges
 from taming.model.robot import Robot, default_tool
+from taming.model.space import displacements
 from taming.support.arguments import Array
 from taming.support.files import read_toml
 from taming.support.keys import (
@@ -102,6 +105,7 @@ class Setup(Keys):
     description: str = ""
     robot: str = "ur5"
     xacro_args: XacroArgs | None = None
+    base: Annotated[Base | None, ANY_CASE] = None
     bind: dict[str, Number] = Field(default_factory=dict)
     lock: Words = ()
     gravity: PointKey | None = None
@@ -126,7 +130,9 @@ def robots(setup: Setup, source: str, options: RunOptions) -> tuple[Robot, Robot
     """Return the controller's model and the simulated robot: one object, unless they differ."""
 
     def read(name: str, arguments: XacroArgs | None) -> Robot:
-        robot = load(name, address=options.address, xacro_args=arguments)
+        robot = load(
+            name, address=options.address, xacro_args=arguments, base=options.base or setup.base
+        )
         return _changed(_placed(robot, setup), setup.model, setup)
 
     name, other = options.robot or beside_scene(setup.robot, source), setup.simulated
@@ -168,8 +174,9 @@ def start_of(
     if not given or any(stated.get(key) != value for key, value in given.items()):
         return _pose(dynamics, setup), []
     with contextlib.suppress(InputError):
-        q0, ranges = _pose(dynamics, setup), JointRanges.of(dynamics.robot)
-        if ((ranges.lower <= q0) & (q0 <= ranges.upper)).all():
+        q0, ranges = _pose(dynamics, setup), dynamics.robot.limits
+        at = displacements(dynamics.robot.space, q0)
+        if ((ranges.lower <= at) & (at <= ranges.upper)).all():
             return q0, []
     remark = "The scene's start does not fit this robot, so a pose that gravity loads was chosen."
     return loaded_start(dynamics), [remark]
@@ -179,10 +186,11 @@ def _pose(dynamics: Dynamics, setup: Setup) -> Array:
     robot, ranges = dynamics.robot, JointRanges.of(dynamics.robot)
     q0 = in_radians(robot, setup, "q0")
     if not isinstance(q0, str):
-        return per_joint(robot, q0, "q0", ranges.home())
+        return closed_pose(dynamics, q0, "q0", robot.home)
     if q0 == "random":
-        return np.asarray(random_poses(ranges, 1, setup.seed)[0])
-    return ranges.home() if q0 == "home" else loaded_start(dynamics)
+        moved = random_poses(ranges, 1, setup.seed)[0]
+        return dynamics.assemble(robot.space.integrate(robot.space.neutral(), moved))
+    return dynamics.assemble(robot.home) if q0 == "home" else loaded_start(dynamics)
 
 
 def _noise(robot: Robot, setup: Setup) -> Noise | None:
@@ -199,12 +207,17 @@ def in_radians(robot: Robot, keys: Keys, key: str) -> Any:
 
 
 def radians(robot: Robot, degrees: Any, name: str) -> Any:
-    """Convert the joints that turn. Those that slide stay in metres, and one number skips them."""
-    turns = {joint.name: joint.turns for joint in robot.tree.independent}
+    """Convert the joints that turn. Those that slide stay in metres, and one number skips them.
+
+    One number also skips passive joints.
+    """
+    turns = {joint.name: joint.turns for joint in robot.tree.axes}
     if isinstance(degrees, list):
         degrees = dict(zip(turns, per_joint(robot, degrees, name), strict=True))
     elif not isinstance(degrees, dict):
-        degrees = {joint: degrees for joint in turns if turns[joint]}
+        degrees = {
+            joint: degrees for joint in robot.actuated or robot.joint_names if turns.get(joint)
+        }
     return {joint: math.radians(x) if turns.get(joint) else x for joint, x in degrees.items()}
 
 

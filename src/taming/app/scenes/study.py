@@ -26,8 +26,10 @@ def run_study_scene(
 ) -> Outcome:
     """Run or resume the study in `data`, and draw it into `folder`."""
     _refuse_control_flags(options, source)
-    if options.xacro_args and not (isinstance(x := data.get("system"), dict) and "robot" in x):
-        raise InputError(f"{source} has no system.robot, so --arg cannot act. Drop it.")
+    has_robot = isinstance(system := data.get("system"), dict) and "robot" in system
+    if not has_robot and (options.xacro_args or options.base):
+        flag = "--arg" if options.xacro_args else "--base"
+        raise InputError(f"{source} has no system.robot, so {flag} cannot act. Drop it.")
     context = Context(options.allow_code, partial(_robot, source, options))
     study, name = parse_study(data, source, context), Path(source).stem
     # The folder may be new each time, but the same command must find the same store.
@@ -47,7 +49,7 @@ def run_study_scene(
 def _robot(source: str, options: RunOptions, name: str, xacro_args: Any) -> Robot:
     """Read a study's robot. A file in the working folder comes before one beside the scene."""
     file = name if Path(name).is_file() else beside_scene(name, source)
-    return load(file, xacro_args={**(xacro_args or {}), **options.xacro_args})
+    return load(file, xacro_args={**(xacro_args or {}), **options.xacro_args}, base=options.base)
 
 
 def describe(facts: dict[str, Any]) -> list[str]:

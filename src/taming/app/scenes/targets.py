@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from taming.app.scenes.setup import in_radians, radians
+from taming.control.poses import closed_pose, named_joints
 from taming.control.trajectories.tool_paths import circle_trajectory, line_trajectory
 from taming.control.trajectories.trajectory import Rest, Trajectory
 from taming.control.trajectories.waypoints import joint_trajectory
@@ -23,8 +24,11 @@ class _Target(Keys):
     relative: bool = False
 
     def _pose(self, dynamics: Dynamics, value: Any, name: str, q0: Array, last: Array) -> Array:
-        origin = q0 if self.relative else 0.0
-        return origin + per_joint(dynamics.robot, value, name, last - origin)
+        robot, origin = dynamics.robot, q0 if self.relative else 0.0
+        q = origin + per_joint(robot, value, name, last - origin, robot.space.position_names)
+        if named := named_joints(robot, value):
+            return dynamics.assemble(q, named)
+        return closed_pose(dynamics, q, name, last)
 
     def _point(self, dynamics: Dynamics, value: PointKey, q0: Array, tool: str) -> Array:
         return np.asarray(value + self.relative * dynamics.pose(q0, tool)[:3, 3])
@@ -38,7 +42,9 @@ class StepTarget(_Target):
     q_deg: PerJointKey = None
 
     def build(self, dynamics: Dynamics, q0: Array, tool: str) -> Trajectory:
-        return Rest(self._pose(dynamics, in_radians(dynamics.robot, self, "q"), "q", q0, q0))
+        return Rest.of(
+            dynamics.robot, self._pose(dynamics, in_radians(dynamics.robot, self, "q"), "q", q0, q0)
+        )
 
 
 class _MovingTarget(_Target):

@@ -31,6 +31,7 @@ class JointImpedanceController(ModelBased):
 
     def __init__(self, dynamics: Dynamics, stiffness: PerJoint, damping_ratio: float = 1.0) -> None:
         super().__init__(dynamics)
+        dynamics.robot.require_actuated_tree(type(self).__name__)
         self.stiffness = gains(dynamics.robot, stiffness, "stiffness")
         self.damping_ratio = non_negative(damping_ratio, "damping_ratio")
 
@@ -67,6 +68,7 @@ class CartesianImpedanceController(ModelBased):
         damping_ratio: float = 1.0,
     ) -> None:
         super().__init__(dynamics)
+        dynamics.robot.require_actuated_tree(type(self).__name__)
         self.link = dynamics.robot.link(link).name
         turning = _along_axes(rotational_stiffness, "rotational_stiffness")
         self.stiffness = np.concatenate([turning, _along_axes(stiffness, "stiffness")])

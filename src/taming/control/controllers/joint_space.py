@@ -1,4 +1,8 @@
-"""Control laws in joint space. Below, e is the goal's position less the joints' own."""
+"""Control laws in joint space. Below, e is the goal's position less the joints' own.
+
+Gains and torques have an entry for each actuated joint. For a robot with loops or passive joints,
+`Dynamics.actuated_torque` takes the place of inverse dynamics, and at rest that of G.
+"""
 
 from collections.abc import Callable
 from typing import Protocol, TypeAlias
@@ -19,7 +23,10 @@ class Controller(Protocol):
     """A control law. A plain function of `(state, goal)` does as well."""
 
     def torque(self, state: JointState, goal: Setpoint) -> ArrayLike:
-        """Return a torque [N m or N] for each joint. Without a target, the goal is the start."""
+        """Return a torque [N m or N] for each actuated joint.
+
+        Without a target, the goal is the start.
+        """
 
 
 class ZeroTorqueController:
@@ -37,6 +44,26 @@ class ModelBased:
 
     def __init__(self, dynamics: Dynamics) -> None:
         self.dynamics = require_compiled(dynamics, type(self).__name__)
+        self._is_plain, self._entries = (
+            dynamics.robot.is_actuated_tree,
+            dynamics.robot.actuated_entries,
+        )
+
+    def _gains(self, values: PerJoint, name: str, others: ArrayLike | None = None) -> Array:
+        return gains(self.dynamics.robot, values, name, others, self.dynamics.robot.actuated)
+
+    def _errors(self, state: JointState, goal: Setpoint) -> tuple[Array, Array]:
+        """Return e and ė of the actuated joints."""
+        if self._is_plain:
+            return goal.q - state.q, goal.qd - state.qd
+        e = self.dynamics.robot.space.difference(state.q, goal.q)
+        return e[self._entries], (goal.qd - state.qd)[self._entries]
+
+    def _holding_torque(self, state: JointState) -> Array:
+        if self._is_plain:
+            return self.dynamics.gravity(state.q)
+        rest = np.zeros(len(state.qd))
+        return self.dynamics.actuated_torque(state.q, rest, rest[self._entries])
 
     def __repr__(self) -> str:
         settings = (
@@ -51,7 +78,7 @@ class GravityCompensationController(ModelBased):
     """τ = G(q), with no feedback: the robot is weightless, and stays where it is left."""
 
     def torque(self, state: JointState, goal: Setpoint) -> Array:
-        return self.dynamics.gravity(state.q)
+        return self._holding_torque(state)
 
 
 class PDGravityController(ModelBased):
@@ -64,11 +91,11 @@ class PDGravityController(ModelBased):
 
     def __init__(self, dynamics: Dynamics, kp: PerJoint, kd: PerJoint) -> None:
         super().__init__(dynamics)
-        self.kp, self.kd = gains(dynamics.robot, kp, "kp"), gains(dynamics.robot, kd, "kd")
+        self.kp, self.kd = self._gains(kp, "kp"), self._gains(kd, "kd")
 
     def torque(self, state: JointState, goal: Setpoint) -> Array:
-        feedback = self.kp * (goal.q - state.q) + self.kd * (goal.qd - state.qd)
-        return feedback + self.dynamics.gravity(state.q)
+        e, rate = self._errors(state, goal)
+        return self.kp * e + self.kd * rate + self._holding_torque(state)
 
 
 class ComputedTorqueController(ModelBased):
@@ -81,13 +108,16 @@ class ComputedTorqueController(ModelBased):
 
     def __init__(self, dynamics: Dynamics, kp: PerJoint = 400.0, kd: PerJoint | None = None):
         super().__init__(dynamics)
-        self.kp = gains(dynamics.robot, kp, "kp")
-        self.kd = gains(dynamics.robot, {} if kd is None else kd, "kd", 2 * np.sqrt(self.kp))
+        self.kp = self._gains(kp, "kp")
+        self.kd = self._gains({} if kd is None else kd, "kd", 2 * np.sqrt(self.kp))
 
     def torque(self, state: JointState, goal: Setpoint) -> Array:
-        a = goal.qdd + self.kd * (goal.qd - state.qd) + self.kp * (goal.q - state.q)
+        e, rate = self._errors(state, goal)
+        if not self._is_plain:
+            a = goal.qdd[self._entries] + self.kd * rate + self.kp * e
+            return self.dynamics.actuated_torque(state.q, state.qd, a)
         # One pass of RNEA yields the whole sum, so M is never formed.
-        return self.dynamics.inverse(state.q, state.qd, a)
+        return self.dynamics.inverse(state.q, state.qd, goal.qdd + self.kd * rate + self.kp * e)
 
 
 def _brief(value: object) -> str:

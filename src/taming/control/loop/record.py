@@ -3,14 +3,18 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from taming.control.loop.disturbances import Push
 from taming.model.joint import units
-from taming.model.joint_values import JointRanges
+from taming.model.joint_values import spread_over_velocities
+from taming.model.ranges import JointRanges
 from taming.model.robot import Robot
+from taming.model.space import displacements, offsets
 from taming.support.arguments import Array
 from taming.support.tables import Tabular
 
@@ -21,7 +25,9 @@ _MOST_COLLISIONS_NAMED = 4
 
 @dataclass(frozen=True, eq=False)
 class Metrics:
-    """One value for each joint, over every step of a run, however few samples were kept.
+    """One value for each velocity, over every step of a run, however few samples were kept.
+
+    For a passive joint, the figures of torque are zero.
 
     Attributes:
         drift: The largest distance from the start [rad or m].
@@ -49,10 +55,11 @@ class Metrics:
 class MetricsAccumulator:
     """Adds up blocks of steps."""
 
-    def __init__(self, start: Array, lower: Array, upper: Array) -> None:
-        self._start, self._lower, self._upper = start, lower - _SLACK, upper + _SLACK
-        self._peaks, self._sums = np.zeros((4, len(start))), np.zeros((3, len(start)))
-        self._final_error, self._seconds, self._tool_error = np.zeros(len(start)), 0.0, 0.0
+    def __init__(self, robot: Robot, start: Array) -> None:
+        self._robot, self._start, limits, n = robot, start, robot.limits, robot.space.nv
+        self._lower, self._upper = limits.lower - _SLACK, limits.upper + _SLACK
+        self._peaks, self._sums = np.zeros((4, n)), np.zeros((3, n))
+        self._final_error, self._seconds, self._tool_error = np.zeros(n), 0.0, 0.0
 
     def add(
         self,
@@ -66,9 +73,11 @@ class MetricsAccumulator:
     ) -> None:
         """Count rows that each stand for `dt` seconds."""
         # NumPy reduces along the last axis many times faster than along the first.
-        q, commanded, tau = q.T.copy(), commanded.T.copy(), tau.T.copy()
-        low, high, errors = q.min(axis=1), q.max(axis=1), np.abs(q - goal.T)
-        drift = np.maximum(high - self._start, self._start - low)
+        space = self._robot.space
+        moved, errors = (np.abs(offsets(space, x, q).T.copy()) for x in (self._start, goal))
+        commanded, tau = (spread_over_velocities(self._robot, x).T.copy() for x in (commanded, tau))
+        q = displacements(space, q).T.copy()
+        low, high, drift = q.min(axis=1), q.max(axis=1), moved.max(axis=1)
         peaks = [drift, errors.max(1), np.abs(commanded).max(1), np.abs(qd.T.copy()).max(1)]
         self._peaks = np.maximum(self._peaks, peaks)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -102,12 +111,33 @@ class Collision(NamedTuple):
     force: float
 
 
+class AxisSamples(NamedTuple):
+    """A run with one column for each velocity, as tables and charts show it.
+
+    A quaternion is its rotation vector, and a passive joint has no torque and no limit. `error`
+    is the distance from the goal, or without one from the start.
+    """
+
+    q: Array
+    goal: Array | None
+    error: Array
+    tau: Array
+    measured: Array | None
+    torque_limits: Array
+
+
 RunStatus: TypeAlias = Literal["completed", "diverged", "interrupted", "failed", "unfinished"]
+
+
+def column_names(robot: Robot) -> dict[str, Sequence[str]]:
+    """Return the names of the columns of each array of `RunSamples`."""
+    q, qd, u = robot.space.position_names, robot.space.velocity_names, robot.actuated
+    return {"q": q, "qd": qd, "tau": u, "measured": u, "goal": q}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RunSamples:
-    """A row for each time, and a column for each joint.
+    """A row for each time. The torques have a column for each actuated joint.
 
     Attributes:
         t: Time [s].
@@ -127,9 +157,9 @@ class RunSamples:
     goal: Array | None
     tool_error: Array | None
 
-    def named(self, joints: Sequence[str]) -> dict[str, Array]:
+    def named(self, robot: Robot) -> dict[str, Array]:
         columns = {"t": self.t}
-        for key in ("q", "qd", "tau", "measured", "goal"):
+        for key, joints in column_names(robot).items():
             if (values := getattr(self, key)) is not None:
                 columns |= {f"{key}_{name}": x for name, x in zip(joints, values.T, strict=True)}
         return columns if self.tool_error is None else columns | {"tool_error": self.tool_error}
@@ -175,10 +205,22 @@ class RunRecord(RunSamples, RunConditions, Tabular):
             f"{self.t[-1]:g} s, {self.status}>"
         )
 
+    @cached_property
+    def by_axis(self) -> AxisSamples:
+        robot, space = self.robot, self.robot.space
+        return AxisSamples(
+            displacements(space, self.q),
+            None if self.goal is None else displacements(space, self.goal),
+            offsets(space, self.q[0] if self.goal is None else self.goal, self.q),
+            spread_over_velocities(robot, self.tau),
+            None if self.measured is None else spread_over_velocities(robot, self.measured),
+            spread_over_velocities(robot, self.torque_limits, math.inf),
+        )
+
     @property
     def notes(self) -> list[str]:
         """Warnings about the run: its set-up, collisions, an early end, and broken limits."""
-        joints, figures, notes = self.robot.tree.independent, self.figures, list(self.remarks)
+        joints, figures, notes = self.robot.tree.axes, self.figures, list(self.remarks)
         if self.collisions:
             notes.append(_collision_note(self.collisions))
         if self.message and self.status in ("completed", "unfinished"):
@@ -188,7 +230,7 @@ class RunRecord(RunSamples, RunConditions, Tabular):
             notes.append(
                 f"Joint {joints[i].name!r} saturated for {figures.saturated[i]:.4g} s: the "
                 f"controller asked for up to {figures.peak_torque[i]:.4g} {unit}, but its torque "
-                f"limit is {self.torque_limits[i]:.4g} {unit}."
+                f"limit is {self.by_axis.torque_limits[i]:.4g} {unit}."
             )
         fastest = JointRanges.of(self.robot).speed
         if speeding := [
@@ -218,7 +260,7 @@ class RunRecord(RunSamples, RunConditions, Tabular):
 
     def columns(self) -> dict[str, Array]:
         """Return the samples as a table: t, then q_<joint> for each joint, and so on."""
-        return self.named(self.robot.joint_names)
+        return self.named(self.robot)
 
     def summary(self) -> dict[str, Any]:
         """Return the headline figures: `_deg` over the joints that turn, `_mm` over the others."""
@@ -238,11 +280,17 @@ class RunRecord(RunSamples, RunConditions, Tabular):
         return summary | ({"message": self.message} if self.message else {})
 
     def _largest(self, name: str, distances: Array) -> dict[str, float]:
-        turns = np.array([joint.turns for joint in self.robot.tree.independent])
-        largest = {f"{name}_deg": math.degrees(distances[turns].max(initial=0))}
-        if not turns.all():
-            largest[f"{name}_mm"] = 1000 * float(distances[~turns].max())
+        turns, judged = self.robot.limits.turns, judged_axes(self.robot)
+        largest = {f"{name}_deg": math.degrees(distances[turns & judged].max(initial=0))}
+        if (slides := ~turns & judged).any():
+            largest[f"{name}_mm"] = 1000 * float(distances[slides].max())
         return largest
+
+
+def judged_axes(robot: Robot) -> NDArray[np.bool_]:
+    """Return the velocities whose drift and error count. In a loop, passive joints only follow."""
+    follow = bool(robot.loops and robot.actuated)
+    return np.array([not follow or axis.actuated is not False for axis in robot.tree.axes])
 
 
 def _collision_note(collisions: Sequence[Collision]) -> str:

@@ -9,7 +9,6 @@ import numpy as np
 from taming.control.loop.record import Metrics, MetricsAccumulator, RunConditions, RunSamples
 from taming.control.loop.stepping import RunPlan, StepBlock, times
 from taming.dynamics.compiled import Dynamics
-from taming.model.joint_values import JointRanges
 from taming.support.arguments import Array
 
 
@@ -30,8 +29,7 @@ class Recorder:
     ) -> None:
         self._model, self._plan, self._conditions = model, plan, conditions
         self._stride, self._write = plan.sample_steps, write
-        ranges = JointRanges.of(plan.simulated.robot)
-        self._metrics = MetricsAccumulator(plan.start.q, ranges.lower, ranges.upper)
+        self._metrics = MetricsAccumulator(plan.simulated.robot, plan.start.q)
         self.batches: list[RunSamples] = []
 
     def keep(self, block: StepBlock) -> None:

@@ -10,10 +10,18 @@ import numpy as np
 
 from taming.control.loop.disturbances import Noise, Push
 from taming.control.loop.stepping import RunPlan
+from taming.control.poses import closed_pose, named_joints
 from taming.control.trajectories.trajectory import Rest, Trajectory
 from taming.dynamics.compiled import Dynamics
 from taming.errors import InputError, TooLargeError
-from taming.model.joint_values import JointRanges, PerJoint, bounds, gains, per_joint
+from taming.model.joint_values import (
+    PerJoint,
+    gains,
+    per_joint,
+    positions,
+    spread_over_velocities,
+    torque_bounds,
+)
 from taming.model.robot import Robot
 from taming.ports.connector import JointState
 from taming.support.arguments import Array, positive
@@ -55,8 +63,8 @@ class RunSettings:
         """
         robot, simulated = model.robot, _simulated(model, self.simulated)
         dt = DEFAULT_DT if self.dt is None else positive(self.dt, "dt")
-        home = JointRanges.of(robot).home() if home is None else home
-        start, target = _start(robot, home, self.q0, self.qd0, self.target)
+        home = robot.home if home is None else home
+        start, target = _start(model, home, self.q0, self.qd0, self.target)
         steps = _steps((target.duration or None) if self.duration is None else self.duration, dt)
         pushes = [self.pushes] if isinstance(self.pushes, Push) else list(self.pushes)
         _check_links(simulated.robot, pushes, self.tool)
@@ -67,7 +75,6 @@ class RunSettings:
             self.noise or Noise(),
             dt if self.control_dt is None else self.control_dt,
         )
-        efforts = JointRanges.of(robot).effort
         return RunPlan(
             simulated=simulated,
             start=start,
@@ -77,7 +84,7 @@ class RunSettings:
             steps=steps,
             control_steps=_multiple(control_dt, dt, "control_dt"),
             sample_steps=_stride(self.sample_dt, dt, steps, len(start.q)),
-            torque_limits=bounds(robot, self.torque_limits, "torque_limits", efforts),
+            torque_limits=torque_bounds(robot, self.torque_limits),
             pushes=pushes,
             noise=_sigmas(robot, noise),
             seed=noise.seed,
@@ -89,7 +96,7 @@ def _simulated(dynamics: Dynamics, simulated: Robot | Dynamics | None) -> Dynami
     if simulated is None or simulated is dynamics.robot:
         return dynamics
     robot = simulated.robot if isinstance(simulated, Dynamics) else simulated
-    if not isinstance(robot, Robot) or robot.joint_names != dynamics.robot.joint_names:
+    if not isinstance(robot, Robot) or _layout(robot) != _layout(dynamics.robot):
         raise InputError(
             f"The simulated robot is {simulated!r:.200}, but it must be a Robot with the model's "
             f"joints, in their order: {', '.join(dynamics.robot.joint_names)}."
@@ -99,26 +106,38 @@ def _simulated(dynamics: Dynamics, simulated: Robot | Dynamics | None) -> Dynami
     return dynamics.reformulated(robot=simulated)
 
 
+def _layout(robot: Robot) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    return robot.space.position_names, robot.actuated
+
+
 def _start(
-    robot: Robot, home: Array, q0: Any, qd0: Any, target: Any
+    model: Dynamics, home: Array, q0: Any, qd0: Any, target: Any
 ) -> tuple[JointState, Trajectory]:
-    q, qd = home, np.zeros_like(home)
-    if isinstance(target, Trajectory):
+    robot, qd = model.robot, np.zeros(model.robot.space.nv)
+    if q0 is None and isinstance(target, Trajectory):
         first = target.at(np.zeros(1))
-        q = per_joint(robot, first.q[0], "The target")
-        qd = qd if q0 is not None else per_joint(robot, first.qd[0], "The target's speed")
-    q = q if q0 is None else per_joint(robot, q0, "q0", home)
-    start = JointState(q, qd if qd0 is None else per_joint(robot, qd0, "qd0", 0))
+        q = closed_pose(model, first.q[0], "The target", home)
+        qd = per_joint(robot, first.qd[0], "The target's speed")
+    else:
+        if isinstance(target, Trajectory):
+            positions(robot, target.at(np.zeros(1)).q[0], "The target")
+        q = closed_pose(model, {} if q0 is None else q0, "q0", home)
+    if qd0 is not None:
+        qd = per_joint(robot, qd0, "qd0", 0)
+        qd = model.assemble_velocity(q, qd, named_joints(robot, qd0) or robot.joint_names)
     if isinstance(target, Trajectory):
-        return start, target
-    return start, Rest(q if target is None else per_joint(robot, target, "target", q))
+        return JointState(q, qd), target
+    return JointState(q, qd), Rest.of(
+        robot, q if target is None else closed_pose(model, target, "target", q)
+    )
 
 
 def _sigmas(robot: Robot, noise: Noise) -> Array:
     if not isinstance(noise, Noise) or not isinstance(noise.seed, Integral) or noise.seed < 0:
         raise InputError(f"noise is {noise!r:.80}. Give a Noise, with a whole seed of 0 or more.")
-    keys = ("q", "qd", "torque")
-    return np.array([gains(robot, getattr(noise, key), f"noise.{key}", 0) for key in keys])
+    q, qd = (gains(robot, getattr(noise, key), f"noise.{key}", 0) for key in ("q", "qd"))
+    torque = gains(robot, noise.torque, "noise.torque", 0, robot.actuated)
+    return np.array([q, qd, spread_over_velocities(robot, torque)])
 
 
 def _check_links(robot: Robot, pushes: Sequence[Push], tool: str | None) -> None:

@@ -4,8 +4,9 @@ import numpy as np
 
 from taming.dynamics.compiled import Dynamics
 from taming.model.joint import format_position
-from taming.model.joint_values import JointRanges
+from taming.model.ranges import JointRanges
 from taming.model.robot import Robot
+from taming.model.space import displacements
 from taming.ports.connector import JointState
 from taming.support.arguments import Array
 
@@ -22,8 +23,11 @@ def random_poses(ranges: JointRanges, count: int, seed: int) -> Array:
 def loaded_start(dynamics: Dynamics) -> Array:
     """Return home if gravity loads it well, or else a pose near home that gravity does load.
 
-    Among loaded poses, those that the torque limits can hold come first.
+    Among loaded poses, those that the torque limits can hold come first. A robot with loops or
+    passive joints starts at home.
     """
+    if not dynamics.robot.is_actuated_tree:
+        return dynamics.assemble(dynamics.robot.home)
     ranges = JointRanges.of(dynamics.robot)
     poses = _poses(ranges)
     G = _gravity(dynamics, poses)
@@ -52,10 +56,13 @@ def unloaded_note(dynamics: Dynamics, q: Array) -> str | None:
 
 def missed_start_note(robot: Robot, wanted: JointState, reported: JointState) -> str | None:
     """Return a sentence if a connector is not in the state that it was reset to."""
-    joints, (distances, slips) = robot.tree.independent, np.abs(np.subtract(wanted, reported))
+    joints, space = robot.tree.axes, robot.space
+    distances, slips = np.abs([space.difference(wanted.q, reported.q), wanted.qd - reported.qd])
     if distances.max() > _NEAR:
         i = distances.argmax()
-        at, due = (format_position(joints[i], state.q[i]) for state in (reported, wanted))
+        at, due = (
+            format_position(joints[i], displacements(space, x.q)[i]) for x in (reported, wanted)
+        )
         return (
             f"The start was not reached: after reset, joint {joints[i].name!r} is at {at}, and "
             f"not at {due}. A controller with feedback will pull it there at once. Move the robot "

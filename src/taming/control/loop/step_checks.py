@@ -11,6 +11,7 @@ from taming.algebra.graph import Graph, Term, if_less
 from taming.algebra.graph.function import Function
 from taming.compiler.kernel import compile_function
 from taming.errors import DivergedError, InputError
+from taming.model.joint_values import spread_over_velocities
 from taming.model.robot import Robot
 from taming.ports.connector import JointState
 from taming.support.arguments import Array, real_array
@@ -20,17 +21,17 @@ _FASTEST = 1000.0  # [rad/s or m/s], or one unit a step if that is more. Past it
 
 
 @functools.cache
-def check_kernels(n: int) -> tuple[Callable[..., Array], Callable[..., Array]]:
+def check_kernels(nq: int, nv: int, nu: int) -> tuple[Callable[..., Array], Callable[..., Array]]:
     """Return the two kernels that check and record a step. A failed check is an `InputError`.
 
     Between steps of a simulator, which empty the processor's caches, they are several times
     quicker than NumPy's calls.
 
-    `observe(q, qd, measured, fast)` gives its first three arguments, if q is finite and each speed
+    `observe(q, qd, measured, fast)` joins its first three arguments, if q is finite and each speed
     is under `fast[0]`. `limit(tau, limits)` gives tau and tau clipped, if it is finite.
     """
     graph = Graph()
-    q, qd, measured, tau, limits = (graph.inputs(n) for _ in range(5))
+    q, qd, measured, tau, limits = map(graph.inputs, (nq, nv, nu, nu, nu))
     fast = graph.inputs(1)
 
     def under(values: Sequence[Term], bound: Term) -> list[Term]:
@@ -43,7 +44,7 @@ def check_kernels(n: int) -> tuple[Callable[..., Array], Callable[..., Array]]:
         {"q": q, "qd": qd, "measured": measured, "fast": fast},
         {"tau": tau, "limits": limits},
     )
-    observe = Function.of("observe", state, [q, qd, measured], sane)
+    observe = Function.of("observe", state, [*q, *qd, *measured], sane)
     limit = Function.of("limit", torques, [tau, clipped], under(tau, _LARGEST))
     return compile_function(observe), compile_function(limit)
 
@@ -52,12 +53,12 @@ class StepChecks:
     """The slow checks that word an error. They run only after `check_kernels` refuses a step."""
 
     def __init__(self, robot: Robot, simulator: str, dt: float, stop_speed: float) -> None:
-        self._joints, self._simulator = robot.tree.independent, simulator
+        self._robot, self._joints, self._simulator = robot, robot.tree.axes, simulator
         self._dt, self._stop_speed, self._fastest = dt, stop_speed, max(_FASTEST, 1 / dt)
         self.fast = np.array([min(self._fastest, stop_speed)])
 
     def check(self, state: JointState, t: float) -> None:
-        if not (np.isfinite(state.q) & (np.abs(state.qd) < self._fastest)).all():
+        if not (np.isfinite(state.q).all() and (np.abs(state.qd) < self._fastest).all()):
             self._runaway(state, t)
 
     def stops(self, state: JointState, t: float) -> bool:
@@ -74,14 +75,16 @@ class StepChecks:
             if commanded is None
             else np.atleast_1d(real_array(commanded, "The controller's torque"))
         )
-        if tau is None or tau.shape != (len(self._joints),):
+        actuated = self._robot.actuated
+        if tau is None or tau.shape != (len(actuated),):
             found = "nothing" if tau is None else f"an array of shape {tau.shape}"
             raise InputError(
                 f"The controller returned {found}. Return one torque for each of the "
-                f"{len(self._joints)} joints: {', '.join(joint.name for joint in self._joints)}."
+                f"{len(actuated)} {'' if self._robot.is_actuated_tree else 'actuated '}joints: "
+                f"{', '.join(actuated)}."
             ) from None
         self.check(state, t)
-        self.finite(tau, t, "the controller asked for")
+        self.finite(spread_over_velocities(self._robot, tau), t, "the controller asked for")
         return tau
 
     def finite(self, tau: Array, t: float, source: str) -> None:
@@ -89,7 +92,8 @@ class StepChecks:
             self._fail(i, t, f"{source} a torque of {tau[i]}, which was not sent")
 
     def _runaway(self, state: JointState, t: float) -> NoReturn:
-        speeds = np.where(np.isfinite(state).all(axis=0), np.abs(state.qd), np.inf)
+        finite = self._robot.space.per_velocity(np.isfinite(state.q), True) & np.isfinite(state.qd)
+        speeds = np.where(finite, np.abs(state.qd), np.inf)
         i = speeds.argmax()
         speed = f"its speed reached {speeds[i]:.4g} {'rad' if self._joints[i].turns else 'm'}/s"
         cause = speed if np.isfinite(speeds[i]) else "its state is not finite"

@@ -13,6 +13,7 @@ from taming.control.loop.step_checks import StepChecks, check_kernels
 from taming.control.trajectories.trajectory import Rest, Setpoint, Trajectory
 from taming.dynamics.compiled import Dynamics
 from taming.errors import InputError
+from taming.model.joint_values import spread_over_velocities
 from taming.ports.connector import Connector, JointState
 from taming.support.arguments import Array
 
@@ -29,7 +30,7 @@ class RunPlan:
         dt: The simulator's step [s].
         control_steps: For how many steps the controller's torque is held.
         sample_steps: The number of steps from one kept sample to the next.
-        noise: The standard deviations on q, qd and the measured torque, with shape (3, n).
+        noise: The standard deviations on q, qd and the measured torque, with shape (3, nv).
         stop_speed: The run ends early, as completed, once a joint is this fast.
     """
 
@@ -85,6 +86,13 @@ class _ControlLoop:
         self._checks = StepChecks(
             plan.simulated.robot, connector.name, connector.dt, plan.stop_speed
         )
+        self._robot, self._space = plan.simulated.robot, plan.simulated.robot.space
+        self._is_underactuated = len(plan.torque_limits) < self._space.nv
+        if plan.pushes and self._is_underactuated and not hasattr(connector, "step_under_load"):
+            raise InputError(
+                f"{connector.name} takes torques only for the actuated joints, so a push cannot "
+                "act in it. Give a simulator's name, or leave out the pushes."
+            )
         self._random = np.random.default_rng(plan.seed)
         self._commanded: Any = None
         self._torques: tuple[Array, Array, Array | None]
@@ -96,10 +104,10 @@ class _ControlLoop:
         """
         plan, checks, connector, law = self._plan, self._checks, self._connector, self._law
         limits, period, pushes = plan.torque_limits, plan.control_steps, plan.pushes
-        n, fast = len(limits), checks.fast
-        observe, limit = check_kernels(n)
-        blank = np.zeros(n)
-        states, torques = np.empty((count + 1, 3, n)), np.empty((count, 2, n))
+        nq, nv, nu, fast = self._space.nq, self._space.nv, len(limits), checks.fast
+        observe, limit = check_kernels(nq, nv, nu)
+        blank = np.zeros(nu)
+        states, torques = np.empty((count + 1, nq + nv + nu)), np.empty((count, 2, nu))
         goals, noise = self._goals(first, count), self._noise(count)
         noisy = plan.noise[:2].any().item()
         done, measured, commanded = 0, None, self._commanded
@@ -116,7 +124,7 @@ class _ControlLoop:
                         break
                     raise
                 if period == 1 or (first + done) % period == 0:
-                    sensed = JointState(*(noise[done, :2] + state)) if noisy else state
+                    sensed = self._sensed(state, noise[done]) if noisy else state
                     commanded = law(sensed, goal)
                 try:
                     limit(commanded, limits, out=decided)
@@ -124,7 +132,7 @@ class _ControlLoop:
                     commanded = checks.torque(commanded, state, goal.t)
                     limit(commanded, limits, out=decided)
                 if pushes:
-                    measured = self._push(tau, goal.t, seen[0])
+                    measured = self._push(tau, goal.t, seen[:nq])
                 else:
                     connector.step(tau)
                     measured = connector.measured_torque()
@@ -148,26 +156,38 @@ class _ControlLoop:
     ) -> None:
         """Hand on a block. Measured torque lags by one row of `states`, so `last` completes it."""
         count, measured = len(torques), None
+        q, qd, lagging = np.hsplit(states, np.cumsum([self._space.nq, self._space.nv]))
         if last is not None:
-            states[-1, 2] = last
-            measured = states[1:, 2] + noise[:count, 2]
+            lagging[-1] = last
+            measured = lagging[1:] + noise[:count, 2, self._robot.actuated_entries]
         self._commanded, self._torques = torques[-1, 0], (torques[:, 0], torques[:, 1], measured)
-        steps, q, qd = np.arange(first, first + count), states[:-1, 0], states[:-1, 1]
-        self._keep(StepBlock(steps, q, qd, *self._torques, goal[:count]))
+        steps = np.arange(first, first + count)
+        self._keep(StepBlock(steps, q[:-1], qd[:-1], *self._torques, goal[:count]))
+
+    def _sensed(self, state: JointState, noise: Array) -> JointState:
+        if self._space.quaternion_joints:
+            return JointState(self._space.integrate(state.q, noise[0]), noise[1] + state.qd)
+        return JointState(*(noise[:2] + state))
 
     def _push(self, tau: Array, t: float, q: Array) -> Array | None:
         """Step with the pushes added to the torque. They are no part of what a motor gives."""
         load = pushed(self._plan.pushes, self._plan.simulated, t + self._connector.dt / 2, q)
-        self._checks.finite(total := tau + load, t, "the pushes add up to")
-        self._connector.step(total)
+        total = spread_over_velocities(self._robot, tau) + load
+        self._checks.finite(total, t, "the pushes add up to")
+        if self._is_underactuated:
+            self._connector.step_under_load(tau, load)  # type: ignore[attr-defined]
+            load = np.broadcast_to(load, total.shape)[self._robot.actuated_entries]
+        else:
+            self._connector.step(total)
         measured = self._connector.measured_torque()
         return None if measured is None else measured - load
 
     def _goals(self, first: int, count: int) -> Setpoint:
         t = times(np.arange(first, first + count), self._connector.dt)
-        shape, arrays = (count, len(self._plan.start.q)), self._plan.target.at(t)[1:]
+        sizes = (self._space.nq, self._space.nv, self._space.nv)
+        arrays = zip(self._plan.target.at(t)[1:], sizes, strict=True)
         # These views are read-only, so that no controller can change its own goal.
-        return Setpoint(t, *(np.broadcast_to(np.asarray(x, float), shape) for x in arrays))
+        return Setpoint(t, *(np.broadcast_to(np.asarray(x, float), (count, n)) for x, n in arrays))
 
     def _each(self, goals: Setpoint) -> Iterator[Setpoint]:
         still = isinstance(self._plan.target, Rest)

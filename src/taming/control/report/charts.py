@@ -66,29 +66,29 @@ def labels(runs: Sequence[RunRecord]) -> list[str]:
 def chart_rows(runs: Sequence[RunRecord]) -> list[ChartRow]:
     """Return the tool's row, if the runs have a tool, and a row for each joint."""
     tool = tool_row(runs)
-    joints = [joint_row(runs, i) for i in range(len(runs[0].robot.joint_names))]
+    joints = [joint_row(runs, i) for i in range(runs[0].robot.space.nv)]
     return [tool, *joints] if tool else joints
 
 
 def joint_row(runs: Sequence[RunRecord], i: int) -> ChartRow:
     """Return joint i's position, its error and its torque."""
-    joint = runs[0].robot.tree.independent[i]
+    joint = runs[0].robot.tree.axes[i]
     unit = units(joint)
     positions, errors, torques, limits = [], [], [], set()
     for k, run in enumerate(runs):
-        q, tau = run.q[:, i], run.tau[:, i]
-        goal = q[0] if run.goal is None else run.goal[:, i]
-        positions.append(Curve(k, _drawable(q, unit.scale)))
-        if run.goal is not None:
-            positions.append(Curve(k, _drawable(goal, unit.scale), "goal"))
-        errors.append(Curve(k, _drawable(q - goal, unit.scale)))
-        if run.measured is not None:
-            torques.append(Curve(k, _drawable(run.measured[:, i]), "measured"))
+        shown, tau = run.by_axis, run.by_axis.tau[:, i]
+        positions.append(Curve(k, _drawable(shown.q[:, i], unit.scale)))
+        if shown.goal is not None:
+            positions.append(Curve(k, _drawable(shown.goal[:, i], unit.scale), "goal"))
+        errors.append(Curve(k, _drawable(shown.error[:, i], unit.scale)))
+        if shown.measured is not None:
+            torques.append(Curve(k, _drawable(shown.measured[:, i]), "measured"))
         torques.append(Curve(k, _drawable(tau)))
-        limit = float(run.torque_limits[i])
+        limit = float(shown.torque_limits[i])
         limits |= {side * limit for side in (-1, 1) if (side * tau).max() > 0.8 * limit}
     error = "error" if has_goal(runs) else "drift"
     effort = "torque" if joint.turns else "force"
+    effort = "passive" if joint.actuated is False else effort
     panels = [
         Panel("position", "position", unit.position, positions, _FINEST_POSITION),
         Panel("error", error, unit.position, errors, _FINEST_ERROR),
@@ -104,7 +104,7 @@ def tool_row(runs: Sequence[RunRecord]) -> ChartRow | None:
     curves = [Curve(k, _drawable(run.tool_error, 1000)) for k, run in watched]
     panel = Panel("error", "error", "mm", curves, _FINEST_ERROR)
     largest = 1000 * np.max([run.figures.tool_error for _, run in watched])
-    held = largest < _FINEST_ERROR and all(_held(runs, i) for i in range(runs[0].tau.shape[1]))
+    held = largest < _FINEST_ERROR and all(_held(runs, i) for i in range(runs[0].qd.shape[1]))
     return ChartRow(
         str(watched[0][1].tool), [panel], f"held, within {_rounded_up(largest):g} mm" * bool(held)
     )
@@ -131,12 +131,12 @@ def extreme_rows(y: Array, buckets: int = _BUCKETS) -> Any:
 
 def _held(runs: Sequence[RunRecord], i: int) -> str:
     """Say that joint i was held, if in every run it stood at its goal under a steady torque."""
-    joint = runs[0].robot.tree.independent[i]
+    joint = runs[0].robot.tree.axes[i]
     largest = np.max([(run.figures.drift[i], run.figures.error[i]) for run in runs])
     scale = units(joint).scale
     still = largest * scale < _FINEST_ERROR
     steady = all(
-        run.status == "completed" and np.ptp(run.tau[:, i]) < _FINEST_TORQUE for run in runs
+        run.status == "completed" and np.ptp(run.by_axis.tau[:, i]) < _FINEST_TORQUE for run in runs
     )
     if not (still and steady):
         return ""

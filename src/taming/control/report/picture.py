@@ -23,7 +23,10 @@ _STYLES: dict[str, dict[str, Any]] = {
 
 def write_picture(path: Path, runs: Sequence[RunRecord], title: str) -> None:
     """Draw a row for each joint; of a larger robot, for the twelve with the largest errors."""
-    names, errors = runs[0].robot.joint_names, np.max([run.figures.error for run in runs], axis=0)
+    names, errors = (
+        runs[0].robot.space.velocity_names,
+        np.max([run.figures.error for run in runs], axis=0),
+    )
     shown = sorted(np.argsort(-errors)[:MAX_JOINTS])
     if len(shown) < len(names):
         title += f" (the {len(shown)} joints with the largest errors)"

@@ -1,12 +1,13 @@
 """A run's tables, for the terminal and the report."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from taming.control.loop.record import RunRecord
+from taming.control.loop.record import RunRecord, judged_axes
 from taming.control.report.verdict import Verdict
 from taming.control.trajectories import sizing
 from taming.model.joint import format_position, units
@@ -23,20 +24,22 @@ def each_second(run: RunRecord) -> TextTable:
     instants = np.searchsorted(run.t, np.arange(0, end, period) - run.dt / 2)
     header = ["t", "joint", "position", "error", "commanded torque", "measured torque"]
     rows: list[list[str]] = []
+    q, _, errors, tau, sensed, _ = run.by_axis
     for k in dict.fromkeys([*instants, len(run.t) - 1]):
-        for i, joint in enumerate(run.robot.tree.independent):
-            position, effort = format_position(joint, run.q[k, i], "z.4f"), units(joint).effort
-            error = (
-                ""
-                if run.goal is None
-                else format_position(joint, run.q[k, i] - run.goal[k, i], "z.4f")
-            )
-            measured = (
-                "no sensor" if run.measured is None else f"{run.measured[k, i]:z.4f} {effort}"
-            )
+        for i, joint in enumerate(run.robot.tree.axes):
+            position, error = (format_position(joint, x[k, i], "z.4f") for x in (q, errors))
+            effort = units(joint).effort
+            measured = "no sensor" if sensed is None else f"{sensed[k, i]:z.4f} {effort}"
+            torques = [f"{tau[k, i]:z.4f} {effort}", measured]
             t = "" if i else f"{run.t[k]:g} s"
             rows.append(
-                [t, joint.name, position, error, f"{run.tau[k, i]:z.4f} {effort}", measured]
+                [
+                    t,
+                    joint.name,
+                    position,
+                    error,
+                    *(["passive", ""] if joint.actuated is False else torques),
+                ]
             )
     if run.goal is None:
         header, *rows = ([*row[:3], *row[4:]] for row in [header, *rows])
@@ -54,9 +57,10 @@ def each_joint(run: RunRecord) -> TextTable:
     distances = {"largest error": figures.error, "final error": figures.final_error}
     if run.goal is None:
         distances = {"largest drift": figures.drift, "final drift": figures.final_error}
-    for i, joint in enumerate(run.robot.tree.independent):
-        torques = (figures.peak_torque[i], figures.rms_torque[i], run.torque_limits[i])
+    for i, joint in enumerate(run.robot.tree.axes):
+        torques = (figures.peak_torque[i], figures.rms_torque[i], run.by_axis.torque_limits[i])
         efforts = [_effort(x, units(joint).effort) for x in torques]
+        efforts = ["passive", "", ""] if joint.actuated is False else efforts
         lengths = [format_position(joint, x[i]) for x in distances.values()]
         rows.append([joint.name, *lengths, *efforts, f"{figures.saturated[i]:.4g} s"])
     header = ["joint", *distances, "peak torque asked", "RMS torque", "limit", "saturated"]
@@ -80,7 +84,10 @@ def comparison(runs: Sequence[RunRecord], verdicts: Sequence[Verdict] = ()) -> T
     """
     error = "error" if any(run.goal is not None for run in runs) else "drift"
     by_tool = all(run.tool_error is not None for run in runs)
-    largest = [run.figures.tool_error if by_tool else run.figures.error.max() for run in runs]
+    largest = [
+        run.figures.tool_error if by_tool else run.figures.error[judged_axes(run.robot)].max()
+        for run in runs
+    ]
     shown = [float(f"{1000 * x if by_tool else math.degrees(x):.4g}") for x in largest]
     scores = [
         x if run.status == "completed" else math.inf for run, x in zip(runs, shown, strict=True)
@@ -100,10 +107,11 @@ def comparison(runs: Sequence[RunRecord], verdicts: Sequence[Verdict] = ()) -> T
 
 def _worst_figures(run: RunRecord, error: str, with_tool: bool) -> dict[str, float]:
     """Return the largest figures by their headings. Sliding joints have columns of their own."""
-    figures, joints = run.figures, run.robot.tree.independent
+    figures, joints = run.figures, run.robot.tree.axes
     worst = {"tool error [mm]": 1000 * figures.tool_error} if with_tool else {}
-    for unit in dict.fromkeys(map(units, joints)):
-        alike = np.array([units(joint) == unit for joint in joints])
+    judged = judged_axes(run.robot)
+    for unit in dict.fromkeys(map(units, itertools.compress(joints, judged))):
+        alike = judged & [units(joint) == unit for joint in joints]
         effort = f"{'torque' if unit.position == '°' else 'force'} [{unit.effort}]"
         worst[f"{error} [{unit.position}]"] = unit.scale * figures.error[alike].max()
         worst[f"peak {effort}"] = figures.peak_torque[alike].max()
@@ -113,12 +121,12 @@ def _worst_figures(run: RunRecord, error: str, with_tool: bool) -> dict[str, flo
 
 def joint_figures(run: RunRecord) -> dict[str, Any]:
     """Return a run's figures in SI units, as columns with a row for each joint."""
-    n = len(run.robot.joint_names)
+    n = run.robot.space.nv
     names = {"robot": run.robot.name, "simulator": run.simulator, "controller": run.controller}
     figures = {key: values for key, values in vars(run.figures).items() if np.ndim(values)}
-    limits = [limit if limit < math.inf else None for limit in run.torque_limits]
+    limits = [limit if limit < math.inf else None for limit in run.by_axis.torque_limits]
     columns = {key: [name] * n for key, name in names.items()}
-    return columns | {"joint": run.robot.joint_names} | figures | {"torque_limit": limits}
+    return columns | {"joint": run.robot.space.velocity_names} | figures | {"torque_limit": limits}
 
 
 def _title(run: RunRecord) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taming.control.loop.record import RunRecord
+from taming.control.loop.record import RunRecord, judged_axes
 from taming.model.joint import format_position
 from taming.support.arguments import Array
 from taming.support.keys import Keys, NotNegative
@@ -92,7 +92,8 @@ def _lines(run: RunRecord, expect: Expect) -> Iterator[_Line]:
 def _joints(
     run: RunRecord, name: str, distances: Array, bound_deg: float | None, least: bool = False
 ) -> _Line:
-    joint, largest = run.robot.tree.independent[np.argmax(distances)], distances.max()
+    distances = np.where(judged_axes(run.robot), distances, 0.0)
+    joint, largest = run.robot.tree.axes[np.argmax(distances)], distances.max()
     text = f"{name}: {format_position(joint, largest)}" + (f", at {joint.name}" if largest else "")
     if bound_deg is None:
         return _Line(f"{text}.", None)

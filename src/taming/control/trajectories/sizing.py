@@ -10,7 +10,8 @@ from taming.control.trajectories.trajectory import Trajectory
 from taming.dynamics.compiled import Dynamics, require_compiled
 from taming.errors import InputError
 from taming.model.joint import units
-from taming.model.joint_values import JointRanges
+from taming.model.joint_values import spread_over_velocities
+from taming.model.ranges import JointRanges
 from taming.model.robot import Robot
 from taming.support.arguments import Array, positive
 from taming.support.outcome import TextTable
@@ -26,6 +27,7 @@ class TorqueProfile:
     """Inverse dynamics along a trajectory: a row for each time, a column for each joint.
 
     Print it for a table. `peak`, `rms`, `limit` and `fits` have one value for each joint.
+    `tau` is zero at a passive joint.
     """
 
     robot: Robot
@@ -62,7 +64,7 @@ class TorqueProfile:
     @property
     def gear_ratio(self) -> Array:
         """Each joint's gear ratio N, which is 1 where its drive states none."""
-        return np.array([joint.drive.gear_ratio or 1.0 for joint in self.robot.tree.independent])
+        return np.array([joint.drive.gear_ratio or 1.0 for joint in self.robot.tree.axes])
 
     @property
     def motor_torque(self) -> Array:
@@ -81,14 +83,16 @@ class TorqueProfile:
 
     @property
     def _is_geared(self) -> bool:
-        return any(joint.drive.gear_ratio for joint in self.robot.tree.independent)
+        return any(joint.drive.gear_ratio for joint in self.robot.tree.axes)
 
     def rows(self) -> list[list[str]]:
         """Return the cells under `header`."""
         speeds, powers = (np.abs(x).max(axis=0) for x in (self.qd, self.tau * self.qd))
-        each = (self.robot.tree.independent, self.peak, self.rms, self.limit, speeds, powers)
+        each = (self.robot.tree.axes, self.peak, self.rms, self.limit, speeds, powers)
         rows = []
         for joint, peak, rms, limit, speed, power, fast in zip(*each, self._too_fast, strict=True):
+            if joint.actuated is False:
+                continue
             unit = units(joint)
             shares = [f"{limit:.4g} {unit.effort}", f"{peak / limit:.0%}", f"{rms / limit:.0%}"]
             shares[1] += " OVER" if peak > limit else ""
@@ -111,7 +115,27 @@ def torque_profile(dynamics: Dynamics, trajectory: Trajectory, dt: float = 1e-3)
     """Return the torque along `trajectory`, every `dt` seconds: less often only past 3e6 values."""
     if not isinstance(trajectory, Trajectory) or not trajectory.duration > 0:
         raise InputError(f"{trajectory!r:.60} is no motion. Make one with joint_trajectory.")
-    most = _MOST_VALUES / len(require_compiled(dynamics, "torque_profile").robot.joint_names)
+    robot = require_compiled(dynamics, "torque_profile").robot
+    most = _MOST_VALUES / robot.space.nv
     pieces = math.ceil(min(trajectory.duration / positive(dt, "dt"), most))
     t, q, qd, qdd = trajectory.at(np.linspace(0, trajectory.duration, pieces + 1))
-    return TorqueProfile(dynamics.robot, t, q, qd, qdd, dynamics.inverse(q, qd, qdd))
+    if robot.is_actuated_tree:
+        return TorqueProfile(robot, t, q, qd, qdd, dynamics.inverse(q, qd, qdd))
+    if not follows_its_motors(dynamics, q[0]):
+        raise InputError(
+            f"{robot.name!r} has more degrees of freedom than motors, so a trajectory does not "
+            "settle its torques. Run a controller along it, and read run.tau."
+        )
+    u = dynamics.actuated_torque(q, qd, qdd[:, robot.actuated_entries])
+    return TorqueProfile(robot, t, q, qd, qdd, spread_over_velocities(robot, u))
+
+
+def follows_its_motors(dynamics: Dynamics, q: Array) -> bool:
+    """Return whether, at `q`, the loops leave no joint free once the actuated ones are held."""
+    robot = dynamics.robot
+    passive = np.setdiff1d(range(robot.space.nv), robot.actuated_entries)
+    if not robot.loops or not len(passive):
+        return not len(passive)
+    return bool(
+        np.linalg.matrix_rank(dynamics.constraint_jacobian(q)[:, passive], 1e-7) == len(passive)
+    )

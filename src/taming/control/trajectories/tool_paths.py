@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from taming.algebra.lie import pose_error
+from taming.control.poses import closed_pose
 from taming.control.trajectories.trajectory import MotionLimits, Spline
 from taming.dynamics.compiled import Dynamics, require_compiled
 from taming.errors import InputError
 from taming.kinematics.inverse import inverse_kinematics
-from taming.model.joint_values import JointRanges, PerJoint, per_joint
+from taming.model.joint_values import PerJoint
 from taming.support.arguments import Array, point, positive
 
 ToolCurve: TypeAlias = Callable[
@@ -93,7 +94,8 @@ class _ToolPath:
             link,
             oriented,
         )
-        self._q0 = per_joint(dynamics.robot, q0, "q0", JointRanges.of(dynamics.robot).home())
+        dynamics.robot.require_one_axis_joints("A tool's path")
+        self._q0 = closed_pose(dynamics, q0, "q0", dynamics.robot.home)
         self._X0 = dynamics.pose(self._q0, link)
         self.start = self._X0[:3, 3]
 

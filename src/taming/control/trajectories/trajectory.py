@@ -9,8 +9,10 @@ from numpy.polynomial.polynomial import polyder, polyval
 from numpy.typing import ArrayLike
 
 from taming.errors import InputError
-from taming.model.joint_values import JointRanges, PerJoint, bounds
+from taming.model.joint_values import PerJoint, bounds
+from taming.model.ranges import JointRanges
 from taming.model.robot import Robot
+from taming.model.space import Space
 from taming.support.arguments import Array, positive, real_array
 
 # From (q0, v0, a0, q1 − q0, v1, a1) to the coefficients of 1, s, ... s⁵, for s from 0 to 1.
@@ -52,10 +54,15 @@ class Rest:
 
     q: Array
     duration: float = 0.0
+    quaternions: int = 0  # Each makes q longer than q̇ by one entry.
+
+    @classmethod
+    def of(cls, robot: Robot, q: Array) -> Self:
+        return cls(q, quaternions=len(robot.space.quaternion_joints))
 
     def at(self, t: ArrayLike) -> Setpoint:
-        shape = (*np.shape(t), len(self.q))
-        return Setpoint(t, np.full(shape, self.q), np.zeros(shape), np.zeros(shape))
+        qd, qdd = np.zeros((2, *np.shape(t), len(self.q) - self.quaternions))
+        return Setpoint(t, np.full((*np.shape(t), len(self.q)), self.q), qd, qdd)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,6 +76,7 @@ class Spline:
 
     times: Array
     coefficients: Array
+    _space: Space | None = None  # Set for a robot whose ball and floating joints stay as they are.
 
     @classmethod
     def through(cls, times: Array, q: Array, qd: Array, qdd: Array) -> Self:
@@ -91,7 +99,10 @@ class Spline:
         s, c = (within - self.times[piece])[..., None] / h, self.coefficients[:, piece]
         q, qd, qdd = (polyval(s, polyder(c, k), tensor=False) / h**k for k in range(3))
         moving = ((within > 0) & (within < self.duration))[..., None]
-        return Setpoint(t, q, qd * moving, qdd * moving)
+        return Setpoint(t, q, self._per_velocity(qd * moving), self._per_velocity(qdd * moving))
+
+    def _per_velocity(self, rates: Array) -> Array:
+        return rates if self._space is None else self._space.per_velocity(rates, 0.0)
 
     def peaks(self, order: int) -> Array:
         """Return the largest size of that derivative, for each piece and joint."""
@@ -120,8 +131,8 @@ class MotionLimits:
 
     def stretches(self, spline: Spline) -> Array:
         """Return by how much each piece must be slowed: (speed or acceleration, pieces, n)."""
-        accelerations = np.sqrt(spline.peaks(2) / self.acceleration)
-        return np.array([spline.peaks(1) / self.speed, accelerations])
+        speeds, rates = (self.robot.space.per_velocity(spline.peaks(k), 0.0) for k in (1, 2))
+        return np.array([speeds / self.speed, np.sqrt(rates / self.acceleration)])
 
     def timed(self, spline: Spline, duration: float | None) -> Spline:
         """Return the same path in `duration`, or else in the least time that the limits allow."""
@@ -136,8 +147,8 @@ class MotionLimits:
         if duration < shortest * (1 - 1e-9):
             kind, joint = np.unravel_index(stretches.argmax(), stretches.shape)
             raise InputError(
-                f"In {duration:g} s, joint {self.robot.joint_names[joint]!r} would pass its "
-                f"{('speed', 'acceleration')[kind]} limit of "
+                f"In {duration:g} s, joint {self.robot.space.velocity_names[joint]!r} would "
+                f"pass its {('speed', 'acceleration')[kind]} limit of "
                 f"{(self.speed, self.acceleration)[kind][joint]:.4g}. Give the motion at least "
                 f"{math.ceil(shortest * 1000) / 1000:g} s, or raise "
                 f"{('max_speed', 'max_acceleration')[kind]}."

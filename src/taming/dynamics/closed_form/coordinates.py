@@ -18,7 +18,7 @@ from taming.algebra.expressions import (
     value_of,
 )
 from taming.algebra.scalars import mix
-from taming.errors import InputError
+from taming.errors import InputError, ModelError
 from taming.kinematics.mechanism import Coupling, couplings_of
 from taming.model.pose import to_value
 from taming.model.robot import Robot
@@ -31,19 +31,43 @@ class Coordinates:
 
     names: tuple[str, ...]
     couplings: tuple[Coupling, ...]
+    velocities: tuple[str, ...] | None = None  # Where they are not the rates of `names`.
 
     @classmethod
     def of_joints(cls, robot: Robot) -> Self:
-        names = tuple(f"q{i}" for i in range(1, len(robot.joint_names) + 1))
-        return cls(names, couplings_of(robot))
+        """Return q1, q2 and so on, with the textbook's names for a ball or a floating joint."""
+        space, parts = robot.space, robot.space.quaternion_joints
+        flat = np.array([f"q{i}" for i in range(1, len(space.flat_entries) + 1)], object)
+        if not parts:
+            return cls(tuple(flat), couplings_of(robot))
+        q, qd = np.empty(space.nq, object), np.empty(space.nv, object)
+        q[[*space.flat_entries.values()]] = flat
+        qd[[*space.flat_entries]] = [_dotted(name) for name in flat]
+        for k, part in enumerate(parts, 1):
+            number = k if len(parts) > 1 else ""
+            q[part.quaternion] = [f"q_{axis}{number}" for axis in "wxyz"]
+            qd[part.angular] = [f"omega_{axis}{number}" for axis in "xyz"]
+            if part.floats:
+                q[part.position] = [f"p_{axis}{number}" for axis in "xyz"]
+                qd[part.linear] = [f"v_{axis}{number}" for axis in "xyz"]
+        new = cls(tuple(q), couplings_of(robot), tuple(qd))
+        if taken := {x for order in range(3) for x in new.rate_names(order)} & {*robot.parameters}:
+            raise ModelError(f"The symbol {min(taken)!r} is kept for a joint variable. Rename it.")
+        return new
 
     def rate_names(self, order: int) -> list[str]:
-        """Return names that SymPy draws with dots: theta1 gives thetadot1, then thetaddot1."""
-        mark = ("", "dot", "ddot")[order]
-        return [re.sub(r"(?<=.)(?=_|\d*$)", mark, name, count=1) for name in self.names]
+        """Return the names of the positions, the velocities (order 1) or the accelerations."""
+        velocities = self.velocities or [_dotted(name) for name in self.names]
+        if order < 2:
+            return list(velocities if order else self.names)
+        if self.velocities is None:
+            return [_dotted(name, "ddot") for name in self.names]
+        return [x.replace("dot", "ddot") if "dot" in x else _dotted(x) for x in velocities]
 
     def changed(self, definitions: Mapping[Any, Any], parameters: Sequence[str]) -> Self:
         """Return new coordinates, given in terms of these, or these in terms of them."""
+        if self.velocities:
+            raise InputError("A ball or a floating joint keeps its coordinates. Lock it first.")
         given = {str(name): tree_of(to_value(text)) for name, text in definitions.items()}
         used = dict.fromkeys(name for tree in given.values() for name in symbols(tree))
         free = [name for name in used if name not in parameters]
@@ -65,6 +89,11 @@ class Coordinates:
                 )
             taken.add(name)
         return new
+
+
+def _dotted(name: str, mark: str = "dot") -> str:
+    """Return a name that SymPy draws with dots: theta1 gives thetadot1."""
+    return re.sub(r"(?<=.)(?=_|\d*$)", mark, name, count=1)
 
 
 def _affine(

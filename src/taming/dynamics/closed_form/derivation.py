@@ -19,8 +19,9 @@ from taming.dynamics.formulation import Formulation
 from taming.dynamics.motion import EquationsOfMotion
 from taming.dynamics.quantities import Quantity
 from taming.errors import InputError, TooLargeError
-from taming.kinematics.mechanism import Coupling
+from taming.kinematics.mechanism import Coupling, form_of_positions
 from taming.model.edits import expressions
+from taming.model.loops import Loop
 from taming.model.pose import compose
 from taming.model.robot import Robot
 
@@ -101,14 +102,15 @@ class Derivation:
     def _algebra(self) -> ExactAlgebra:
         robot, couplings = self.robot, self.coordinates.couplings
         offsets = [offset for _, offset in couplings]
-        values = [*expressions((robot.links, robot.joints)), *robot.gravity, *offsets]
+        values = [*expressions((robot.links, robot.joints, robot.loops)), *robot.gravity, *offsets]
         return ExactAlgebra(
-            len(self.coordinates.names),
+            robot.space.nv,
             values,
             [*_angles(robot), *offsets],
             parallel_angles(robot, couplings),
             [form for form, _ in couplings],
             self.max_terms,
+            [part.quaternion for part in robot.space.quaternion_joints],
         )
 
     @cached_property
@@ -142,6 +144,9 @@ def _angles(robot: Robot) -> Iterator[Value]:
         yield from link.inertial.rpy
     for joint in robot.joints:
         yield from joint.origin.rpy
+    for loop in robot.loops or ():
+        if isinstance(loop, Loop):
+            yield from (angle for pose in loop.at for angle in pose.rpy)
 
 
 def parallel_angles(
@@ -155,7 +160,10 @@ def parallel_angles(
     for i, (body, (form, _)) in enumerate(zip(robot.tree.bodies, couplings, strict=True)):
         axis, total = run_of.get(body.parent, (np.zeros(3), ()))
         axis = axis @ np.array(compose(body.path, generic).rotation, dtype=float)
-        if body.joint.turns:
+        if body.whole.has_quaternion:
+            axis, total = np.zeros(3), ()
+        elif body.joint.turns:
+            form = form_of_positions(robot, form)
             parallel = np.linalg.norm(np.cross(axis, body.joint.axis)) < within
             carried = mix((round(axis @ body.joint.axis), total)) if parallel else ()
             found.append((form, carried))

@@ -14,7 +14,7 @@ import sympy
 
 from taming.algebra.exact.rounding import Rounded, largest_coefficient, rounded
 from taming.algebra.exact.sympy_form import Converter
-from taming.algebra.exact.typesetting import SheetSection
+from taming.algebra.exact.typesetting import SheetSection, entries
 from taming.dynamics import quantities
 from taming.dynamics.closed_form.derivation import Derivation, SeriesRows
 from taming.dynamics.closed_form.hamilton import Canonical
@@ -31,10 +31,7 @@ Matrix: TypeAlias = Any  # An immutable SymPy matrix. SymPy ships no types.
 
 
 def _joint_positions(motion: EquationsOfMotion) -> list[Any]:
-    robot = motion.mechanism.robot
-    pairs = zip(robot.tree.bodies, motion.mechanism.bodies, strict=True)
-    position = {body.joint.name: placed.position for body, placed in pairs}
-    return [position[name] for name in robot.joint_names]
+    return list(motion.mechanism.q)
 
 
 def _standard_parameters(motion: EquationsOfMotion, drives: tuple[str, ...]) -> list[Any]:
@@ -42,8 +39,11 @@ def _standard_parameters(motion: EquationsOfMotion, drives: tuple[str, ...]) -> 
 
 
 _JOINT_POSITIONS = Quantity("joint_positions", ("q",), _joint_positions)
+_POSITION_RATES = Quantity(
+    "position_rates", ("q", "qd"), lambda motion: motion.mechanism.tangent.rates(motion.algebra.qd)
+)
 _STANDARD_PARAMETERS = Quantity("standard_parameters", (), _standard_parameters)
-_NEVER_ROUNDED = _JOINT_POSITIONS, _STANDARD_PARAMETERS, quantities.REGRESSOR
+_NEVER_ROUNDED = _JOINT_POSITIONS, _POSITION_RATES, _STANDARD_PARAMETERS, quantities.REGRESSOR
 _TERMS = quantities.MASS_MATRIX, quantities.CORIOLIS_MATRIX, quantities.GRAVITY, quantities.PASSIVE
 _NEARLY_PARALLEL = 0.01  # [rad]
 
@@ -52,8 +52,10 @@ class Equations(ManipulatorForm):
     """M(q) q̈ + C(q, q̇) q̇ + G(q) + F(q, q̇) = τ in SymPy, each part built on first use.
 
     Attributes:
-        q: The coordinates, q1 ... qn in the order of `robot.joint_names`.
+        q: The coordinates, q1 ... qn in the order of `robot.joint_names`. A ball or a floating
+            joint has a unit quaternion q_w ... q_z, after a floating joint's position p_x ... p_z.
         qd: Their rates, named qdot1 ... so that SymPy draws the dot. `qdd` is the next derivative.
+            A ball or a floating joint has omega_x ... and v_x ..., as in `robot.space`.
         tau: The generalised force on each coordinate.
         tolerance: That of `rounded`. It is zero for the exact equations.
     """
@@ -67,7 +69,7 @@ class Equations(ManipulatorForm):
         self.q, self.qd, self.qdd = (
             tuple(map(sympy.Symbol, derivation.coordinates.rate_names(order))) for order in range(3)
         )
-        self.tau = tuple(sympy.Symbol(f"tau{i + 1}") for i in range(len(self.q)))
+        self.tau = tuple(sympy.Symbol(f"tau{i + 1}") for i in range(len(self.qd)))
         # A closed form that is too large is refused now, and not at its first use.
         for quantity in (quantities.MASS_MATRIX, quantities.CORIOLIS_MATRIX, quantities.GRAVITY):
             fetch(self._key(quantity, "fits"), partial(derivation.derive, quantity))
@@ -115,6 +117,23 @@ class Equations(ManipulatorForm):
     def joint_positions(self) -> Matrix:
         """The joints' positions in terms of `q`: `q` itself, until the coordinates are changed."""
         return self._matrix(_JOINT_POSITIONS)
+
+    @cached_property
+    def position_rates(self) -> Matrix:
+        """The time derivative of `q`, which is `qd` itself unless there are quaternions."""
+        return self._matrix(_POSITION_RATES)
+
+    @cached_property
+    def constraint(self) -> Matrix:
+        """The loops' error e(q), with the rows of `Dynamics.constraint`. It must stay zero."""
+        self.robot.require_loops("constraint")
+        return self._matrix(quantities.CONSTRAINT)
+
+    @cached_property
+    def J(self) -> Matrix:
+        """The loops' Jacobian ∂e/∂q. They add Jᵀ λ to the right-hand side, so that J q̇ = 0."""
+        self.robot.require_loops("constraint Jacobian")
+        return self._matrix(quantities.CONSTRAINT_JACOBIAN)
 
     def regressor(self, drives: Iterable[str] = ()) -> Matrix:
         """Return Y(q, q̇, q̈), where τ = Y θ.
@@ -186,7 +205,7 @@ class Equations(ManipulatorForm):
             non_negative(speed, "speed"),
             non_negative(acceleration, "acceleration"),
         )
-        sizes, total = {"qd": speed, "q": non_negative(travel, "travel")}, np.zeros(len(self.q))
+        sizes, total = {"qd": speed, "q": non_negative(travel, "travel")}, np.zeros(len(self.qd))
         factors = acceleration, speed, 1.0, 1.0
         for quantity, factor in zip(_TERMS, factors, strict=True) if self.tolerance else ():
             total += [factor * sum(x.error(sizes) for x in row) for row in self._rounded(quantity)]
@@ -200,7 +219,7 @@ class Equations(ManipulatorForm):
 
     @property
     def header(self) -> SheetSection:
-        positions = zip(self.robot.joint_names, self.joint_positions, strict=True)
+        positions = zip(self.robot.space.position_names, self.joint_positions, strict=True)
         joints = "; ".join(f"{name} is at {position}" for name, position in positions)
         notes = [f"{joints}.", "Entries that are zero are left out."]
         return SheetSection(self.robot.name, notes + self._rounding_notes())
@@ -222,9 +241,24 @@ class Equations(ManipulatorForm):
             f"motion, with {' and '.join(ones)} up to 1 in SI units."
         ]
         exact = self._series(quantities.MASS_MATRIX)
-        if lost := [str(q) for i, q in enumerate(self.q) if exact[i][i] and self.M[i, i] == 0]:
+        if lost := [
+            str(q)
+            for i, q in enumerate(self.q if len(self.q) == len(self.qd) else self.qd)
+            if exact[i][i] and self.M[i, i] == 0
+        ]:
             notes.append(f"That leaves {', '.join(lost)} with no inertia, so M has no inverse.")
         return notes
+
+    def _require_free_coordinates(self, user: str) -> None:
+        if self.robot.loops or self.robot.space.quaternion_joints:
+            self.robot.require_fixed_tree(user)
+
+    def _constraints(self) -> dict[str, SheetSection]:
+        if not self.robot.loops:
+            return {}
+        notes = ["The loops keep e = 0, by adding transpose(J) lambda to tau."]
+        rows = entries("e", self.constraint) + entries("J", self.J)
+        return {"J": SheetSection("Loop constraints", notes, rows)}
 
     def _canonical(self) -> Canonical:
         return Canonical(

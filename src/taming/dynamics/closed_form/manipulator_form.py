@@ -42,6 +42,7 @@ class ManipulatorForm(Typeset):
         Raises:
             TooLargeError: If M⁻¹ is too long to write out, as it is for most spatial arms.
         """
+        self._require_free_coordinates("Hamilton's form")
         p = tuple(sympy.Symbol(f"p_{q}") for q in self.q)
         if taken := {str(x) for x in p} & {str(x) for x in (*self.q, *self._parameters())}:
             raise InputError(f"{min(taken)} is the name of a momentum. Rename that symbol.")
@@ -57,6 +58,7 @@ class ManipulatorForm(Typeset):
                 is zero.
             parameters: Numbers or expressions to put in place of some symbols.
         """
+        self._require_free_coordinates("Linearising in symbols")
         if q is not None and not isinstance(q, Mapping):
             values = list(q) if isinstance(q, Iterable) and not isinstance(q, str) else [q]
             if len(values) != len(self.q):
@@ -82,6 +84,12 @@ class ManipulatorForm(Typeset):
         linear.require_equilibrium()
         return linear.normal_modes()
 
+    def _require_free_coordinates(self, user: str) -> None:
+        """Raise an error if the entries of q are not independent."""
+
+    def _constraints(self) -> dict[str, SheetSection]:
+        return {}
+
     def _canonical(self) -> Canonical:
         raise NotImplementedError
 
@@ -94,7 +102,9 @@ class ManipulatorForm(Typeset):
 
     def _sheet(self) -> list[SheetSection]:
         """The whole equations are included only where they are short."""
-        whole = [motion_section(self)] if len(self.q) <= 3 else []
+        whole = (
+            [motion_section(self)] if len(self.q) <= 3 or len(self.qd) < len(self.q) <= 7 else []
+        )
         return [self.header, *term_sections(self).values(), *whole]
 
     def _summary(self) -> list[SheetSection]:
@@ -127,8 +137,9 @@ def term_sections(eq: ManipulatorForm) -> dict[str, SheetSection]:
     }
     if any(eq.F):
         sections["F"] = SheetSection("Friction and springs", (), entries("F", eq.F))
-    return sections
+    return sections | eq._constraints()
 
 
 def motion_section(eq: ManipulatorForm) -> SheetSection:
-    return SheetSection("Equations of motion", (), [*zip(eq.tau, eq.torque, strict=True)])
+    cut = " of the tree, with its loops cut" if eq._constraints() else ""
+    return SheetSection(f"Equations of motion{cut}", (), [*zip(eq.tau, eq.torque, strict=True)])

@@ -42,7 +42,7 @@ def write_steps(eq: Equations, folder: Path, dh: bool, latex: bool, digits: int)
 def _links_of_interest(eq: Equations) -> list[str]:
     """Return the moving links that have mass, or end a chain."""
     carriers = {joint.parent for joint in eq.robot.joints}
-    links = (link for body in eq.robot.tree.bodies for link in body.links)
+    links = (link for body in eq.robot.tree.bodies if body.is_rigid_body for link in body.links)
     return [x.name for x in links if x.inertial != Inertial() or x.name not in carriers]
 
 
@@ -64,11 +64,11 @@ def _pair(name: str, value: Any) -> tuple[Any, Any]:
 
 def _screws(eq: Equations) -> Iterator[SheetSection]:
     """Read each axis off its child link's pose at home: v = p × ω, or the direction of a slide."""
-    home = dict.fromkeys(eq.q, 0)
+    home = dict(zip(eq.q, map(int, eq.robot.space.neutral()), strict=True))
     note = "Screw axes (omega, v) and the links' home poses, in the world, with every q at zero."
     yield SheetSection("Product of exponentials", [note])
-    for joint in (body.joint for body in eq.robot.tree.bodies):
-        X = eq.pose(joint.child).subs(home)[:3, :]
+    for joint, link in ((body.joint, body.whole.child) for body in eq.robot.tree.bodies):
+        X = eq.pose(link).subs(home)[:3, :]
         axis = X[:, :3] * sympy.Matrix([to_sympy(x) for x in joint.axis])
         screw = [*axis, *X[:, 3].cross(axis).expand()] if joint.turns else [0, 0, 0, *axis]
         yield SheetSection(joint.name, (), entries("S", sympy.Matrix(screw)) + entries("X", X))

@@ -70,7 +70,7 @@ class ArticulatedBodies:
 
 
 def _axis(segment: Segment) -> int:
-    return 2 if segment.turns else 5
+    return _flat(segment.screw).index(1)
 
 
 def _flat(V: Spatial) -> list[Scalar]:

@@ -7,6 +7,9 @@ frame. With S a joint's screw, Ṡ = V × S and S̈ = A × S + V × Ṡ, and j a
     ∂τi/∂q̇j = Si · (Bi Sj + 2 Ii Ṡj)     ∂τj/∂q̇i = Sj · (Bi Si + 2 Ii Ṡi)
 
 I, F and B are the inertia, the wrench and the `_BodyCoriolis` of the subtree of body i.
+
+For a ball or a floating joint, V and A are those of its parent, 2 Ṡ has the joint's own twist × S
+added, and its axes do not turn each other, so the term S ×* F is left out between them.
 """
 
 from collections.abc import Iterator, Sequence
@@ -31,7 +34,7 @@ from taming.algebra.spatial import (
 )
 from taming.dynamics.recursive.rnea import rnea
 from taming.dynamics.recursive.segment import CYCLE, Segment, plus_cross, plus_momentum
-from taming.kinematics.mechanism import body_twists
+from taming.kinematics.mechanism import body_twists, joint_twist
 from taming.model.tree import BASE, ancestry
 
 
@@ -53,10 +56,11 @@ def mass_matrix(segments: Sequence[Segment]) -> Rows:
     return H
 
 
-def torque_by_velocity(segments: Sequence[Segment], qd: Sequence[Scalar]) -> Rows:
-    """Return ∂τ/∂q̇."""
-    twists = body_twists(segments, qd)
-    return _responses(segments, twists, [_of_speed(segments, twists)])[0]
+def coriolis_matrix(segments: Sequence[Segment], halves: Sequence[Scalar]) -> Rows:
+    """Return C, given half of q̇. With one-axis joints it is ½ ∂τ/∂q̇, since C q̇ is quadratic."""
+    twists = body_twists(segments, halves)
+    doubled = [twists[x.run[-1]].cross_twist(x.screw) * 2 for x in segments]
+    return _responses(segments, twists, [_of_speed(segments, doubled)])[0]
 
 
 def torque_by_state(
@@ -64,19 +68,29 @@ def torque_by_state(
 ) -> list[Rows]:
     """Return ∂τ/∂q and ∂τ/∂q̇."""
     (moving, wrenches), twists = rnea(segments, gravity, qd, qdd), body_twists(segments, qd)
-    Sd, Sdd, turned = [], [], []
-    for segment, motion, V, F in zip(segments, moving, twists, wrenches, strict=True):
-        S, A = segment.screw, Spatial(motion.wd, plus_cross(motion.a, V.linear, V.angular))
+    Sd, Sdd, turned, by_speed = [], [], [], []
+    for segment, motion, F in zip(segments, moving, wrenches, strict=True):
+        S, V, run = segment.screw, twists[segment.run[-1]], segment.run
+        A, own = Spatial(motion.wd, plus_cross(motion.a, V.linear, V.angular)), Spatial()
+        if len(run) > 1:
+            own = joint_twist(segments, run, qd)
+            A += (joint_twist(segments, run, qdd) + V.cross_twist(own)) * -1
+            V = segments[run.start].X_PB.twist_in_child(_of_parent(twists, segments[run.start]))
         Sd.append(V.cross_twist(S))
         Sdd.append(A.cross_twist(S) + V.cross_twist(Sd[-1]))
         turned.append(S.cross_wrench(F))
-    return _responses(segments, twists, [_Variation(Sd, Sdd, turned), _of_speed(segments, twists)])
+        by_speed.append(Sd[-1] * 2 + own.cross_twist(S))
+    return _responses(
+        segments, twists, [_Variation(Sd, Sdd, turned), _of_speed(segments, by_speed)]
+    )
 
 
-def _of_speed(segments: Sequence[Segment], twists: Sequence[Spatial]) -> _Variation:
-    screws = [segment.screw for segment in segments]
-    doubled = [V.cross_twist(S) * 2 for V, S in zip(twists, screws, strict=True)]
-    return _Variation(screws, doubled, [Spatial()] * len(segments))
+def _of_parent(twists: Sequence[Spatial], segment: Segment) -> Spatial:
+    return Spatial() if segment.parent == BASE else twists[segment.parent]
+
+
+def _of_speed(segments: Sequence[Segment], accelerations: Sequence[Spatial]) -> _Variation:
+    return _Variation([x.screw for x in segments], accelerations, [Spatial()] * len(segments))
 
 
 def _responses(
@@ -92,6 +106,8 @@ def _responses(
             F = plus_momentum(B @ change.twist[i] + change.wrench[i], I, change.acceleration[i])
             for j, F_j in _wrench_at_ancestors(segments, i, F):
                 H[j][i] = segments[j].effort(F_j)
+            for j in range(segment.run.start, i):
+                H[j][i] -= segments[j].effort(change.wrench[i])
         SB = B.transposed(segment.screw)
         for (child, _), (j, IS) in pairwise(_wrench_at_ancestors(segments, i, I @ segment.screw)):
             SB = segments[child].X_PB.in_parent(SB)

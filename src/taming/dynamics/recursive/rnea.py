@@ -16,7 +16,8 @@ from taming.algebra.spatial import (
     dot,
     scale,
 )
-from taming.dynamics.recursive.segment import CYCLE, Segment, plus_apply, plus_cross
+from taming.dynamics.recursive.segment import CYCLE, Placement, Segment, plus_apply, plus_cross
+from taming.kinematics.mechanism import joint_twist
 from taming.model.tree import BASE
 
 _Z = EYE[2]
@@ -44,7 +45,12 @@ def rnea(
     """Return each body's motion, and the wrench that its parent exerts on it through the joint."""
     motions, wrenches = {BASE: BodyMotion(ZERO, ZERO, scale(-1, gravity), (ZERO, ZERO, ZERO))}, []
     for i, segment in enumerate(segments):
-        motions[i] = _motion(segment, motions[segment.parent], qd[i], qdd[i])
+        if len(segment.run) == 1:
+            motions[i] = _motion(segment, motions[segment.parent], qd[i], qdd[i])
+        elif i == segment.run.start:
+            V, A = (joint_twist(segments, segment.run, rates) for rates in (qd, qdd))
+            motion = _motion_of_several(segment.X_PB, motions[segment.parent], V, A)
+            motions |= dict.fromkeys(segment.run, motion)
         wrenches.append(_own_wrench(segment, motions[i]))
     for i, segment in reversed(list(enumerate(segments))):
         if (parent := segment.parent) != BASE:
@@ -63,15 +69,31 @@ def _motion(segment: Segment, parent: BodyMotion, qd: Scalar, qdd: Scalar) -> Bo
         axis = X.in_parent(_Z)
         xz, yz, zz = X.in_child(apply(parent.field, axis))
         xd, yd, zd = y * z - yz, xz - x * z, dot(axis, parent.wd) + rate[2]
-    else:
-        xd, yd, zd = plus_cross(add(X.in_child(parent.wd), rate), w, speed)
-        xz, yz, zz = x * z + yd, y * z - xd, -(x * x + y * y)
-    field = (
+        return BodyMotion(w, (xd, yd, zd), a, _field(w, (xd, yd, zd), (xz, yz, zz)))
+    wd = plus_cross(add(X.in_child(parent.wd), rate), w, speed)
+    return BodyMotion(w, wd, a, _field(w, wd))
+
+
+def _motion_of_several(X: Placement, parent: BodyMotion, V: Spatial, A: Spatial) -> BodyMotion:
+    """Return the motion behind a ball or a floating joint whose twist V changes at the rate A."""
+    carried = X.in_child(parent.w)
+    w, wd = (
+        add(carried, V.angular),
+        plus_cross(add(X.in_child(parent.wd), A.angular), carried, V.angular),
+    )
+    a = plus_cross(add(X.in_child(parent.at(X.origin)), A.linear), add(carried, w), V.linear)
+    return BodyMotion(w, wd, a, _field(w, wd))
+
+
+def _field(w: Vec, wd: Vec, last_column: Vec | None = None) -> Mat:
+    """Return [ω̇]× + [ω]×². Its last column is computed unless it is known."""
+    (x, y, z), (xd, yd, zd) = w, wd
+    xz, yz, zz = last_column or (x * z + yd, y * z - xd, -(x * x + y * y))
+    return (
         (-(y * y + z * z), x * y - zd, xz),
         (x * y + zd, -(x * x + z * z), yz),
         (x * z - yd, y * z + xd, zz),
     )
-    return BodyMotion(w, (xd, yd, zd), a, field)
 
 
 def _own_wrench(segment: Segment, motion: BodyMotion) -> Spatial:

@@ -112,6 +112,7 @@ class Segment:
     """A body at q, in a frame B whose origin is on its joint's axis.
 
     Attributes:
+        run: The segments that share this frame, which are several for a ball or a floating joint.
         inertia: About B's origin. It may be regrouped: no real body's, though all of them together
             give the real torques.
         loads: More mass, as centres and inertias about those. What holds symbols is kept so, since
@@ -120,6 +121,7 @@ class Segment:
     """
 
     parent: int
+    run: range
     turns: bool
     axis: Vec
     X_PB: Placement

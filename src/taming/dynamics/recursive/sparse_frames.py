@@ -3,7 +3,8 @@
 Each frame lies on its joint's axis, with z along it. x is normal to the axis of the child that
 carries the most bodies, and the origin is level with that child's. This is as sparse as modified
 DH, but no origin runs off where two axes are nearly parallel. Inertia that a joint's motion leaves
-unchanged is regrouped into the parent. Geometry that holds a symbol is left where it is.
+unchanged is regrouped into the parent. Geometry that holds a symbol is left where it is, and so is
+the frame of a ball or a floating joint.
 """
 
 import math
@@ -12,7 +13,7 @@ from collections.abc import Iterable, Sequence
 from taming.algebra.graph import Node, cos, sin
 from taming.algebra.graph.function import substitute_terms
 from taming.algebra.lie import z_along
-from taming.algebra.scalars import GraphAlgebra
+from taming.algebra.scalars import GraphAlgebra, linear
 from taming.algebra.spatial import (
     EYE,
     ZERO,
@@ -33,7 +34,7 @@ from taming.algebra.spatial import (
     transpose,
 )
 from taming.dynamics.recursive.segment import Placement, Segment
-from taming.kinematics.mechanism import Mechanism, PlacedBody
+from taming.kinematics.mechanism import Mechanism, PlacedBody, form_of_positions
 from taming.model.pose import Pose
 from taming.model.tree import BASE
 
@@ -42,7 +43,7 @@ _X, _Z = EYE[0], EYE[2]
 
 
 def segments_of(mechanism: Mechanism) -> list[Segment]:
-    """Return a segment for each body. In sparse frames, every joint's axis is z."""
+    """Return a segment for each body. In sparse frames, a single axis is always z."""
     if Segment not in mechanism.derived:
         # Choosing frames takes square roots, which would spoil an exact scalar's cancellations.
         sparse = isinstance(mechanism.algebra, GraphAlgebra) and mechanism.has_own_inertias
@@ -62,13 +63,13 @@ def _as_placed(mechanism: Mechanism) -> list[Segment]:
         axis = body.screw.angular if own.joint.turns else body.screw.linear
         X_PB = Placement(X.translation, (X.rotation,))
         inertia = inverted(on_axis[i]).inertia_in_parent(body.inertia)
-        segments.append(Segment(body.parent, own.joint.turns, axis, X_PB, inertia))
+        segments.append(Segment(body.parent, body.run, own.joint.turns, axis, X_PB, inertia))
     return segments
 
 
 def _in_sparse_frames(mechanism: Mechanism) -> list[Segment]:
     """Choose sparse frames from the poses at q = 0, and hand inertia down toward the base."""
-    homes, displacements = _poses_at_zero(mechanism), mechanism.joint_rates(mechanism.algebra.q)
+    homes, algebra = _poses_at_zero(mechanism), mechanism.algebra
     X_BA = axis_frames(mechanism.bodies, homes)
     size = max((abs(x) for X in homes for x in X.translation if numeric([x])), default=0.0)
     inherited, beyond = dict.fromkeys(X_BA, Inertia()), dict.fromkeys(X_BA, (0.0, 0.0))
@@ -79,18 +80,22 @@ def _in_sparse_frames(mechanism: Mechanism) -> list[Segment]:
         own, loads = _link_inertias(mechanism, i, inverted(X_BA[i]), size)
         mass = beyond[i][0] + own.mass
         moment = beyond[i][1] + sum(own.rotational[k][k] for k in range(3))
-        kept = own + inherited[i]
+        kept, placed = own + inherited[i], mechanism.bodies[i]
         if numeric(*X.rotation, X.translation):
-            kept, given = _regrouped(kept, turns)
-            inherited[body.parent] += X.inertia_in_parent(given)
+            if len(body.run) == 1:
+                kept, given = _regrouped(kept, turns)
+                inherited[body.parent] += X.inertia_in_parent(given)
             moved = moment + mass * dot(X.translation, X.translation)
             beyond[body.parent] = (beyond[body.parent][0] + mass, beyond[body.parent][1] + moved)
-        X_PB, kept = (
-            _with_joint_motion(X, turns, displacements[i]),
-            _without_residue(kept, mass, moment),
-        )
+        if len(body.run) == 1:
+            q = linear(algebra, form_of_positions(mechanism.robot, placed.form), algebra.q)
+            axis, X_PB = _Z, _with_joint_motion(X, turns, q)
+        else:
+            X = inverted(X_BA[body.parent]) @ placed.X_PB
+            axis, X_PB = body.joint.axis, Placement(X.translation, (X.rotation,))
+        kept, inertia_scale = _without_residue(kept, mass, moment), moment if turns else mass
         segments.append(
-            Segment(body.parent, turns, _Z, X_PB, kept, loads, moment if turns else mass)
+            Segment(body.parent, body.run, turns, axis, X_PB, kept, loads, inertia_scale)
         )
     return segments[::-1]
 
@@ -98,7 +103,8 @@ def _in_sparse_frames(mechanism: Mechanism) -> list[Segment]:
 def _poses_at_zero(mechanism: Mechanism) -> list[Transform]:
     poses = [(*body.X_PB.rotation, body.X_PB.translation) for body in mechanism.bodies]
     entries = [x for pose in poses for row in pose for x in row]
-    at_zero = substitute_terms(entries, dict.fromkeys(mechanism.algebra.q, 0.0))
+    neutral = zip(mechanism.algebra.q, mechanism.robot.space.neutral().tolist(), strict=True)
+    at_zero = substitute_terms(entries, dict(neutral))
     rows = [tuple(at_zero[k : k + 3]) for k in range(0, len(at_zero), 3)]
     return [Transform(tuple(rows[k : k + 3]), rows[k + 3]) for k in range(0, len(rows), 4)]
 
@@ -162,15 +168,17 @@ def numeric(*rows: Iterable[Scalar]) -> bool:
 
 def axis_frames(bodies: Sequence[PlacedBody], homes: Sequence[Transform]) -> dict[int, Transform]:
     """Return the pose of each body's new frame A in its old one B, given each X_PB at q = 0."""
-    X_BA = {i: _aligned(body.screw) for i, body in enumerate(bodies)} | {BASE: Transform()}
+    X_BA = {i: _aligned(x.screw) if len(x.run) == 1 else Transform() for i, x in enumerate(bodies)}
+    X_BA[BASE] = Transform()
     sizes = dict.fromkeys(X_BA, 1)
     main_child: dict[int, int] = {}
     for i, body in reversed(list(enumerate(bodies))):
-        if (child := main_child.get(i)) is not None:
-            X_BA[i] @= _align_with_child(inverted(X_BA[i]) @ homes[child] @ X_BA[child])
-        # On the axis of a joint on the base, an origin stands still, and its force does no work.
-        if child is None or (body.parent != BASE and bodies[body.parent].parent == BASE):
-            X_BA[i] @= _nearest(inverted(X_BA[body.parent]) @ homes[i] @ X_BA[i])
+        if len(body.run) == 1:
+            if (child := main_child.get(i)) is not None:
+                X_BA[i] @= _align_with_child(inverted(X_BA[i]) @ homes[child] @ X_BA[child])
+            # An origin on the axis of a joint on the base stands still, so its force does no work.
+            if child is None or (body.parent != BASE and bodies[body.parent].parent == BASE):
+                X_BA[i] @= _nearest(inverted(X_BA[body.parent]) @ homes[i] @ X_BA[i])
         sizes[body.parent] += sizes[i]
         if sizes[i] >= sizes[main_child.get(body.parent, i)]:
             main_child[body.parent] = i

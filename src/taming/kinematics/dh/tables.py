@@ -24,6 +24,7 @@ _MADE = re.compile(r"world|link_0|.*_via_\d")
 
 def dh_geometry(robot: Robot, convention: Convention) -> DHTable:
     """Return the rows alone, which geometry in symbols allows too."""
+    robot.require_one_axis_joints("A DH table")
     table = DHCalculator().table(robot)
     return table if convention is Convention.MODIFIED else _standard(table, robot)
 
@@ -68,6 +69,7 @@ def _tail(body: Body) -> dict[str, Any]:
 
 def dh_table(robot: Robot, convention: Convention) -> DHTable:
     """Return a table with the same dynamics, and the same pose for each named link."""
+    robot.require_fixed_tree("A DH table")
     robot.require_numbers("write a DH table of")
     geometry = dh_geometry(robot, convention)
     link_poses = {frame.name: frame.pose.matrix() for frame in geometry.frame}

@@ -8,8 +8,8 @@ whenPainted(() => {
   const sliders = [...document.querySelectorAll("input")];
 
   function update() {
-    sliders.forEach((slider, i) => {
-      q[i] = slider.value / slider.dataset.scale;
+    sliders.forEach((slider) => {
+      q[slider.dataset.entry] = slider.value / slider.dataset.scale;
       slider.previousSibling.textContent = withUnit(Number(slider.value).toFixed(1), slider.dataset.unit);
     });
     return view.show({ poses: linkPoses(q), arrows: [], paths: [] });

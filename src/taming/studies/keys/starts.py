@@ -16,6 +16,7 @@ from taming.studies.keys.distributions import DistributionKey
 from taming.support.arguments import Array, batch_size, real_array
 from taming.support.validation import Frozen
 from taming.systems.builders.mechanics import MechanicalFlow
+from taming.systems.builders.robot_flow import RobotFlow
 from taming.systems.builders.symbolic import state_function
 from taming.systems.formula import Formula, observe
 from taming.systems.system import Flow, System
@@ -36,6 +37,8 @@ def _text_or_weights(given: Any) -> Any:
 
 class StartKeys(Frozen):
     """A state's name may end in _deg. What is not given is zero.
+
+    A robot with quaternions or loops is at home instead, and its loops are closed.
 
     Attributes:
         state: Values by name. Lists, all of one length, give a run for each entry.
@@ -133,6 +136,8 @@ class Starts:
         system, numbers = self._system, np.array(runs, np.int64)
         values = self.values(numbers)
         y = np.column_stack([values.get(name, np.zeros(len(runs))) for name in self._names])
+        if isinstance(system, RobotFlow):
+            return system.completed(y, values)
         if not isinstance(system, MechanicalFlow) or self._names == system.states:
             return y
         if system.embedding is None:

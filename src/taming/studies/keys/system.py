@@ -9,8 +9,8 @@ from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from taming.errors import InputError, suggestion
 from taming.model.robot import Robot
-from taming.studies.keys.traced import from_data, to_data
 from taming.studies.keys.hybrid import TransitionKeys, from_modes
+from taming.studies.keys.traced import from_data, to_data
 from taming.support import user_code
 from taming.support.keys import XacroArgs
 from taming.support.validation import Frozen, context_of

@@ -8,6 +8,7 @@ from matplotlib.ticker import AutoLocator, MultipleLocator, ScalarFormatter
 
 from taming.plotting.style import literal
 from taming.systems.builders.mechanics import MechanicalFlow
+from taming.systems.builders.robot_flow import RobotFlow
 from taming.systems.system import System
 
 _GREEK = "alpha|beta|gamma|delta|epsilon|theta|kappa|lambda|mu|nu|rho|sigma|tau|phi|psi|omega|Omega"
@@ -32,6 +33,8 @@ def setting(system: System, name: str, value: float) -> str:
 
 def unit_of(system: System, name: str) -> str:
     units = dict.fromkeys(system.angles, "rad")
+    if isinstance(system, RobotFlow):
+        return system.units().get(name, "")
     if isinstance(system, MechanicalFlow):
         units |= {"t": "s", "energy": "J"}
         for q, qd, p in zip(*map(system.labels, ("q", "qd", "momenta")), strict=True):

@@ -15,7 +15,7 @@ from taming.adapters.formats.log.table import Indices
 from taming.errors import InputError
 from taming.identification.recording import Reading, Recording
 from taming.model.joint import Joint, format_position
-from taming.model.joint_values import JointRanges
+from taming.model.ranges import JointRanges
 from taming.model.robot import Robot
 from taming.support.arguments import Array
 
@@ -24,6 +24,7 @@ _STILL = {True: 0.02, False: 0.005}  # The travel [rad or m] of a joint that can
 
 def read_recording(path: Path, robot: Robot, layout: Layout) -> Recording:
     """Read a log. A refusal also shows how to state what the log holds."""
+    robot.require_fixed_tree("A log for identification")
     try:
         return _recording(path, robot, layout)
     except InputError as error:

@@ -14,7 +14,6 @@ _WEIGHT = "Every link has its weight here. Change gravity with with_gravity(...)
 
 # What follows from each path of tags below <robot>. The last step may be an attribute.
 _CONSEQUENCES = {
-    "loop_joint": _LOOP,
     "constraint": _LOOP,
     "gazebo/joint": "If it closes a kinematic loop, these dynamics are those of the open tree.",
     "mujoco/equality": _LOOP,

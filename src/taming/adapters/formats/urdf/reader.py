@@ -4,6 +4,7 @@ from typing import Any
 
 from taming.adapters.formats.urdf.elements import Tag
 from taming.adapters.formats.urdf.extensions import unread_physics
+from taming.adapters.formats.urdf.loops import with_loops
 from taming.adapters.formats.urdf.shapes import read_shapes, with_mesh_paths
 from taming.adapters.formats.urdf.xml_tree import Element, parse_xml
 from taming.errors import ModelError, suggestion
@@ -15,8 +16,11 @@ from taming.model.robot import LoadedRobot, Robot
 from taming.model.tree import MAX_JOINTS
 
 
-def read_urdf(text: str, source: str) -> LoadedRobot:
-    """Read `text`. Messages name `source`, and meshes are looked for near it."""
+def read_urdf(text: str, source: str, floating: bool = False) -> LoadedRobot:
+    """Read `text`. Messages name `source`, and meshes are looked for near it.
+
+    A floating joint on the root link is taken as fixed, unless `floating` is set.
+    """
     root = Tag(parse_xml(text, source), source)
     if root.element.tag != "robot":
         root.refuse("is the root element, but a URDF's is <robot>. Convert the file to URDF.")
@@ -27,7 +31,10 @@ def read_urdf(text: str, source: str) -> LoadedRobot:
     materials = {tag.text("name"): tag for tag in root.all("material") if tag.has("name")}
     diagnostics = list(unread_physics(root.element))
     links = with_mesh_paths([_link(tag, materials, diagnostics) for tag in parts["link"]], source)
-    joints = tuple(_joint(tag, parts["joint"], diagnostics) for tag in parts["joint"])
+    carried = {tag.child("child").text("link") for tag in parts["joint"]}
+    joints = tuple(
+        _joint(tag, None if floating else carried, diagnostics) for tag in parts["joint"]
+    )
     if ("link", "world") not in lines and any(joint.parent == "world" for joint in joints):
         links += (Link(name="world"),)  # Drake and Gazebo know this link without a declaration.
         lines["link", "world"] = root.element.line
@@ -35,8 +42,9 @@ def read_urdf(text: str, source: str) -> LoadedRobot:
     try:
         robot = Robot(links=links, joints=joints, source=source, **fields)
     except ModelError as error:
-        line = lines[error.part] if error.part else root.element.line
+        line = lines.get(error.part or ("", ""), root.element.line)
         raise ModelError(f"{source}, line {line}: {error}", error.part) from None
+    robot = with_loops(robot, root, diagnostics)
     diagnostics += [
         d._replace(line=d.part and lines[d.part]) for d in checks.diagnose_model(robot.tree)
     ]
@@ -55,6 +63,11 @@ def _own_fields(root: Tag) -> dict[str, Any]:
     fields: dict[str, Any] = {"name": root.element.attributes.get("name", "").strip() or "robot"}
     if gravity := root.optional("taming_gravity"):
         fields["gravity"] = gravity.numbers("xyz", 3)
+    for key in root.all("taming_keyframe"):
+        positions = {
+            x.text("joint"): x.numbers("q", len(x.text("q").split())) for x in key.all("at")
+        }
+        fields.setdefault("keyframes", {})[key.text("name")] = positions
     return fields | {"joint_order": [t.text("joint") for t in root.all("taming_order")] or None}
 
 
@@ -94,11 +107,11 @@ def _note_repeats(tag: Tag, diagnostics: list[Diagnostic]) -> None:
             )
 
 
-def _joint(tag: Tag, others: list[Tag], diagnostics: list[Diagnostic]) -> Joint:
+def _joint(tag: Tag, carried: set[str] | None, diagnostics: list[Diagnostic]) -> Joint:
     _note_repeats(tag, diagnostics)
     joint = Joint(
         name=tag.text("name"),
-        type=_type(tag, others, diagnostics),
+        type=_type(tag, carried, diagnostics),
         parent=tag.child("parent").text("link"),
         child=tag.child("child").text("link"),
         origin=tag.origin(),
@@ -107,6 +120,9 @@ def _joint(tag: Tag, others: list[Tag], diagnostics: list[Diagnostic]) -> Joint:
         return joint
     axis, mimic, stated = (tag.optional(kind) for kind in ("axis", "mimic", "dynamics"))
     direction = axis.numbers("xyz", 3) if axis else (1, 0, 0)
+    if joint.has_quaternion:  # It has no axis, and exporters write zeros there.
+        direction = joint.axis
+    actuated = tag.optional("taming_actuated")
     if not any(direction):
         tag.child("axis").refuse('has zero length. Give the direction of motion, such as "0 0 1".')
     return joint.replace(
@@ -115,24 +131,24 @@ def _joint(tag: Tag, others: list[Tag], diagnostics: list[Diagnostic]) -> Joint:
         mimic=mimic and _mimic(mimic),
         drive=_drive(tag.optional("taming_drive")),
         stated_drive=_stated_drive(stated),
+        actuated=bool(actuated.number("value")) if actuated else None,
     )
 
 
-def _type(tag: Tag, others: list[Tag], diagnostics: list[Diagnostic]) -> JointType:
+def _type(tag: Tag, carried: set[str] | None, diagnostics: list[Diagnostic]) -> JointType:
+    """Return the joint's type. With `carried`, the links that have a parent, the base is fixed."""
     name = tag.text("type")
-    if name in list(JointType):
-        return JointType(name)
-    if name not in ("floating", "planar", "spherical", "ball"):
+    if name not in [*JointType, "spherical"]:
         tag.refuse(f"has the unknown type {name!r}. {suggestion(name, map(str, JointType))}")
-    carried = (other.child("child").text("link") for other in others)
-    if name == "floating" and tag.child("parent").text("link") not in carried:
-        message = f"{tag.owner}the floating base is taken as fixed."
+    is_base = carried is not None and tag.child("parent").text("link") not in carried
+    if name == "floating" and is_base and not tag.optional("taming_floats"):
+        message = (
+            f"{tag.owner}the floating base is taken as fixed. To set it free, pass "
+            'base="floating" or --base floating.'
+        )
         diagnostics.append(Diagnostic(message, line=tag.element.line))
         return JointType.FIXED
-    tag.refuse(
-        f"is {name}, but only joints with one axis are modelled. Make it fixed, or a chain of "
-        "prismatic and revolute joints with massless links between them."
-    )
+    return JointType("ball" if name == "spherical" else name)
 
 
 def _limits(tag: Tag | None, kind: JointType) -> Limits:
@@ -147,7 +163,9 @@ def _limits(tag: Tag | None, kind: JointType) -> Limits:
         if abs(tag.number(key, 0.0)) < 1e15
     }
     kept = {key: given[key] for key in ("effort", "velocity") if given.get(key, 0) > 0}
-    if kind is not JointType.CONTINUOUS and given.get("lower") != given.get("upper"):
+    if kind in (JointType.REVOLUTE, JointType.PRISMATIC) and given.get("lower") != given.get(
+        "upper"
+    ):
         kept |= {key: given[key] for key in ("lower", "upper") if key in given}
     return Limits(**kept)
 

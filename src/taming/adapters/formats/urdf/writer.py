@@ -4,8 +4,10 @@ from collections.abc import Iterable
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from taming.adapters.formats.urdf.loops import LOOP_TYPES
 from taming.model.joint import Drive, Joint, JointType
 from taming.model.link import INERTIA_ENTRIES, Inertial, Link, Shape, ShapeType
+from taming.model.loops import Constraint, JointEquality
 from taming.model.pose import Pose
 from taming.model.robot import EARTH, Robot
 
@@ -15,8 +17,8 @@ _NO_BOUND = 1e16  # ROS needs both bounds on a revolute or a prismatic joint.
 def urdf_text(robot: Robot) -> str:
     """Return a URDF that reads back as `robot`.
 
-    Gravity, the joint order and drives have no place in URDF. They go in elements named
-    `taming_...`, which other readers ignore.
+    Gravity, the joint order, drives, passive joints, keyframes and joint equalities have no place
+    in URDF. They go in elements named `taming_...`, which other readers ignore.
     """
     robot.require_numbers("write a URDF of")
     root = Element("robot", name=robot.name)
@@ -28,6 +30,12 @@ def urdf_text(robot: Robot) -> str:
         _link(root, link)
     for joint in robot.joints:
         _joint(root, joint)
+    for loop in robot.loops or ():
+        _loop(root, loop)
+    for name, positions in (robot.keyframes or {}).items():
+        key = _add(root, "taming_keyframe", name=name)
+        for at, q in positions.items():
+            _add(key, "at", joint=at, q=q)
     if root.find(".//capsule") is not None:
         root.set("version", "1.1")  # Without it urdfdom drops the shape. Older readers refuse it.
     indent(root)
@@ -79,15 +87,20 @@ def _shape(element: Element, shape: Shape) -> None:
 
 
 def _joint(root: Element, joint: Joint) -> None:
-    element = _add(root, "joint", name=joint.name, type=joint.type.value)
+    kind = "spherical" if joint.type is JointType.BALL else joint.type.value
+    element = _add(root, "joint", name=joint.name, type=kind)
     _add(element, "parent", link=joint.parent)
     _add(element, "child", link=joint.child)
     _origin(element, joint.origin)
     if not joint.moves:
         return
+    if joint.type is JointType.FLOATING:
+        _add(element, "taming_floats")  # A floating base is otherwise read as fixed.
+    if joint.actuated is not None:
+        _add(element, "taming_actuated", value=joint.actuated)
     _add(element, "axis", xyz=joint.axis)
     limits = {"effort": 0.0, "velocity": 0.0}
-    if joint.type is not JointType.CONTINUOUS:
+    if joint.type in (JointType.REVOLUTE, JointType.PRISMATIC):
         limits |= {"lower": -_NO_BOUND, "upper": _NO_BOUND}
     _add(element, "limit", **limits | joint.limits.model_dump(exclude_none=True))
     if joint.mimic:
@@ -97,3 +110,15 @@ def _joint(root: Element, joint: Joint) -> None:
         _add(element, "dynamics", damping=friction.viscous, friction=friction.coulomb)
     if joint.drive != Drive():
         _add(element, "taming_drive", **joint.drive.model_dump(exclude_defaults=True))
+
+
+def _loop(root: Element, loop: Constraint) -> None:
+    if isinstance(loop, JointEquality):
+        _add(root, "taming_equality", **loop.model_dump(exclude_none=True))
+        return
+    kind = next(name for name, own in LOOP_TYPES.items() if own == loop.kind)
+    element = _add(root, "loop_joint", name=loop.name, type=kind)
+    for tag, link, at in zip(("link1", "link2"), (loop.first, loop.second), loop.at, strict=True):
+        _add(element, tag, link=link, xyz=at.xyz, rpy=at.rpy)
+    if loop.kind == "hinge":
+        _add(element, "axis", xyz=(0, 0, 1))

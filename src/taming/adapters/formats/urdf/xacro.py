@@ -69,11 +69,11 @@ def _cure(cause: str, unset: list[str]) -> str:
     return f"{stop} It may need --arg NAME=VALUE for some of: {names}."
 
 
-def read_xacro(path: Path, arguments: Mapping[str, object]) -> LoadedRobot:
+def read_xacro(path: Path, arguments: Mapping[str, object], floating: bool = False) -> LoadedRobot:
     """Expand a xacro file, and read the URDF that results."""
     text = expand_xacro(path, arguments)
     try:
-        robot, diagnostics = read_urdf(text, str(path))
+        robot, diagnostics = read_urdf(text, str(path), floating)
     except ModelError as error:
         message = re.sub(r", line (\d+):", r", line \1 after expansion:", str(error), count=1)
         raise ModelError(message, error.part) from None

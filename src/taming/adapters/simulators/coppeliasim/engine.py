@@ -73,7 +73,7 @@ class CoppeliaSimEngine(Simulator):
             self._close = weakref.finalize(self, opening.pop_all().close)
 
     def reset(self, state: JointState) -> None:
-        state = own_copy(state, len(self._turns))
+        state = own_copy(state, self._robot.space)
         if np.any(state.qd) and self.physics == "mujoco":
             raise InputError(
                 "CoppeliaSim's MuJoCo engine cannot start a robot in motion. "

@@ -1,0 +1,1 @@
+"""MJCF, read from the model that MuJoCo compiles."""
