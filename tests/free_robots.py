@@ -122,3 +122,12 @@ def free_body(inertia=(1.0, 2.0, 3.0), mass=1.0, com=(0, 0, 0), gravity=(0, 0, -
     inertial = {"mass": mass, "com": com, "inertia": (xx, 0, 0, yy, 0, zz)}
     body = taming.Link(name="body", inertial=inertial)
     return taming.Robot(links=[body], joints=[], gravity=gravity).with_floating_base()
+
+
+def solid(kind, *size, friction=None):
+    """A free body of 1 kg with one collision shape, and about the inertia of that solid."""
+    r, length = size[0], size[-1]
+    moments = {"sphere": [0.4 * r * r] * 3, "box": (np.sum(np.square(size)) - np.square(size)) / 12}
+    robot = free_body(moments.get(kind, [r * r / 4 + length**2 / 12] * 2 + [r * r / 2]))
+    shape = taming.Shape(type=kind, size=size, friction=friction)
+    return robot.replace(links=[robot.links[0], robot.links[1].replace(collisions=[shape])])

@@ -33,6 +33,7 @@ from .app.workflow import WorkflowFacade as WorkflowFacade
 from .control.controllers.impedance import (
     CartesianImpedanceController as CartesianImpedanceController,
 )
+from .control.controllers.impedance import ForceController as ForceController
 from .control.controllers.impedance import JointImpedanceController as JointImpedanceController
 from .control.controllers.joint_space import ComputedTorqueController as ComputedTorqueController
 from .control.controllers.joint_space import Controller as Controller
@@ -55,6 +56,7 @@ from .dynamics.closed_form.equations import Equations as Equations
 from .dynamics.compiled import Dynamics as Dynamics
 from .dynamics.forces import ForceElement as ForceElement
 from .dynamics.plant import Plant as Plant
+from .dynamics.plant import Servo as Servo
 from .dynamics.regressor import standard_parameters as standard_parameters
 from .dynamics.strategies import DynamicsStrategy as DynamicsStrategy
 from .dynamics.strategies import Lagrangian as Lagrangian
@@ -84,9 +86,15 @@ from .model.joint import Limits as Limits
 from .model.joint import Mimic as Mimic
 from .model.link import Inertial as Inertial
 from .model.link import Link as Link
+from .model.link import Shape as Shape
 from .model.pose import Pose as Pose
 from .model.robot import Robot as Robot
 from .model.space import Space as Space
+from .model.world import Box as Box
+from .model.world import Capsule as Capsule
+from .model.world import Plane as Plane
+from .model.world import Sphere as Sphere
+from .model.world import World as World
 from .ports.cache import Cache as Cache
 from .ports.connector import Connector as Connector
 from .ports.connector import JointState as JointState

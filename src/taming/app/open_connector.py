@@ -36,9 +36,15 @@ def ineffective_arguments(asked: RunSettings, connector: Connector, plan: RunPla
         "dt": asked.dt is not None and not math.isclose(positive(asked.dt, "dt"), connector.dt),
         "address": asked.address is not None,
         "gui": asked.gui,
+        "world": asked.world is not None and asked.world != plan.world,
         "collisions": not asked.collisions,
     }
-    kept = {"simulated": "robot", "parameters": "robot", "dt": f"step of {connector.dt:g} s"}
+    kept = {
+        "simulated": "robot",
+        "parameters": "robot",
+        "world": "world",
+        "dt": f"step of {connector.dt:g} s",
+    }
     for name in (name for name, is_given in given.items() if is_given):
         yield (
             f"{name}= cannot act on a connector that is already open: {connector.name} keeps its "

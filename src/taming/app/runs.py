@@ -31,11 +31,14 @@ from taming.control.loop.recorder import Recorder
 from taming.control.loop.settings import RunSettings
 from taming.control.loop.start import unloaded_note
 from taming.control.loop.stepping import RunPlan, run_loop
+from taming.control.loop.touching import refuse_deep_start, unsimulated_collisions
 from taming.control.run import Run
 from taming.dynamics.compiled import Dynamics
 from taming.dynamics.formulation import Formulation
 from taming.errors import DivergedError, InputError, ModelError, SingularMassError
+from taming.model.collision_shapes import in_world
 from taming.model.robot import Robot
+from taming.model.world import World
 from taming.ports.connector import Connector, JointState
 from taming.support.arguments import Array, one_of, positive
 from taming.support.files import PathLike
@@ -60,6 +63,7 @@ def open_simulator(
     address: str | None = None,
     gui: bool = False,
     collisions: bool = True,
+    world: World | None = None,
 ) -> Simulator:
     """Return a `Connector` to `robot` in a simulator. Close it, or use it in a `with` block.
 
@@ -71,7 +75,8 @@ def open_simulator(
         address: CoppeliaSim's HOST:PORT. The other simulators do not use it.
         gui: Open the simulator's own window, and run in real time.
         collisions: Let a robot that stands in CoppeliaSim's scene collide with itself and with
-            what is around it. No other robot collides with anything.
+            what is around it.
+        world: What the robot can touch, and its end stops. CoppeliaSim has its own scene instead.
     """
     model = robot.robot if isinstance(robot, Dynamics) else robot
     name = one_of(default_simulator(model) if name is None else name, SIMULATORS, "simulator")
@@ -90,13 +95,22 @@ def open_simulator(
         )
     if name == "coppeliasim":
         model.require_fixed_tree("CoppeliaSim")
+        if world is not None:
+            raise InputError(
+                "CoppeliaSim has a scene of its own, and takes no world. Put the shapes in that "
+                "scene, or use the simulator mujoco, pybullet or builtin."
+            )
+    if world is not None:
+        in_world(model, world).require_numbers("simulate")
     engine = partial(_open_engine, name, dt, address, gui, collisions)
     opened = (
-        BuiltinSimulator(dynamics, dt) if name == "builtin" else with_transmission(dynamics, engine)
+        BuiltinSimulator(dynamics, dt, world)
+        if name == "builtin"
+        else with_transmission(dynamics, engine, world)
     )
     if len(model.actuated) < model.space.nv:
         opened = PassiveJoints(model, opened)
-    opened.dynamics = dynamics
+    opened.dynamics, opened.world = dynamics, world
     return opened
 
 
@@ -130,7 +144,10 @@ def simulate(
     if isinstance(settings.q0, str) and settings.q0 == "scene":
         settings = replace(settings, q0=_present_pose(model.robot, simulator, settings.address))
     asked, settings = settings, replace(settings, dt=getattr(simulator, "dt", settings.dt))
+    if simulator is not None and not isinstance(simulator, str):
+        settings = replace(settings, world=getattr(simulator, "world", None))
     plan = settings.plan(model)
+    refuse_deep_start(plan)
     with contextlib.ExitStack() as held:
         folder = None if settings.folder is None else Path(settings.folder).expanduser()
         files = [folder / ABOUT, folder / SAMPLES] if folder else []
@@ -146,7 +163,7 @@ def simulate(
                 warnings.warn(remark, RunWarning, stacklevel=3)
                 remarks.append(remark)
         is_hold = not plan.has_target and not plan.pushes and not plan.start.qd.any()
-        is_hold = is_hold and model.robot.is_actuated_tree
+        is_hold = is_hold and model.robot.is_actuated_tree and plan.world is None
         unloaded = unloaded_note(plan.simulated, plan.start.q) if is_hold else None
         conditions = RunConditions(
             robot=model.robot,
@@ -156,6 +173,7 @@ def simulate(
             torque_limits=plan.torque_limits,
             tool=settings.tool,
             pushes=plan.pushes,
+            world=plan.world,
             remarks=[*remarks, unloaded] if unloaded else remarks,
         )
         if results:
@@ -223,6 +241,8 @@ def _record(
     def ended(status: RunStatus, message: str) -> Any:
         collisions = connector.collisions() if isinstance(connector, Simulator) else []
         figures, samples = recorder.figures(), recorder.samples()
+        if samples and plan.world and status == "completed":
+            collisions = unsimulated_collisions(plan, samples)
         end: dict[str, Any] = {"figures": figures, "status": status, "message": message}
         run = samples and Run(**vars(conditions), **vars(samples), **end, collisions=collisions)
         try:
@@ -269,6 +289,7 @@ def _opened(
             address=settings.address,
             gui=settings.gui,
             collisions=settings.collisions,
+            world=plan.world,
         )
     return contextlib.nullcontext(_connector(simulator))
 

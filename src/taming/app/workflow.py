@@ -20,6 +20,7 @@ from taming.dynamics.strategies import DynamicsStrategy
 from taming.errors import InputError
 from taming.kinematics.mechanism import KinematicsStrategy
 from taming.model.robot import Robot
+from taming.model.world import World
 from taming.ports.cache import Cache
 from taming.support.arguments import one_of
 
@@ -118,6 +119,7 @@ class WorkflowFacade:
         label: str | None = None,
         parameters: Mapping[str, float] | None = None,
         collisions: bool = True,
+        world: World | None = None,
     ) -> Run:
         """Run a controller in a simulator, and return the samples and figures of the run.
 
@@ -154,7 +156,8 @@ class WorkflowFacade:
             parameters: A number for each symbol of the simulated robot. The default is those of
                 the controller's `dynamics`, which this argument does not change.
             collisions: Let a robot that stands in CoppeliaSim's scene collide with itself and with
-                what is around it. No other robot collides with anything.
+                what is around it.
+            world: What the robot can touch, and its end stops. Without one there are neither.
 
         Raises:
             DivergedError: If a joint runs away. It names the joint and the time. Any error in
@@ -183,6 +186,7 @@ class WorkflowFacade:
             label=label,
             parameters=parameters,
             collisions=collisions,
+            world=world,
         )
         return simulate(self.compile(), controller, simulator, settings)
 

@@ -90,10 +90,11 @@ class Formulation:
         parts = [type(part) for part in (self.kinematics, calculator, self.dynamics)]
         if self.forces or not all(part.__module__.startswith("taming.") for part in parts):
             return None
+        shapes = {"visuals"} if self.robot.world else {"visuals", "collisions"}
         unused: Any = {
             "name": True,
             "keyframes": True,
-            "links": {"__all__": {"visuals", "collisions"}},
+            "links": {"__all__": shapes},
         }
         text = f"{parts} {self.couplings} {self.dtype} {self.robot.model_dump_json(exclude=unused)}"
         return hashlib.sha256(text.encode()).hexdigest()

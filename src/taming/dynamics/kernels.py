@@ -9,11 +9,12 @@ import numpy as np
 
 from taming.algebra.graph.function import Function
 from taming.compiler.kernel import Request, Scan, compile_function
+from taming.dynamics.contact import DEEPEST, touching_links
 from taming.dynamics.formulation import Formulation
 from taming.dynamics.parameters import argument_name
 from taming.dynamics.quantities import Quantity, with_wrenches
 from taming.dynamics.rollouts import for_scan
-from taming.errors import SingularMassError
+from taming.errors import InputError, SingularMassError
 from taming.model.space import Space
 from taming.support.arguments import Array
 
@@ -87,6 +88,12 @@ def _request(formulation: Formulation, key: KernelKey, scan: bool = False) -> Re
 def _guard_failed(formulation: Formulation, row: int | None, guard: int) -> NoReturn:
     if guard < len(turns := formulation.robot.space.quaternion_joints):
         raise Space.bad_quaternion(turns[guard], row)
+    if (k := guard - len(formulation.guarded_joints)) >= 0:
+        raise InputError(
+            f"Link {touching_links(formulation.robot)[k]!r} is more than {100 * DEEPEST:g} cm inside "
+            f"the world{'' if row is None else f', in row {row} of the batch'}. Start the robot "
+            "clear of the world's shapes, or leave the link out of World(..., touching=[...])."
+        )
     joint, is_single = formulation.guarded_joints[guard], formulation.dtype == "float32"
     raise SingularMassError(
         f"The mass matrix of {formulation.robot.name!r} is singular at joint {joint!r}"

@@ -45,12 +45,13 @@ _SMALLEST_PIVOT = {"float64": 1e-13, "float32": 2e-6}
 
 
 class Guarded(NamedTuple):
-    """A traced result, with the `guards`, `unknowns` and `updates` of its `Function`."""
+    """A traced result, with the guards and the iteration of its `Function`."""
 
     value: Any
     guards: Sequence[Term]
     unknowns: Sequence[Node] = ()
     updates: Sequence[Term] = ()
+    iterations: int = 0
 
 
 def elimination_order(robot: Robot) -> list[int]:
@@ -252,7 +253,8 @@ class EquationsOfMotion:
         # Articulated bodies need each body's joint to be one coordinate, with no mimic.
         one_to_one = [body.form for body in mechanism.bodies] == [((k, 1),) for k in order[::-1]]
         if not self._is_recursive or not one_to_one or self._is_shallow(columns):
-            return self.factored(matrix_sum(self.mass_matrix(), diagonal(added)))
+            factors, guards = self.factored(matrix_sum(self.mass_matrix(), diagonal(added)))
+            return factors.solve, guards
         rotors = vector_sum(self._rotors(), mechanism.joint_rates(added))
         bodies = ArticulatedBodies(segments_of(mechanism), rotors)
 
@@ -261,11 +263,11 @@ class EquationsOfMotion:
 
         return solve, self._guards(mechanism.generalized(bodies.pivots), self._inertia_scales())
 
-    def factored(self, H: Rows) -> tuple[Solve, list[Term]]:
-        """Return b ↦ H⁻¹ b and the guards of its pivots, for a matrix as sparse as M."""
+    def factored(self, H: Rows) -> tuple[LTDL, list[Term]]:
+        """Return the factors of a matrix as sparse as M, and the guards of their pivots."""
         factors = LTDL(H, elimination_order(self.mechanism.robot))
         scales = self._inertia_scales() if self._is_recursive else [x[i] for i, x in enumerate(H)]
-        return factors.solve, self._guards(factors.pivots, scales)
+        return factors, self._guards(factors.pivots, scales)
 
     def _beyond_bodies(self) -> list[Scalar]:
         """Return the part of the bias that is not the rigid bodies'."""

@@ -13,6 +13,7 @@ from taming.algebra.spatial import Rows
 from taming.dynamics import actuation, products, wrenches
 from taming.dynamics.motion import EquationsOfMotion
 from taming.errors import InputError
+from taming.kinematics.clearance import distances, least
 from taming.kinematics.closure import loop_errors, loop_gaps
 from taming.kinematics.jacobians import jacobian, jacobian_rate
 from taming.kinematics.mechanism import Mechanism
@@ -59,7 +60,9 @@ def with_wrenches(quantity: Quantity, links: tuple[str, ...]) -> Quantity:
 def input_size(robot: Robot, name: str) -> int:
     """Return the length of the argument `name` of a quantity."""
     nu = len(robot.actuated)
-    return {"q": robot.space.nq, "dt": 1, "u": nu, "qdd_actuated": nu}.get(name, robot.space.nv)
+    return {"q": robot.space.nq, "dt": 1, "u": nu, "du": nu, "qdd_actuated": nu}.get(
+        name, robot.space.nv
+    )
 
 
 def _loop_gaps(motion: EquationsOfMotion) -> Rows:
@@ -141,3 +144,11 @@ OF_LOOPS = (CONSTRAINT, CONSTRAINT_JACOBIAN, CONSTRAINT_FORCES)
 
 MOBILITY = Quantity("mobility", ("q",), actuation.mobility, of_link=True)
 LOOP_GAPS = Quantity("loop_gaps", ("q",), _loop_gaps)
+DISTANCES = Quantity("distances", ("q",), lambda motion, pairs: distances(motion.mechanism, pairs))
+CLEARANCE_GRADIENT = Quantity(
+    "clearance_gradient",
+    ("q",),
+    lambda motion, pairs: motion.mechanism.tangent.gradient(
+        least(distances(motion.mechanism, pairs))
+    ),
+)

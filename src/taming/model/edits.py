@@ -15,6 +15,7 @@ from taming.model.link import INERTIA_ENTRIES, Inertial, Link
 from taming.model.loops import Constraint, Loop, after_locking
 from taming.model.pose import Pose, to_value
 from taming.model.tree import KinematicTree, ancestry
+from taming.model.world import Surface
 from taming.support.arguments import real_array
 from taming.support.validation import Frozen
 
@@ -28,7 +29,8 @@ _PLACES: dict[str, dict[str, tuple[str, ...]]] = {
     "joint": {"xyz": ("x", "y", "z"), "rpy": ("roll", "pitch", "yaw")},
 }
 
-_HOLDERS = (Pose, Inertial, Drive)  # Each string in these is an expression; elsewhere, a name.
+# Each string in these is an expression, but for a `type`. Elsewhere it is a name.
+_HOLDERS = (Pose, Inertial, Drive, Surface)
 
 
 def find(kind: str, name: str, parts: Sequence[LinkOrJoint]) -> LinkOrJoint:
@@ -242,8 +244,8 @@ def expressions(part: Any, inside: bool = False) -> Iterator[str]:
         for item in part:
             yield from expressions(item, inside)
     elif isinstance(part, Frozen):
-        for _, item in part:
-            yield from expressions(item, isinstance(part, _HOLDERS))
+        for name, item in part:
+            yield from expressions(item, isinstance(part, _HOLDERS) and name != "type")
 
 
 def rewritten(part: Described, change: Callable[[str], Value], inside: bool = False) -> Described:
@@ -255,5 +257,5 @@ def rewritten(part: Described, change: Callable[[str], Value], inside: bool = Fa
         result = tuple(rewritten(item, change, inside) for item in part)
     elif isinstance(part, Frozen) and any(expressions(part)):
         inside = isinstance(part, _HOLDERS)
-        result = part.replace(**{name: rewritten(item, change, inside) for name, item in part})
+        result = part.replace(**{k: rewritten(x, change, inside and k != "type") for k, x in part})
     return result  # type: ignore[no-any-return]

@@ -4,6 +4,7 @@ import enum
 from typing import Self
 
 import numpy as np
+from pydantic import NonNegativeFloat
 
 from taming.algebra.scalars import Constants
 from taming.algebra.spatial import ZERO, Inertia, symmetric
@@ -58,13 +59,14 @@ class ShapeType(enum.StrEnum):
 
 
 class Shape(Frozen):
-    """A visual or collision shape. The dynamics do not use it.
+    """A visual or collision shape. A link touches a `World` with its collision shapes.
 
     Attributes:
         size: A box's three sides; the radius and the length along z of a cylinder or a capsule;
             a sphere's radius; a mesh's three scale factors.
         uri: A mesh's file, as the description names it.
         path: Where that file was found, if it was.
+        friction: The most friction that a contact of this shape has, whatever the world's is.
     """
 
     type: ShapeType
@@ -73,6 +75,7 @@ class Shape(Frozen):
     rgba: tuple[float, float, float, float] | None = None
     uri: str | None = None
     path: str | None = None
+    friction: NonNegativeFloat | None = None
 
 
 class Link(Frozen):

@@ -33,6 +33,7 @@ from taming.model.pose import Pose, Triple, to_value
 from taming.model.ranges import JointRanges
 from taming.model.space import Space
 from taming.model.tree import BASE, KinematicTree, grow_tree
+from taming.model.world import World
 from taming.support.arguments import Array, one_of
 from taming.support.validation import Frozen, validate
 
@@ -56,6 +57,7 @@ class Robot(Frozen):
         joint_order: The order of the independent joints, where it is not depth first.
         loops: The constraints that `with_loop` adds, or None.
         keyframes: Named poses, each as the positions of some joints by name, or None.
+        world: The static shapes of an MJCF file, or None. They act where they are given as `world=`.
         source: Where it was loaded from. Robots that differ only in this are equal.
     """
 
@@ -66,6 +68,7 @@ class Robot(Frozen):
     joint_order: tuple[str, ...] | None = None
     loops: tuple[Constraint, ...] | None = None
     keyframes: dict[str, dict[str, tuple[float, ...]]] | None = None
+    world: World | None = None
     source: str = Field(default="", exclude=True)
 
     @model_validator(mode="after")
@@ -298,11 +301,11 @@ class Robot(Frozen):
 
         try:
             trees = {name: tree_of(to_value(value)) for name, value in given.items()}
-            links, joints, loops = rewritten(self._parts, change)
+            links, joints, loops, world = rewritten(self._parts, change)
             gravity = rewritten(self.gravity, change, inside=True)
         except InputError as error:
             raise ModelError(f"Cannot bind {given} in {self.name!r}: {error}.") from None
-        return self.replace(links=links, joints=joints, loops=loops, gravity=gravity)
+        return self.replace(links=links, joints=joints, loops=loops, world=world, gravity=gravity)
 
     def with_symbols(self, symbols: Mapping[str, str]) -> Self:
         """Make numbers symbolic: {"forearm.mass": "m", "elbow.x": "l", "gravity.z": "-g"}.
@@ -411,9 +414,9 @@ class Robot(Frozen):
         )
 
     @property
-    def _parts(self) -> tuple[Any, Any, Any]:
+    def _parts(self) -> tuple[Any, Any, Any, Any]:
         """The records that may hold symbols."""
-        return self.links, self.joints, self.loops
+        return self.links, self.joints, self.loops, self.world
 
     def _at(self, positions: Mapping[str, Sequence[float]]) -> Array:
         q = self.space.integrate(self.space.neutral(), self.limits.home())

@@ -1,15 +1,13 @@
 """A robot's looks as triangles, for the replay, the animation and the viewer."""
 
-import contextlib
-import logging
 import math
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from taming.algebra.lie import homogeneous
+from taming.model.collision_shapes import read_meshes
 from taming.model.link import Shape, ShapeType
 from taming.model.robot import Robot
 from taming.model.tree import BASE
@@ -18,7 +16,6 @@ from taming.support.arguments import Array
 
 _SIDES = 24
 _GREY = ROD_COLOR[:3]
-_FORMATS, _LARGEST_FILE = (".stl", ".obj", ".dae", ".ply", ".glb"), 64 * 2**20
 
 
 class MeshPart(NamedTuple):
@@ -105,22 +102,10 @@ def _shape_parts(shape: Shape) -> list[MeshPart]:
 
 def _file_parts(shape: Shape, color: tuple[float, ...]) -> list[MeshPart]:
     """A mesh is only a picture, so whatever stops it from loading leaves it out."""
-    with contextlib.suppress(Exception):
-        path = Path(shape.path or "")
-        if path.suffix.lower() in _FORMATS and path.stat().st_size <= _LARGEST_FILE:
-            import trimesh
-
-            logging.getLogger("trimesh").setLevel(logging.CRITICAL)
-            scene = trimesh.load_scene(path)
-            scene = scene.convert_units("meters") if path.suffix.lower() == ".dae" else scene
-            return [
-                MeshPart(
-                    "", mesh.vertices * shape.size, np.asarray(mesh.faces), _tint(mesh) or color
-                )
-                for mesh in scene.dump()
-                if len(getattr(mesh, "faces", ())) and np.isfinite(mesh.vertices).all()
-            ]
-    return []
+    return [
+        MeshPart("", mesh.vertices * shape.size, np.asarray(mesh.faces), _tint(mesh) or color)
+        for mesh in read_meshes(shape)
+    ]
 
 
 def _tint(mesh: Any) -> tuple[float, ...]:

@@ -21,10 +21,13 @@ from taming.control.loop.record import (
     RunSamples,
     RunWarning,
     column_names,
+    contact_names,
 )
 from taming.control.run import Run
+from taming.dynamics.contact import CONTACT_VALUES
 from taming.errors import InputError, ModelError
 from taming.model.robot import Robot
+from taming.model.world import World
 from taming.support.files import read_text, replacing
 from taming.support.output_folder import ABOUT as ABOUT
 from taming.support.output_folder import SAMPLES as SAMPLES
@@ -46,7 +49,7 @@ class RunWriter:
         """Write the batches that are new. After a call that Ctrl-C cut short, another mends it."""
         path = self._folder / SAMPLES
         for batch in batches[self._written[0] :]:
-            (count, size), columns = self._written, batch.named(self._conditions.robot)
+            (count, size), columns = self._written, batch.named(self._conditions)
             rows = np.column_stack(list(columns.values())).tolist()
             text = "".join([",".join(map(repr, row)) + "\n" for row in rows])
             if not count:
@@ -74,6 +77,8 @@ class RunWriter:
         about["joints"] = self._conditions.robot.joint_names
         about["pushes"] = [asdict(push) for push in self._conditions.pushes]
         about["robot"] = about.pop("robot").model_dump(mode="json", exclude_defaults=True)
+        if world := about.pop("world"):
+            about["world"] = world.model_dump(mode="json")
         with replacing(self._folder / ABOUT) as draft:
             draft.write_text(json.dumps(json_values(about), indent=1), encoding="utf-8")
 
@@ -103,7 +108,7 @@ def read_run(folder: Path) -> Run:
         raise InputError(f"{path}: not the record of a run ({cause}). {cure}") from None
     file = folder / SAMPLES
     text = _whole_rows(read_text(file, limit=2**29), status, extent)
-    samples = _samples(file, text, conditions.robot)
+    samples = _samples(file, text, conditions)
     if extent and len(samples.t) > extent.rows:
         raise InputError(
             f"{file}: has {len(samples.t):,} rows, but the run wrote {extent.rows:,}, so it is of "
@@ -156,11 +161,12 @@ def _conditions(about: dict[str, Any]) -> RunConditions:
         robot=Robot.model_validate(about["robot"]),
         torque_limits=_unbounded(about["torque_limits"]),
         pushes=pushes,
+        world=World(**about["world"]) if "world" in about else None,
         **{key: about[key] for key in ("simulator", "controller", "dt", "tool", "remarks")},
     )
 
 
-def _samples(path: Path, text: str, robot: Robot) -> RunSamples:
+def _samples(path: Path, text: str, conditions: RunConditions) -> RunSamples:
     lines = io.StringIO(text)
     try:
         header = next(csv.reader(lines), [])
@@ -172,7 +178,7 @@ def _samples(path: Path, text: str, robot: Robot) -> RunSamples:
         columns: dict[str, Any] = dict(zip(header, table.T, strict=True))
 
         def part(kind: str, needed: bool = True) -> Any:
-            names = [f"{kind}_{joint}" for joint in column_names(robot)[kind]]
+            names = [f"{kind}_{joint}" for joint in column_names(conditions.robot)[kind]]
             there = needed or any(name in columns for name in names)
             return (
                 np.reshape([columns[x] for x in names], (len(names), len(table))).T.copy()
@@ -181,7 +187,14 @@ def _samples(path: Path, text: str, robot: Robot) -> RunSamples:
             )
 
         optional = (part("measured", False), part("goal", False), columns.get("tool_error"))
-        return RunSamples(columns["t"], part("q"), part("qd"), part("tau"), *optional)
+        touched, shape = (
+            [columns[name] for name in contact_names(conditions)],
+            (len(table), -1, CONTACT_VALUES),
+        )
+        contacts = np.column_stack(touched).reshape(shape) if touched else None
+        return RunSamples(
+            columns["t"], part("q"), part("qd"), part("tau"), *optional, contacts=contacts
+        )
     except (ValueError, KeyError, csv.Error) as error:
         cause = f"it has no column {error}" if isinstance(error, KeyError) else str(error)
         cure = "Give the file as the run wrote it: with commas, and decimal points."

@@ -1,14 +1,15 @@
 """The base class of the simulators, and the conversions that their adapters share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from taming.algebra.lie import homogeneous
 from taming.control.loop.record import Collision
 from taming.dynamics.compiled import Dynamics
+from taming.dynamics.contact import CONTACT_VALUES, touching_links
 from taming.errors import InputError
 from taming.model.link import Inertial, Shape, ShapeType
 from taming.model.pose import Pose
@@ -16,6 +17,7 @@ from taming.model.robot import Robot
 from taming.model.space import Space
 from taming.model.tree import BASE, Welded
 from taming.model.visuals import stick_figure
+from taming.model.world import World
 from taming.ports.connector import Connector, JointState
 from taming.support.arguments import Array
 
@@ -29,15 +31,30 @@ class Simulator(Connector):
 
     Attributes:
         dynamics: The robot that it was opened on.
+        world: The world that it was opened in.
         remarks: What a user should know about how it was set up. A run has these among its notes.
     """
 
     dynamics: Dynamics | None = None
+    world: World | None = None
     remarks: Sequence[str] = ()
 
     def collisions(self) -> list[Collision]:
         """Return what the robot has run into since it was reset."""
         return []
+
+    def contacts(self) -> Array:
+        """Return the `CONTACT_VALUES` of each link that touches the world, in the last step."""
+        return np.zeros((0, CONTACT_VALUES))
+
+    @property
+    def engine(self) -> Any:
+        """What lies underneath, for calls of your own.
+
+        That is MuJoCo's `(model, data)`, PyBullet's `(physicsClientId, bodyUniqueId)`,
+        CoppeliaSim's `sim`, or the built-in simulator's `Plant`.
+        """
+        raise NotImplementedError
 
     def __enter__(self) -> Self:
         return self
@@ -85,6 +102,26 @@ class PrincipalInertia(NamedTuple):
         moments, X_BC[:3, :3] = inertial.principal()
         X_BC[:3, 3] = inertial.com
         return cls(float(inertial.mass), moments, X_BC)
+
+
+def touching_shapes(robot: Robot) -> Iterator[tuple[int, int, Shape]]:
+    """Yield each shape that touches, in its body's frame, after the numbers of its link and body."""
+    touching = touching_links(robot)
+    for i, body in enumerate(robot.tree.bodies):
+        for link in (link for link in body.links if link.name in touching):
+            X_BL = homogeneous(body.frames()[link.name])
+            for shape in link.collisions:
+                origin = Pose.from_matrix(X_BL @ shape.origin.matrix())
+                yield touching.index(link.name), i, shape.replace(origin=origin)
+
+
+def summed_contacts(links: int, contacts: Iterable[tuple[int, Array, float, Any]]) -> Array:
+    """Return each link's `CONTACT_VALUES`, from (link, force, normal force, point) of each contact."""
+    values = np.zeros((links, CONTACT_VALUES))
+    for link, force, normal, point in contacts:
+        values[link] += [*force, normal, *(normal * x for x in point)]
+    values[:, 4:] /= values[:, 3:4] + 1e-30
+    return values
 
 
 def looks(robot: Robot, index: int, mesh_suffixes: set[str]) -> list[Shape]:

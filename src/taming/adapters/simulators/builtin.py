@@ -6,6 +6,7 @@ from taming.adapters.simulators.base import Simulator, fully_actuated, own_copy
 from taming.dynamics.compiled import Dynamics
 from taming.dynamics.plant import Plant
 from taming.model.robot import Robot
+from taming.model.world import World
 from taming.ports.connector import JointState
 from taming.support.arguments import Array
 
@@ -19,7 +20,7 @@ class BuiltinSimulator(Simulator):
 
     name = "builtin"
 
-    def __init__(self, dynamics: Dynamics, dt: float) -> None:
+    def __init__(self, dynamics: Dynamics, dt: float, world: World | None = None) -> None:
         robot = dynamics.robot
         self._space, idle = robot.space, _idle_joints(robot)
         self._idle = [i for x in idle for i in range(robot.space.nv)[robot.space.velocities(x)]]
@@ -30,10 +31,12 @@ class BuiltinSimulator(Simulator):
             regular = regular.with_drives(rotor_inertia=dict.fromkeys(idle, 1.0))
         if regular is not dynamics.formulation.robot:
             dynamics = dynamics.reformulated(robot=regular)
-        self.dt, self._plant = dt, Plant(dynamics, dt, torque_limits=np.inf)
+        self.dt, self._plant = dt, Plant(dynamics, dt, torque_limits=np.inf, world=world)
         self._q, self._qd = robot.space.neutral(), np.zeros(robot.space.nv)
         # A singular mass matrix is refused now, by its joint.
-        self._plant.step(ordinary_pose(robot), self._qd, self._qd)
+        free = self._plant if world is None else Plant(dynamics, dt, torque_limits=np.inf)
+        free.step(ordinary_pose(robot), self._qd, self._qd)
+        self._contacts = super().contacts()
 
     def reset(self, state: JointState) -> None:
         self._q, self._qd = own_copy(state, self._space)
@@ -43,7 +46,10 @@ class BuiltinSimulator(Simulator):
         return JointState(self._q.copy(), self._qd.copy())
 
     def step(self, tau: Array) -> None:
-        q, qd = self._plant.step(self._q, self._qd, tau)
+        if self._plant.world is None:
+            q, qd = self._plant.step(self._q, self._qd, tau)
+        else:
+            q, qd, self._contacts = self._plant.step_with_contacts(self._q, self._qd, tau)
         if self._idle:
             q[self._idle_q], qd[self._idle] = self._q[self._idle_q], 0.0
         self._q, self._qd = q, qd
@@ -51,6 +57,13 @@ class BuiltinSimulator(Simulator):
     def place(self, q: Array, qd: Array) -> None:
         """Replace the state without checking it. A run's own checks report a state that blew up."""
         self._q, self._qd = q, qd
+
+    def contacts(self) -> Array:
+        return self._contacts
+
+    @property
+    def engine(self) -> Plant:
+        return self._plant
 
     def measured_torque(self) -> None:
         return None

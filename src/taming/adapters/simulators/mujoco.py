@@ -1,5 +1,6 @@
-"""MuJoCo, given the model's own bodies and nothing else."""
+"""MuJoCo, given the model's own bodies, any world, and nothing else."""
 
+import math
 import threading
 from typing import Any
 
@@ -10,9 +11,12 @@ from taming.adapters.simulators.base import (
     Simulator,
     looks,
     own_copy,
+    summed_contacts,
+    touching_shapes,
 )
 from taming.adapters.simulators.window import Pacer, require_display, window_closed
 from taming.algebra.lie import z_along
+from taming.dynamics.contact import touching_links
 from taming.errors import InputError, import_extra
 from taming.kinematics.mechanism import body_order
 from taming.model.joint import Joint
@@ -20,10 +24,13 @@ from taming.model.link import Shape, ShapeType
 from taming.model.robot import Robot
 from taming.model.tree import BASE, Body
 from taming.model.visuals import size_of
+from taming.model.world import Plane, World, as_shape
 from taming.ports.connector import JointState
 from taming.support.arguments import Array
 
 mujoco = import_extra("mujoco", "mujoco")
+
+_IMPEDANCE, _SETTLING_STEPS, _FAR = [0.95, 0.99, 0.001, 0.5, 2.0], 4, 1e9
 
 
 class MuJoCoEngine(Simulator):
@@ -43,6 +50,11 @@ class MuJoCoEngine(Simulator):
             self._positions[part.quaternion] = addresses[
                 self._joints[part.angular.start]
             ] + np.arange(4)
+        self._touching = len(touching_links(robot))
+        shapes = enumerate(touching_shapes(robot))
+        self._link_of = {self._model.geom(f"shape{k}").id: link for k, (link, _, _) in shapes}
+        if robot.world and any(obstacle.restitution for obstacle in robot.world.shapes):
+            self.remarks = ["MuJoCo has no restitution, so a lightly damped contact stands for it."]
         self._window = _Window(self._model, self._data, size_of(robot)) if gui else None
 
     def reset(self, state: JointState) -> None:
@@ -63,6 +75,21 @@ class MuJoCoEngine(Simulator):
     def measured_torque(self) -> Array:
         measured: Array = self._data.sensordata[3 * self._joints + 2]
         return measured
+
+    def contacts(self) -> Array:
+        found, wrench, data = [], np.empty(6), self._data
+        for k, (geoms, axes, point) in enumerate(
+            zip(data.contact.geom, data.contact.frame, data.contact.pos, strict=True)
+        ):
+            mujoco.mj_contactForce(self._model, data, k, wrench)
+            is_second = geoms[1] in self._link_of  # The force is that on the second geom.
+            force = wrench[:3] @ axes.reshape(3, 3) * (1 if is_second else -1)
+            found.append((self._link_of[geoms[int(is_second)]], force, wrench[0], point))
+        return summed_contacts(self._touching, found)
+
+    @property
+    def engine(self) -> tuple[Any, Any]:
+        return self._model, self._data
 
     def close(self) -> None:
         if self._window:
@@ -89,18 +116,25 @@ def _compile_for_window(robot: Robot, dt: float) -> Any:
 def _compile(robot: Robot, dt: float, mesh_suffixes: set[str] | None = None) -> Any:
     """Without `mesh_suffixes` the model has nothing to look at."""
     spec = mujoco.MjSpec()
+    spec.compiler.degree = False
     spec.modelname, spec.option.timestep, spec.option.gravity = robot.name, dt, robot.gravity
     # By default a run that diverges starts again from zero, as if nothing had happened.
     spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_AUTORESET)
     masses = [PrincipalInertia.of(x) for i, x in enumerate(robot.tree.bodies) if i == x.run[-1]]
     made = {BASE: spec.worldbody}
     for i, body in enumerate(robot.tree.bodies):
-        made[i] = made[i - 1] if i > body.run.start else _add_body(made[body.parent], body)
+        made[i] = (
+            made[i - 1]
+            if i > body.run.start
+            else _add_body(made[body.parent], body, robot.world, dt)
+        )
         _add_sensor(spec, made[i], f"joint{i}", body.joint)
         # The compiler refuses massless bodies and some inertias, so it is given three that it
         # takes, unequal lest it assume a diagonal M. The true ones go into the compiled model.
         made[i].explicitinertial, made[i].mass, made[i].inertia = True, 1.0, [2.0, 3.0, 4.0]
         made[i].ipos, made[i].iquat = [1.0, 1.0, 1.0], [0.5, 0.5, 0.5, 0.5]
+    if robot.world:
+        _add_contacts(spec, robot, robot.world, made)
     if mesh_suffixes is not None:
         _add_looks(spec, robot, made, mesh_suffixes)
     model = spec.compile()
@@ -118,14 +152,51 @@ def _placed(X: Array) -> dict[str, Array]:
     return {"pos": X[:3, 3], "quat": turn}
 
 
-def _add_body(parent: Any, body: Body) -> Any:
+def _add_body(parent: Any, body: Body, world: World | None, dt: float) -> Any:
     made, kinds = parent.add_body(**_placed(body.home())), mujoco.mjtJoint
     if body.whole.has_quaternion:
         made.add_joint(type=kinds.mjJNT_BALL)
     else:
         kind = kinds.mjJNT_HINGE if body.joint.turns else kinds.mjJNT_SLIDE
-        made.add_joint(type=kind, axis=body.joint.axis)
+        joint, limits = made.add_joint(type=kind, axis=body.joint.axis), body.joint.limits
+        if world and world.end_stops and (limits.lower, limits.upper) != (None, None):
+            joint.range = [
+                -_FAR if limits.lower is None else limits.lower,
+                _FAR if limits.upper is None else limits.upper,
+            ]
+            joint.solref_limit, joint.solimp_limit = [2 * dt, 1.0], _IMPEDANCE
     return made
+
+
+def _add_contacts(spec: Any, robot: Robot, world: World, bodies: dict[int, Any]) -> None:
+    """Pair each touching shape with each of the world's, as stiffly as the step allows."""
+    spec.option.cone, spec.option.impratio = mujoco.mjtCone.mjCONE_ELLIPTIC, 10
+    for k, obstacle in enumerate(world.shapes):
+        if isinstance(obstacle, Plane):
+            flat = {"type": mujoco.mjtGeom.mjGEOM_PLANE, "size": [0, 0, 1]}
+            geom = spec.worldbody.add_geom(
+                contype=0, conaffinity=0, **flat, **_placed(obstacle.pose.matrix())
+            )
+        else:
+            geom = _add_visual(spec, spec.worldbody, as_shape(obstacle))
+        geom.name = f"world{k}"
+    for n, (_, body, shape) in enumerate(touching_shapes(robot)):
+        geom = _add_visual(spec, bodies[body], shape)
+        geom.name, geom.group = f"shape{n}", 3
+        for k, obstacle in enumerate(world.shapes):
+            pair = spec.add_pair(geomname1=f"world{k}", geomname2=geom.name, solimp=_IMPEDANCE)
+            pair.friction[:2] = min(
+                float(obstacle.friction), math.inf if shape.friction is None else shape.friction
+            )
+            pair.solref = _spring(float(obstacle.restitution), spec.option.timestep)
+
+
+def _spring(restitution: float, dt: float) -> list[float]:
+    """Return the `solref` of a contact: its time constant, and the damping ratio for a rebound."""
+    if not restitution:
+        return [_SETTLING_STEPS * dt, 1.0]
+    ratio, frequency = -math.log(restitution) / math.hypot(math.pi, math.log(restitution)), 0.2 / dt
+    return [-(frequency**2), -2 * ratio * frequency]
 
 
 def _add_sensor(spec: Any, body: Any, name: str, axis: Joint) -> None:
@@ -149,7 +220,7 @@ def _add_looks(spec: Any, robot: Robot, bodies: dict[int, Any], mesh_suffixes: s
             _add_visual(spec, body, shape)
 
 
-def _add_visual(spec: Any, body: Any, shape: Shape) -> None:
+def _add_visual(spec: Any, body: Any, shape: Shape) -> Any:
     kind = getattr(mujoco.mjtGeom, f"mjGEOM_{shape.type.name}")
     geom = body.add_geom(type=kind, contype=0, conaffinity=0, **_placed(shape.origin.matrix()))
     geom.rgba = shape.rgba or (0.7, 0.7, 0.7, 1.0)
@@ -160,6 +231,7 @@ def _add_visual(spec: Any, body: Any, shape: Shape) -> None:
     else:
         halved = [0.5, 0.5, 0.5] if shape.type is ShapeType.BOX else [1.0, 0.5]
         geom.size[: len(shape.size)] = np.multiply(shape.size, halved[: len(shape.size)])
+    return geom
 
 
 class _Window:

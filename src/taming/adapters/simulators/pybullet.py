@@ -21,14 +21,16 @@ from taming.adapters.simulators.base import (
     Simulator,
     looks,
     own_copy,
+    touching_shapes,
 )
+from taming.adapters.simulators.pybullet_world import Contacts, add_world
 from taming.adapters.simulators.window import Pacer, require_display, window_closed
 from taming.algebra.graph import Term
 from taming.algebra.graph.function import trace
 from taming.compiler.kernel import compile_function
 from taming.errors import TooLargeError, import_extra
 from taming.kinematics.mechanism import body_order
-from taming.model.joint import Joint, JointType
+from taming.model.joint import Joint, JointType, Limits
 from taming.model.link import Inertial, Link, Shape
 from taming.model.pose import Pose
 from taming.model.robot import Robot
@@ -38,7 +40,7 @@ from taming.ports.connector import JointState
 from taming.support.arguments import Array
 
 MAX_JOINTS = 120  # Its commands have room for 128 numbers, of which the base takes 7.
-_BODY = 0  # The robot is the only one in its server.
+_BODY = 0  # The robot is the first in its server.
 
 
 class PyBulletEngine(Simulator):
@@ -72,6 +74,8 @@ class PyBulletEngine(Simulator):
         self._pack = partial(struct.Struct(f"{len(readings)}d").pack_into, readings.data, 0)
         self._server = _Server(robot, masses, gui=False)
         _prepare(self._server, robot, masses, dt)
+        self._contacts = robot.world and Contacts(self._server.call, robot, _BODY, links)
+        self.remarks = self._contacts.remarks if self._contacts else ()
         self._window = _Server(robot, masses, gui=True) if gui else None
         self._pacer = Pacer(dt, self._draw) if gui else None
 
@@ -101,6 +105,13 @@ class PyBulletEngine(Simulator):
     def measured_torque(self) -> Array:
         """The "applied torque" that PyBullet reports is zero in torque mode."""
         return self._measured(self._wrenches)
+
+    def contacts(self) -> Array:
+        return self._contacts.read() if self._contacts else super().contacts()
+
+    @property
+    def engine(self) -> tuple[int, int]:
+        return self._server.number, _BODY
 
     def close(self) -> None:
         for server in filter(None, (self._server, self._window)):
@@ -149,8 +160,10 @@ class _Server:
                 for panel in ("GUI", "SHADOWS", "MOUSE_PICKING"):
                     self.call("configureDebugVisualizer", getattr(bullet, f"COV_ENABLE_{panel}"), 0)
                 self.call("resetDebugVisualizerCamera", 1.1 * size_of(robot), 45, -20, [0, 0, 0])
-            flags = bullet.URDF_USE_INERTIA_FROM_FILE
+            flags = bullet.URDF_USE_INERTIA_FROM_FILE | bullet.URDF_USE_IMPLICIT_CYLINDER
             self.call("loadURDF", str(file), useFixedBase=True, flags=flags)
+            if robot.world:
+                add_world(bullet, self.call, robot.world)
 
     def call(self, function: str, *arguments: Any, **options: Any) -> Any:
         return getattr(self.bullet, function)(*arguments, **options, physicsClientId=self.number)
@@ -164,7 +177,7 @@ class _Server:
 
 def _prepare(server: _Server, robot: Robot, masses: list[PrincipalInertia], dt: float) -> None:
     server.call("setGravity", *robot.gravity)
-    # Nothing is left for the constraint solver to do.
+    # Without a world, nothing is left for the constraint solver to do.
     server.call("setPhysicsEngineParameter", fixedTimeStep=dt, numSolverIterations=1)
     undamped = {"linearDamping": 0, "angularDamping": 0, "maxJointVelocity": 1e30}
     server.call("changeDynamics", _BODY, BASE, **undamped)
@@ -182,22 +195,29 @@ def _prepare(server: _Server, robot: Robot, masses: list[PrincipalInertia], dt: 
 
 
 def _one_link_a_body(robot: Robot, masses: list[PrincipalInertia], gui: bool) -> Robot:
-    """Return the robot with plain names, no fixed joints, no end stops and nothing to collide."""
+    """Return the robot with plain names and no fixed joints. Only a world gives it shapes and stops."""
 
     def visuals(i: int) -> tuple[Shape, ...]:
         shapes = looks(robot, i, {".stl", ".obj", ".dae"}) if gui else []
         return tuple(shape.replace(uri=shape.path) for shape in shapes)
 
     links = [Link(name=f"body{BASE}", inertial=Inertial(mass=1), visuals=visuals(BASE))]
-    joints, numbers = [], _link_numbers(robot)
+    joints, numbers, touching = [], _link_numbers(robot), list(touching_shapes(robot))
     firsts = [body for i, body in enumerate(robot.tree.bodies) if i == body.run.start]
     for i, (body, mass) in enumerate(zip(firsts, masses, strict=True)):
-        kind = JointType.CONTINUOUS if body.joint.turns else JointType.PRISMATIC
+        limits = body.joint.limits if robot.world and robot.world.end_stops else Limits()
+        hinge = JointType.CONTINUOUS if limits.lower is limits.upper is None else JointType.REVOLUTE
+        kind = hinge if body.joint.turns else JointType.PRISMATIC
+        shapes = tuple(shape for _, k, shape in touching if k in body.run)
         centre = Pose.from_matrix(mass.X_BC)
         inertial = Inertial(
             mass=mass.mass, com=centre.xyz, rpy=centre.rpy, inertia=(1, 0, 0, 1, 0, 1)
         )
-        links.append(Link(name=f"body{i}", inertial=inertial, visuals=visuals(body.run[-1])))
+        links.append(
+            Link(
+                name=f"body{i}", inertial=inertial, visuals=visuals(body.run[-1]), collisions=shapes
+            )
+        )
         joints.append(
             Joint(
                 name=f"joint{i}",
@@ -206,6 +226,7 @@ def _one_link_a_body(robot: Robot, masses: list[PrincipalInertia], gui: bool) ->
                 child=f"body{i}",
                 origin=Pose.from_matrix(body.home()),
                 axis=body.joint.axis,
+                limits=Limits(lower=limits.lower, upper=limits.upper),
             )
         )
     return Robot(links=tuple(links), joints=tuple(joints))

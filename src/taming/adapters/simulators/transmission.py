@@ -3,6 +3,10 @@
 Engines lack these, or have soft versions that creep. So each step asks the built-in simulator for
 the next velocity, and sends the engine the torques that give that velocity according to the bare
 tree's model. The motion is still the engine's own, so a wrong model still shows.
+
+In a world, the prediction needs the force of the engine's own contacts and end stops. That is the
+force which explains how the engine's step differed from the prediction, so the step is taken
+again, from the same state, until the two agree.
 """
 
 import warnings
@@ -18,14 +22,17 @@ from taming.dynamics.formulation import Formulation
 from taming.dynamics.strategies import NewtonEuler
 from taming.errors import ModelWarning
 from taming.kinematics.poe import PoEKinematics
-from taming.model.joint import Drive, JointType
+from taming.model.collision_shapes import in_world
+from taming.model.joint import Drive, JointType, Limits
 from taming.model.robot import Robot
+from taming.model.world import World
 from taming.ports.connector import JointState
 from taming.support.arguments import Array
 
 # [kg m² or kg] MuJoCo raises a joint's inertia to 1e-15, and PyBullet freezes the joint under
 # 2.2e-16. The factor of ten allows for poses in which the inertia is lower.
 _LEAST_INERTIA = 1e-14
+_MOST_TRIES, _AGREEMENT = 12, 1e-4  # For a step in a world, and [rad/s or m/s].
 
 
 def bare_tree(robot: Robot) -> Robot:
@@ -37,15 +44,26 @@ def bare_tree(robot: Robot) -> Robot:
             return robot
         kept = list(robot.joint_names)
     joints = [
-        j.replace(mimic=None, drive=Drive(), type=j.type if j.name in kept else JointType.FIXED)
+        j.replace(
+            mimic=None,
+            drive=Drive(),
+            type=j.type if j.name in kept else JointType.FIXED,
+            limits=Limits() if j.mimic else j.limits,
+        )
         for j in robot.joints
     ]
     return robot.replace(joints=joints, joint_order=kept, loops=None)
 
 
-def with_transmission(dynamics: Dynamics, open_engine: Callable[[Robot], Simulator]) -> Simulator:
+def with_transmission(
+    dynamics: Dynamics, open_engine: Callable[[Robot], Simulator], world: World | None
+) -> Simulator:
     """Open an engine on the robot's bare tree, inside a `Transmission` if there is more to it."""
     robot, forces = dynamics.robot, dynamics.formulation.forces
+    if world is not None:
+        robot = in_world(robot, world)
+    elif robot.world is not None:
+        robot = robot.replace(world=None)
     bare = bare_tree(robot)
     masses = [PrincipalInertia.of(body) for body in bare.tree.bodies]
     _refuse_singular(bare, masses)
@@ -68,10 +86,8 @@ def with_transmission(dynamics: Dynamics, open_engine: Callable[[Robot], Simulat
 def _refuse_singular(bare: Robot, masses: list[PrincipalInertia]) -> None:
     """Refuse a singular mass matrix: an engine would invent an inertia or freeze the joint."""
     if not all(each.mass > 0 and each.moments[0] > 1e-12 * each.moments[2] > 0 for each in masses):
-        rest = np.zeros(bare.space.nv)
-        Dynamics(Formulation(bare)).forward(
-            ordinary_pose(bare), rest, rest
-        )  # Its error names the joint.
+        pose, rest = ordinary_pose(bare), np.zeros(bare.space.nv)
+        Dynamics(Formulation(bare)).forward(pose, rest, rest)  # Its error names the joint.
 
 
 def _too_light(bare: Robot, masses: list[PrincipalInertia], engine: str) -> str | None:
@@ -98,8 +114,9 @@ class Transmission(Wrapper):
         self._model = BuiltinSimulator(dynamics, engine.dt)
         self._bare, self._bare_space = Dynamics(Formulation(bare)), bare.space
         robot, space = dynamics.robot, dynamics.robot.space
-        self._has_loops = bool(robot.loops)
-        self._goes_by_position = bool(robot.loops or space.quaternion_joints)
+        self._has_loops, self._in_world = bool(robot.loops), bare.world is not None
+        self._load = np.zeros(bare.space.nv)  # The world's force on the engine's joints.
+        self._goes_by_position = bool(robot.loops or space.quaternion_joints or self._in_world)
         by_name = {body.joint.name: body for body in robot.tree.bodies}
         bodies = [by_name[name] for name in bare.space.velocity_names]
         self._A = np.zeros((bare.space.nv, space.nv))
@@ -116,6 +133,7 @@ class Transmission(Wrapper):
 
     def reset(self, state: JointState) -> None:
         self._model.reset(state)
+        self._load = np.zeros_like(self._load)
         q, qd = self._model.read()
         self._inner.reset(JointState(self._B @ q + self._offset, self._A @ qd))
 
@@ -123,11 +141,38 @@ class Transmission(Wrapper):
         return self._model.read()
 
     def step(self, tau: Array) -> None:
-        self._model.step(tau)
         before = self._inner.read()
-        qdd = (self._next_velocity(before) - before.qd) / self.dt
-        self._inner.step(self._bare.inverse(before.q, before.qd, qdd))
+        if self._in_world:
+            self._step_in_world(tau, before)
+        else:
+            self._try(tau, before)
         self._follow_engine()
+
+    def _try(self, tau: Array, before: JointState) -> Array:
+        """Step the model and the engine under the present load. Return the velocity that is due."""
+        self._model.step(tau + self._load @ self._A)
+        wanted = self._next_velocity(before)
+        qdd = (wanted - before.qd) / self.dt
+        self._inner.step(self._bare.inverse(before.q, before.qd, qdd) - self._load)
+        return wanted
+
+    def _step_in_world(self, tau: Array, before: JointState) -> None:
+        """Find the load by fixed-point iteration, with Anderson's acceleration."""
+        state, M, tried = self._model.read(), self._bare.mass_matrix(before.q), []
+        for remaining in reversed(range(_MOST_TRIES)):
+            wanted, after = self._try(tau, before), self._inner.read()
+            if not np.isfinite(after.q).all():
+                return
+            miss = self._velocity_to(before, after.q) - wanted
+            tried.append((miss, self._load + M @ miss / self.dt))
+            misses, loads = np.array(tried[-4:]).swapaxes(0, 1)
+            if not remaining or not np.abs(miss).max() > _AGREEMENT:
+                self._load = loads[-1]
+                return
+            weights = np.linalg.lstsq(np.diff(misses, axis=0).T, miss, rcond=1e-6)[0]
+            self._load = loads[-1] - weights @ np.diff(loads, axis=0)
+            self._model.place(*state)
+            self._inner.reset(before)
 
     def measured_torque(self) -> Array | None:
         """Return the torque on the links' side of the drives, where the sensors are.
@@ -145,7 +190,10 @@ class Transmission(Wrapper):
         predicted = self._model.read()
         if not self._goes_by_position or not np.isfinite(predicted.q).all():
             return self._A @ predicted.qd
-        v = self._bare_space.difference(before.q, self._B @ predicted.q + self._offset) / self.dt
+        return self._velocity_to(before, self._B @ predicted.q + self._offset)
+
+    def _velocity_to(self, before: JointState, q: Array) -> Array:
+        v = self._bare_space.difference(before.q, q) / self.dt
         for part in (part for part in self._bare_space.quaternion_joints if part.floats):
             v[part.linear] -= self.dt * np.cross(before.qd[part.angular], before.qd[part.linear])
         return v

@@ -28,6 +28,13 @@ class Wrapper(Simulator):
     def collisions(self) -> list[Collision]:
         return self._inner.collisions()
 
+    def contacts(self) -> Array:
+        return self._inner.contacts()
+
+    @property
+    def engine(self) -> Any:
+        return self._inner.engine
+
     def close(self) -> None:
         self._inner.close()
 

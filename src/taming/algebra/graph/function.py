@@ -38,7 +38,9 @@ class Function:
         shape: The shape of the result.
         guards: Terms that must be positive for the result to be valid, such as pivots.
         unknowns: Further variables, which a compiled kernel finds by fixed-point iteration. They
-            start at zero, and are replaced by `updates` until that changes none of them.
+            start at zero.
+        updates: The next value of each unknown, and then a term that is positive if those will do.
+        iterations: The most times that they are replaced.
     """
 
     name: str
@@ -48,6 +50,7 @@ class Function:
     guards: Sequence[Term] = ()
     unknowns: Sequence[Node] = ()
     updates: Sequence[Term] = ()
+    iterations: int = 0
 
     @classmethod
     def of(
@@ -58,11 +61,12 @@ class Function:
         guards: Sequence[Term] = (),
         unknowns: Sequence[Node] = (),
         updates: Sequence[Term] = (),
+        iterations: int = 0,
     ) -> "Function":
         """Return the function that gives `result`, which is a term or nested sequences of terms."""
         array = np.array(result, dtype=object)
         outputs = tuple(x if isinstance(x, Node) else float(x) for x in array.flat)
-        return cls(name, inputs, outputs, array.shape, guards, unknowns, updates)
+        return cls(name, inputs, outputs, array.shape, guards, unknowns, updates, iterations)
 
     @property
     def variables(self) -> list[Node]:
@@ -101,7 +105,8 @@ class Function:
 
     def __reduce__(self) -> tuple[Any, ...]:
         sizes = {name: len(variables) for name, variables in self.inputs.items()}
-        return _from_tape, (self.name, sizes, self.shape, len(self.unknowns), self.tape)
+        plain = self.name, sizes, self.shape, len(self.unknowns), self.tape
+        return _from_tape, (*plain, self.iterations) if self.iterations else plain
 
 
 def _play(tape: Tape, values: list[Term], apply: Callable[..., Term]) -> list[Term]:
@@ -111,16 +116,48 @@ def _play(tape: Tape, values: list[Term], apply: Callable[..., Term]) -> list[Te
 
 
 def _from_tape(
-    name: str, sizes: Mapping[str, int], shape: tuple[int, ...], unknown_count: int, tape: Tape
+    name: str,
+    sizes: Mapping[str, int],
+    shape: tuple[int, ...],
+    unknown_count: int,
+    tape: Tape,
+    iterations: int = 0,
 ) -> Function:
     graph = Graph()
     inputs = {argument: graph.inputs(size) for argument, size in sizes.items()}
     unknowns = graph.inputs(unknown_count)
     terms = _play(tape, [x for group in (*inputs.values(), unknowns) for x in group], graph.node)
-    first, last = math.prod(shape), len(terms) - unknown_count
-    result = Function(name, inputs, terms[:first], shape, terms[first:last], unknowns, terms[last:])
+    first, last = math.prod(shape), len(terms) - (unknown_count and unknown_count + 1)
+    result = Function(
+        name, inputs, terms[:first], shape, terms[first:last], unknowns, terms[last:], iterations
+    )
     vars(result)["tape"] = tape
     return result
+
+
+def hoisted(function: Function) -> tuple[dict[Node, Node], list[Term]]:
+    """Split off the part of a function that does not depend on its unknowns.
+
+    Returns:
+        A new variable for each value of that part which the rest reads, and `function.terms` in
+        terms of those and of the function's own variables.
+    """
+    varying, graph = set(function.unknowns), function.unknowns[0].graph
+    stand_ins: dict[Node, Node] = {}
+    values: dict[Term, Term] = {}
+
+    def read(x: Term) -> Term:
+        if not isinstance(x, Node) or x.op is Op.INPUT:
+            return x
+        if x not in varying and x not in stand_ins:
+            (stand_ins[x],) = graph.inputs(1)
+        return values[x] if x in varying else stand_ins[x]
+
+    for node in reachable(function.terms):
+        if varying.intersection(node.args):
+            values[node] = APPLY[node.op](*map(read, node.args))
+            varying.add(node)
+    return stand_ins, [*map(read, function.terms)]
 
 
 def run_traced(function: Callable[..., Any], *arguments: Any) -> Any:

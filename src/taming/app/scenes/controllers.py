@@ -18,7 +18,7 @@ from taming.dynamics.compiled import Dynamics
 from taming.model.joint_values import gains
 from taming.support import user_code
 from taming.support.arguments import Array
-from taming.support.keys import Keys, NotNegative, PerJointKey, Positive, by_type
+from taming.support.keys import Keys, NotNegative, PerJointKey, PointKey, Positive, by_type
 from taming.support.validation import context_of
 
 
@@ -110,6 +110,20 @@ class CartesianImpedance(Keys):
         return impedance.CartesianImpedanceController(dynamics, tool, **settings)
 
 
+class Force(Keys):
+    type: Literal["force"]
+    force: PointKey
+    stiffness: PerJointKey = 5000.0
+    rotational_stiffness: PerJointKey = 10.0
+    posture_frequency: NotNegative = 5.0
+    damping_ratio: NotNegative = 1.0
+    ramp: Positive = 0.2
+
+    def build(self, dynamics: Dynamics, q0: Array, tool: str) -> Controller:
+        settings = {key: value for key, value in self if key != "type"}
+        return impedance.ForceController(dynamics, tool, **settings)
+
+
 class UserController(Keys):
     """`type = "module:name"` calls `name(dynamics, **keys)` with the table's other keys."""
 
@@ -136,6 +150,7 @@ _ControllerTypes: TypeAlias = (
     | ComputedTorque
     | JointImpedance
     | CartesianImpedance
+    | Force
 )
 ControllerKeys: TypeAlias = Annotated[
     _ControllerTypes,

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import Field, PlainValidator
+from pydantic import BeforeValidator, Field, PlainValidator
 
 from taming.app.robots import Base, load
 from taming.app.runs import scene_pose
@@ -22,6 +22,7 @@ from taming.model.joint_values import per_joint
 from taming.model.ranges import JointRanges
 from taming.model.robot import Robot, default_tool
 from taming.model.space import displacements
+from taming.model.world import Box, Capsule, Plane, Sphere, World
 from taming.support.arguments import Array
 from taming.support.files import read_toml
 from taming.support.keys import (
@@ -51,6 +52,7 @@ def _limits(value: Any) -> Any:
 
 
 ORIGIN = (0.0, 0.0, 0.0)
+_ONE_OR_MORE = BeforeValidator(lambda x: [x] if isinstance(x, dict) else x)
 
 
 class MountKeys(Keys):
@@ -90,6 +92,25 @@ class SimulatedKeys(RobotEditKeys):
     xacro_args: XacroArgs | None = None
 
 
+class WorldKeys(Keys):
+    """A `World`. With `from_robot`, it also has the static shapes of the robot's MJCF file."""
+
+    plane: Annotated[tuple[Plane, ...], _ONE_OR_MORE] = ()
+    box: Annotated[tuple[Box, ...], _ONE_OR_MORE] = ()
+    sphere: Annotated[tuple[Sphere, ...], _ONE_OR_MORE] = ()
+    capsule: Annotated[tuple[Capsule, ...], _ONE_OR_MORE] = ()
+    from_robot: bool = False
+    touching: Words | None = None
+    end_stops: bool = True
+
+    def build(self, robot: Robot) -> World:
+        if self.from_robot and robot.world is None:
+            raise InputError(f"world.from_robot is set, but {robot.name!r} has no static shapes.")
+        own = robot.world.shapes if self.from_robot and robot.world else ()
+        shapes = [*own, *self.plane, *self.box, *self.sphere, *self.capsule]
+        return World(shapes, touching=self.touching, end_stops=self.end_stops)
+
+
 class NoiseKeys(Keys):
     q: PerJointKey = 0.0
     q_deg: PerJointKey = None
@@ -117,6 +138,7 @@ class Setup(Keys):
     simulated: SimulatedKeys | None = None
     simulator: Annotated[Words, ANY_CASE] = ()
     collisions: bool = True
+    world: WorldKeys | None = None
     dt: Positive = 1e-3
     control_dt: Positive | None = None
     torque_limits: Annotated[Any, PlainValidator(_limits), ANY_CASE] = None
@@ -156,6 +178,7 @@ def run_settings(setup: Setup, model: Robot, simulated: Robot, options: RunOptio
         address=options.address,
         gui=options.gui,
         collisions=setup.collisions,
+        world=setup.world and setup.world.build(simulated),
     )
 
 

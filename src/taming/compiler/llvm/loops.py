@@ -1,9 +1,10 @@
 """The loops that run a traced function over rows of memory, one row to a lane."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
-from taming.algebra.graph.function import Function
+from taming.algebra.graph.function import Function, hoisted
 from taming.compiler.llvm.code import Code
 from taming.compiler.llvm.jit import Processor
 from taming.compiler.llvm.registers import AllocatedCode
@@ -11,7 +12,6 @@ from taming.compiler.llvm.registers import AllocatedCode
 # Up to this many bytes of later rows are prefetched while the present ones are read or written.
 _PREFETCH_LIMIT = 65536
 _UNROLLED_BLOCKS = 5  # More blocks of columns than this are moved in a loop, to keep code short.
-_ITERATIONS_PER_UNKNOWN = 20  # A bound for iterations that rounding keeps from settling.
 
 
 def batch_source(function: Function, width: int, target: Processor, bits: int = 64) -> str:
@@ -51,6 +51,18 @@ def scan_source(step: Function, width: int, target: Processor, bits: int = 64) -
     return code.source()
 
 
+def _staged(function: Function, allocate: Callable[..., AllocatedCode]) -> list[AllocatedCode]:
+    """Return the function's code; with unknowns, as a setup, an iteration and a finish."""
+    if not function.unknowns:
+        return [allocate(function.variables, function.terms)]
+    (stand_ins, terms), count = hoisted(function), len(function.updates)
+    setup = allocate(function.variables, list(stand_ins))
+    slots = {x: i for i, x in enumerate(function.variables)}
+    slots |= dict(zip(stand_ins.values(), setup.slots, strict=True))
+    iteration = allocate(slots, terms[-count:], after=setup)
+    return [setup, iteration, allocate(slots, terms[:-count], after=iteration)]
+
+
 class _RowLoop(Code):
     """Moves rows of memory into the lanes of an `AllocatedCode`'s frame, and back."""
 
@@ -59,10 +71,12 @@ class _RowLoop(Code):
         self._bytes = bits // 8
         self._sizes = [len(variables) for variables in function.inputs.values()]
         self._outputs, self._guards = len(function.outputs), len(function.guards)
-        self._unknowns = len(function.unknowns)
+        self._unknowns, self._iterations = len(function.unknowns), function.iterations
         # Two are left for a step's own operands.
         registers = max(2, target.registers // max(1, width // target.lanes(bits)) - 2)
-        self.body = AllocatedCode(function.variables, function.terms, width, bits, registers)
+        allocate = partial(AllocatedCode, width=width, bits=bits, registers=registers)
+        self._stages = _staged(function, allocate)
+        self.body = self._stages[-1]
         self.frame = self.variable(f"[{self.body.size} x {self.real}], align {self._bytes * width}")
 
     def source(self) -> str:
@@ -70,7 +84,7 @@ class _RowLoop(Code):
         slots = ", ".join(f"i32 {slot}" for slot in self.body.slots)
         table = f"@slots = internal constant [{len(self.body.slots)} x i32] [{slots}]"
         main = self.define("i64 @batch(i64 %start, i64 %stop, ptr %table)")
-        return "\n".join([table, main, *self.body.parts])
+        return "\n".join([table, main, *(part for stage in self._stages for part in stage.parts)])
 
     @contextmanager
     def each_group(self) -> Iterator[list[str]]:
@@ -105,27 +119,33 @@ class _RowLoop(Code):
     def compute(self) -> None:
         """Run the function on the frame, and iterate until its unknowns are settled in every lane.
 
-        A lane that has settled computes the same values again, so it is independent of the others.
+        A lane that has settled keeps its values, so it is independent of the others.
         """
         if not self._unknowns:
             self.body.run(self, self.frame)
             return
         unknowns = range(sum(self._sizes), sum(self._sizes) + self._unknowns)
+        setup, iteration, _ = self._stages
+        setup.run(self, self.frame)
         for slot in unknowns:
             self.store(0.0, self.frame, slot)
-        settled = self.label()
-        with self.count(0, _ITERATIONS_PER_UNKNOWN * self._unknowns):
-            self.body.run(self, self.frame)
-            updates = [self.load(self.frame, slot) for slot in self.body.slots[-self._unknowns :]]
-            changed = "zeroinitializer"
+        settled, going = self.label(), self.variable(self.real)
+        self.store(1.0, going, 0)
+        with self.count(0, self._iterations):
+            iteration.run(self, self.frame)
+            *updates, enough = [self.load(self.frame, slot) for slot in iteration.slots]
+            moves = self.compare("ogt", self.load(going, 0), 0.0)
             for slot, update in zip(unknowns, updates, strict=True):
-                differs = self.compare("one", self.load(self.frame, slot), update)
-                changed = self.let(f"or {self.mask} {changed}, {differs}")
-                self.store(update, self.frame, slot)
+                self.store(
+                    self.select(moves, update, self.load(self.frame, slot)), self.frame, slot
+                )
+            changed = self.let(f"and {self.mask} {moves}, {self.compare('ole', enough, 0.0)}")
+            self.store(self.select(changed, 1.0, 0.0), going, 0)
             with self.when(self.let(f"xor i1 {self.any(changed)}, true")):
                 self.do(f"br label %{settled}")
         self.do(f"br label %{settled}")
         self.enter(settled)
+        self.body.run(self, self.frame)
 
     def write(self, rows: Sequence[str]) -> None:
         """Copy the outputs from the frame to `rows`."""

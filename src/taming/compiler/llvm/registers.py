@@ -6,7 +6,7 @@ LLVM then sees short functions, each with no more live values than there are reg
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from taming.algebra.graph import Node, Term
 from taming.compiler.llvm.arithmetic import Instruction, steps
@@ -20,6 +20,10 @@ class AllocatedCode:
 
     The frame is an array of vectors. It starts with `variables`, which are left as they are.
 
+    Args:
+        variables: The variables in order, or the slot of each in a frame that `after` filled.
+        after: Code that shares the frame, and whose slots are left alone.
+
     Attributes:
         parts: The text of each function.
         slots: Where in the frame each of `terms` ends up.
@@ -28,16 +32,21 @@ class AllocatedCode:
 
     def __init__(
         self,
-        variables: Sequence[Node],
+        variables: Sequence[Node] | Mapping[Node, int],
         terms: Sequence[Term],
         width: int,
         bits: int,
         registers: int,
+        after: "AllocatedCode | None" = None,
     ) -> None:
         self.parts: list[str] = []
-        self.size = len(variables)
+        self.size: int = after.size if after else len(variables)
+        self._first_part: int = after._first_part + len(after.parts) if after else 0
         self._code, self._registers = Code(width, bits), registers
-        self._stored: dict[Term, int] = {x: i for i, x in enumerate(variables)}
+        places = (
+            variables if isinstance(variables, Mapping) else {x: i for i, x in enumerate(variables)}
+        )
+        self._stored: dict[Term, int] = dict[Term, int](places.items())
         self._kept = {*variables, *terms}
         self._vacant: list[int] = []
         self._held: dict[Term, Operand] = {}
@@ -58,7 +67,7 @@ class AllocatedCode:
 
     def run(self, code: Code, frame: str) -> None:
         for k in range(len(self.parts)):
-            code.do(f"call void @part{k}(ptr {frame})")
+            code.do(f"call void @part{self._first_part + k}(ptr {frame})")
 
     def _take(self, step: Instruction) -> None:
         if len(step.results) > 1:  # Sines and cosines use every register.
@@ -108,5 +117,6 @@ class AllocatedCode:
     def _end_part(self) -> None:
         self._release(0)
         self._code.do("ret void")
-        self.parts.append(self._code.define(f"internal void @part{len(self.parts)}(ptr %frame)"))
+        number = self._first_part + len(self.parts)
+        self.parts.append(self._code.define(f"internal void @part{number}(ptr %frame)"))
         self._code = Code(self._code.width, self._code.bits)

@@ -15,7 +15,7 @@ from taming.dynamics.compiled import Dynamics
 from taming.errors import InputError
 from taming.model.joint_values import PerJoint, gains
 from taming.ports.connector import JointState
-from taming.support.arguments import Array, non_negative, real_array
+from taming.support.arguments import Array, non_negative, point, positive, real_array
 
 # A mode that the tool's spring holds more weakly than this [1/s²] is in the null space.
 _FREE = 1.0
@@ -83,8 +83,48 @@ class CartesianImpedanceController(ModelBased):
         posture = (self.posture_frequency * np.maximum(1 - squares / _FREE, 0)) ** 2
         rates = 2 * self.damping_ratio * np.sqrt(squares + posture)
         modal = posture * ((goal.q - q) @ shapes) + rates * ((goal.qd - state.qd) @ shapes)
-        spring = (self.stiffness * x) @ J
+        spring = self._wrench(x, goal.t) @ J
         return np.asarray(dynamics.inverse(q, goal.qd, goal.qdd) + spring + shapes @ modal)
+
+    def _wrench(self, x: Array, t: float) -> Array:
+        return self.stiffness * x
+
+
+class ForceController(CartesianImpedanceController):
+    """Follows the goal along a surface, while `link` presses on it with a set force.
+
+    This is hybrid force and motion control. Along `force` the spring of Cartesian impedance gives
+    way to that force, and only its damper is left, which sets the speed of the approach. There is
+    no force sensor, so the force is as right as the model's gravity and joint friction are.
+
+    Args:
+        force: What the link is to exert on the surface [N], along the world's axes.
+        stiffness: The translational stiffness across that direction [N/m].
+        ramp: The time over which the force grows from zero [s].
+    """
+
+    def __init__(
+        self,
+        dynamics: Dynamics,
+        link: str,
+        force: ArrayLike,
+        stiffness: ArrayLike = 5000.0,
+        rotational_stiffness: ArrayLike = 10.0,
+        posture_frequency: float = 5.0,
+        damping_ratio: float = 1.0,
+        ramp: float = 0.2,
+    ) -> None:
+        super().__init__(
+            dynamics, link, stiffness, rotational_stiffness, posture_frequency, damping_ratio
+        )
+        self.force, self.ramp = point(force, "force"), positive(ramp, "ramp")
+        if not self.force.any():
+            raise InputError("force is zero, so it has no direction. Give one such as (0, 0, -10).")
+
+    def _wrench(self, x: Array, t: float) -> Array:
+        wrench, force = super()._wrench(x, t), self.force
+        wrench[3:] += force * (min(t / self.ramp, 1.0) - wrench[3:] @ force / (force @ force))
+        return wrench
 
 
 def _modes(M: Array, K: Array) -> tuple[Array, Array]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -10,17 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taming.control.loop.disturbances import Push
+from taming.model.collision_shapes import touching_in
 from taming.model.joint import units
 from taming.model.joint_values import spread_over_velocities
 from taming.model.ranges import JointRanges
 from taming.model.robot import Robot
 from taming.model.space import displacements, offsets
+from taming.model.world import World
 from taming.support.arguments import Array
 from taming.support.tables import Tabular
 
 _SLACK = 1e-4  # [rad or m]. A joint that rests on a limit is not outside it.
 _OVERSPEED = 1.01  # A motion that is planned at a speed limit is followed a little past it.
 _MOST_COLLISIONS_NAMED = 4
+CONTACT_COLUMNS = ("force_x", "force_y", "force_z", "normal_force", "point_x", "point_y", "point_z")
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,6 +150,7 @@ class RunSamples:
         measured: The torque at the simulator's joint sensors in that step. None without sensors.
         goal: The target's position. None without a target.
         tool_error: How far the tool is from where the goal puts it [m]. None without a tool.
+        contacts: For each touching link, the `CONTACT_COLUMNS` of that step. None without a world.
     """
 
     t: Array
@@ -156,12 +160,16 @@ class RunSamples:
     measured: Array | None
     goal: Array | None
     tool_error: Array | None
+    contacts: Array | None = field(default=None, kw_only=True)
 
-    def named(self, robot: Robot) -> dict[str, Array]:
+    def named(self, conditions: "RunConditions") -> dict[str, Array]:
         columns = {"t": self.t}
-        for key, joints in column_names(robot).items():
+        for key, joints in column_names(conditions.robot).items():
             if (values := getattr(self, key)) is not None:
                 columns |= {f"{key}_{name}": x for name, x in zip(joints, values.T, strict=True)}
+        if self.contacts is not None:
+            flat = self.contacts.reshape(len(self.t), -1).T
+            columns |= dict(zip(contact_names(conditions), flat, strict=True))
         return columns if self.tool_error is None else columns | {"tool_error": self.tool_error}
 
 
@@ -184,6 +192,17 @@ class RunConditions:
     tool: str | None
     pushes: Sequence[Push]
     remarks: Sequence[str]
+    world: World | None = field(default=None, kw_only=True)
+
+    @property
+    def touching(self) -> Sequence[str]:
+        """The links that can touch the world."""
+        return touching_in(self.robot, self.world) if self.world else ()
+
+
+def contact_names(conditions: RunConditions) -> list[str]:
+    """Return the names of the columns of `RunSamples.contacts`."""
+    return [f"{kind}_{link}" for link in conditions.touching for kind in CONTACT_COLUMNS]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -191,7 +210,8 @@ class RunRecord(RunSamples, RunConditions, Tabular):
     """A run. Where its `status` is not "completed", `message` says what stopped it.
 
     Attributes:
-        collisions: What a link ran into, in order of time. Only CoppeliaSim reports these.
+        collisions: What a link ran into, in order of time. CoppeliaSim reports these. In a
+            world they are the overlaps that were not simulated, and have no force.
     """
 
     figures: Metrics
@@ -222,7 +242,7 @@ class RunRecord(RunSamples, RunConditions, Tabular):
         """Warnings about the run: its set-up, collisions, an early end, and broken limits."""
         joints, figures, notes = self.robot.tree.axes, self.figures, list(self.remarks)
         if self.collisions:
-            notes.append(_collision_note(self.collisions))
+            notes.append(_collision_note(self.collisions, self.world is None))
         if self.message and self.status in ("completed", "unfinished"):
             notes.append(self.message)
         for i in np.flatnonzero(figures.saturated):
@@ -243,11 +263,24 @@ class RunRecord(RunSamples, RunConditions, Tabular):
             )
         for push in (push for push in self.pushes if push.start >= self.t[-1]):
             notes.append(f"The push from t = {push.start:g} s never acted: the run ended first.")
-        if outside := [joints[i].name for i in np.flatnonzero(figures.outside)]:
+        has_stops = self.world is not None and self.world.end_stops
+        if not has_stops and (outside := [joints[i].name for i in np.flatnonzero(figures.outside)]):
             notes.append(
                 f"Past their position limits, since no end stop is simulated: {', '.join(outside)}."
             )
         return notes
+
+    @property
+    def contact_forces(self) -> dict[str, Array]:
+        """The world's force on each touching link [N], along the world's axes: a row for each time."""
+        if self.contacts is None:
+            return {}
+        return {link: self.contacts[:, i, :3] for i, link in enumerate(self.touching)}
+
+    @property
+    def normal_force(self) -> Array:
+        """The sum of all contacts' normal forces [N], at each time."""
+        return np.zeros(len(self.t)) if self.contacts is None else self.contacts[..., 3].sum(axis=1)
 
     @property
     def deflection(self) -> float | None:
@@ -260,7 +293,7 @@ class RunRecord(RunSamples, RunConditions, Tabular):
 
     def columns(self) -> dict[str, Array]:
         """Return the samples as a table: t, then q_<joint> for each joint, and so on."""
-        return self.named(self.robot)
+        return self.named(self)
 
     def summary(self) -> dict[str, Any]:
         """Return the headline figures: `_deg` over the joints that turn, `_mm` over the others."""
@@ -293,13 +326,15 @@ def judged_axes(robot: Robot) -> NDArray[np.bool_]:
     return np.array([not follow or axis.actuated is not False for axis in robot.tree.axes])
 
 
-def _collision_note(collisions: Sequence[Collision]) -> str:
+def _collision_note(collisions: Sequence[Collision], simulated: bool) -> str:
     named = [
-        f"{x.link} with {x.other} from t = {x.t:.4g} s (up to {x.force:.3g} N)"
+        f"{x.link} with {x.other} from t = {x.t:.4g} s" + f" (up to {x.force:.3g} N)" * simulated
         for x in collisions[:_MOST_COLLISIONS_NAMED]
     ]
     if more := len(collisions) - len(named):
         named.append(f"and {more} more")
+    if not simulated:
+        return f"Shapes passed through each other, since their contact is not simulated: {'; '.join(named)}."
     return (
         f"The robot collided, which its model does not allow for: {'; '.join(named)}. "
         "Change the start or the motion, or switch collisions off with --set collisions=false "

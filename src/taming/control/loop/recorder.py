@@ -41,7 +41,8 @@ class Recorder:
         columns = (times(block.step, dt), block.q, block.qd, tau, block.measured, goal, tool_error)
         if len(block.step[rows]):
             kept: list[Any] = [None if x is None else x[rows].copy() for x in columns]
-            self.batches.append(RunSamples(*kept))
+            contacts = None if block.contacts is None else block.contacts[rows].copy()
+            self.batches.append(RunSamples(*kept, contacts=contacts))
             self._write(self.batches)
 
     def figures(self) -> Metrics:
@@ -54,7 +55,11 @@ class Recorder:
             parts = [getattr(batch, name) for batch in self.batches]
             return None if parts[0] is None else np.concatenate(parts)
 
-        return RunSamples(*(joined(f.name) for f in fields(RunSamples))) if self.batches else None
+        return (
+            RunSamples(**{f.name: joined(f.name) for f in fields(RunSamples)})
+            if self.batches
+            else None
+        )
 
     def _tool_error(self, block: StepBlock) -> Array | None:
         if (tool := self._conditions.tool) is None:

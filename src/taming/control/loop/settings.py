@@ -23,6 +23,7 @@ from taming.model.joint_values import (
     torque_bounds,
 )
 from taming.model.robot import Robot
+from taming.model.world import World
 from taming.ports.connector import JointState
 from taming.support.arguments import Array, positive
 from taming.support.files import PathLike
@@ -54,6 +55,7 @@ class RunSettings:
     label: str | None = None
     parameters: Mapping[str, float] | None = None
     collisions: bool = True
+    world: World | None = None
 
     def plan(self, model: Dynamics, home: Array | None = None) -> RunPlan:
         """Check the settings against the controller's `model`, and fill in the defaults.
@@ -89,6 +91,7 @@ class RunSettings:
             noise=_sigmas(robot, noise),
             seed=noise.seed,
             stop_speed=stop,
+            world=self.world,
         )
 
 

@@ -14,6 +14,7 @@ from taming.control.trajectories.trajectory import Rest, Setpoint, Trajectory
 from taming.dynamics.compiled import Dynamics
 from taming.errors import InputError
 from taming.model.joint_values import spread_over_velocities
+from taming.model.world import World
 from taming.ports.connector import Connector, JointState
 from taming.support.arguments import Array
 
@@ -47,6 +48,7 @@ class RunPlan:
     noise: Array
     seed: int
     stop_speed: float
+    world: World | None = None
 
 
 class StepBlock(NamedTuple):
@@ -59,6 +61,7 @@ class StepBlock(NamedTuple):
     tau: Array
     measured: Array | None
     goal: Array
+    contacts: Array | None
     final: bool = False
 
 
@@ -95,6 +98,8 @@ class _ControlLoop:
             )
         self._random = np.random.default_rng(plan.seed)
         self._commanded: Any = None
+        self._touches = bool(plan.world and plan.world.shapes)
+        self._contacts: list[Array] = []
         self._torques: tuple[Array, Array, Array | None]
 
     def advance(self, first: int, count: int) -> int:
@@ -110,6 +115,7 @@ class _ControlLoop:
         states, torques = np.empty((count + 1, nq + nv + nu)), np.empty((count, 2, nu))
         goals, noise = self._goals(first, count), self._noise(count)
         noisy = plan.noise[:2].any().item()
+        touches, self._contacts = self._touches, []
         done, measured, commanded = 0, None, self._commanded
         rows = zip(self._each(goals), states, torques, torques[:, 1], strict=False)
         try:
@@ -136,6 +142,8 @@ class _ControlLoop:
                 else:
                     connector.step(tau)
                     measured = connector.measured_torque()
+                if touches:
+                    self._contacts.append(connector.contacts())  # type: ignore[attr-defined]
                 done += 1
         finally:
             if done:
@@ -146,9 +154,12 @@ class _ControlLoop:
         state, goal = self._connector.read(), self._goals(step, 1)
         self._checks.check(state, goal.t[0])
         commanded, tau, measured = self._torques
+        contacts = self._connector.contacts()[None] if self._touches else None  # type: ignore[attr-defined]
         torques = (commanded[-1:], tau[-1:], None if measured is None else measured[-1:])
         self._keep(
-            StepBlock(np.array([step]), state.q[None], state.qd[None], *torques, goal.q, True)
+            StepBlock(
+                np.array([step]), state.q[None], state.qd[None], *torques, goal.q, contacts, True
+            )
         )
 
     def _hand_on(
@@ -162,7 +173,16 @@ class _ControlLoop:
             measured = lagging[1:] + noise[:count, 2, self._robot.actuated_entries]
         self._commanded, self._torques = torques[-1, 0], (torques[:, 0], torques[:, 1], measured)
         steps = np.arange(first, first + count)
-        self._keep(StepBlock(steps, q[:-1], qd[:-1], *self._torques, goal[:count]))
+        self._keep(
+            StepBlock(
+                steps,
+                q[:-1],
+                qd[:-1],
+                *self._torques,
+                goal[:count],
+                np.array(self._contacts[:count]) if self._touches else None,
+            )
+        )
 
     def _sensed(self, state: JointState, noise: Array) -> JointState:
         if self._space.quaternion_joints:

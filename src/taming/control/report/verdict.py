@@ -12,9 +12,15 @@ from taming.support.arguments import Array
 from taming.support.keys import Keys, NotNegative
 from taming.support.outcome import Check
 
+_FORCE_SPAN = 0.05  # [s]
+
 
 class Expect(Keys):
-    """Bounds on a run's figures. One in degrees bounds a sliding joint too, with 1 rad as 1 m."""
+    """Bounds on a run's figures. One in degrees bounds a sliding joint too, with 1 rad as 1 m.
+
+    `normal_force_n` bounds the sum of the contacts' normal forces, as a mean over each 50 ms from
+    `normal_force_from_s` on.
+    """
 
     max_drift_deg: NotNegative | None = None
     min_drift_deg: NotNegative | None = None
@@ -23,6 +29,8 @@ class Expect(Keys):
     max_tool_error_mm: NotNegative | None = None
     deflection_mm: tuple[NotNegative, NotNegative] | None = None
     saturated_s: NotNegative | None = None
+    normal_force_n: tuple[NotNegative, NotNegative] | None = None
+    normal_force_from_s: NotNegative | None = None
 
     def updated(self, other: "Expect | None") -> "Expect":
         return self if other is None else self.replace(**other.model_dump(exclude_unset=True))
@@ -85,8 +93,26 @@ def _lines(run: RunRecord, expect: Expect) -> Iterator[_Line]:
             yield _Line(f"{text}.", None)
     elif expect.deflection_mm:
         yield _Line("A deflection was expected, but no push acted.", False)
+    if expect.normal_force_n:
+        yield _pressing(run, expect.normal_force_from_s or 0.0, *expect.normal_force_n)
     if expect.saturated_s is not None:
         yield _at_most("Time at a torque limit", figures.saturated.max(), "s", expect.saturated_s)
+
+
+def _pressing(run: RunRecord, start: float, low: float, high: float) -> _Line:
+    late = run.t >= start
+    if not late.any():
+        return _Line(
+            f"A normal force was expected from {start:g} s, but the run ended first.", False
+        )
+    spans = np.array_split(
+        run.normal_force[late], np.clip(int((run.t[-1] - start) / _FORCE_SPAN), 1, late.sum())
+    )
+    least, most = (f([span.mean() for span in spans]) for f in (min, max))
+    text = f"Normal force of the contacts from {start:g} s on: {least:.4g} to {most:.4g} N"
+    return _bounded(
+        text, f"{low:g} to {high:g} N", Check(least if least < low else most, low, high)
+    )
 
 
 def _joints(

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from taming.algebra import quaternions
 from taming.dynamics import products as products
 from taming.dynamics import quantities
+from taming.dynamics.compiled.clearance import Clearance
 from taming.dynamics.compiled.derivatives import Derivatives
 from taming.dynamics.compiled.kinematics import Kinematics
 from taming.dynamics.compiled.loops import Loops
@@ -26,7 +27,8 @@ from taming.dynamics.parameters import argument_name as argument_name
 from taming.dynamics.quantities import input_size
 from taming.dynamics.regressor import drive_terms
 from taming.dynamics.rollouts import Rollout
-from taming.dynamics.stepping import EULER_STEP, RK4_STEP
+from taming.dynamics.runge_kutta import RK4_STEP
+from taming.dynamics.stepping import EULER_STEP
 from taming.errors import InputError
 from taming.kinematics.jacobians import Axes as Axes
 from taming.model.robot import Robot as Robot
@@ -36,7 +38,7 @@ from taming.support.arguments import result_array as result_array
 from taming.support.arguments import stacked_states as stacked_states
 
 
-class Dynamics(Derivatives, Kinematics, Loops):
+class Dynamics(Derivatives, Kinematics, Loops, Clearance):
     """M(q) q̈ + C(q, q̇) q̇ + G(q) + F(q, q̇) = τ, compiled function by function on first use.
 
     Each argument is one state (n,) or a batch (..., n). Leading axes broadcast by NumPy's rules,

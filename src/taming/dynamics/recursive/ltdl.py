@@ -1,8 +1,9 @@
 """Solves M x = b on the expression graph, by Featherstone's sparse LᵀDL factorisation."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
-from taming.algebra.graph import is_constant
+from taming.algebra.graph import is_constant, sqrt
 from taming.algebra.spatial import Rows, Scalar
 
 
@@ -35,6 +36,26 @@ class LTDL:
                 for j in coupled[place:]:
                     left[i][j] -= row[i] * left[k][j]
         self.pivots = [left[k][k] for k in range(len(M))]
+
+    def whitened(self, b: Sequence[Scalar]) -> list[Scalar]:
+        """Return y = D^-½ L⁻ᵀ b, for which bᵀ M⁻¹ b = y · y. It is as sparse as the tree."""
+        x = list(b)
+        for k, row in self._L.items():
+            for i, factor in row.items():
+                x[i] -= factor * x[k]
+        return [entry * root for entry, root in zip(x, self._roots, strict=True)]
+
+    def unwhitened(self, y: Sequence[Scalar]) -> list[Scalar]:
+        """Return M⁻¹ b, given `whitened(b)`."""
+        x = [entry * root for entry, root in zip(y, self._roots, strict=True)]
+        for k, row in reversed(self._L.items()):
+            for i, factor in reversed(row.items()):
+                x[k] -= factor * x[i]
+        return x
+
+    @cached_property
+    def _roots(self) -> list[Scalar]:
+        return [sqrt(abs(reciprocal(pivot))) for pivot in self.pivots]
 
     def solve(self, b: Sequence[Scalar]) -> list[Scalar]:
         """Return M⁻¹ b."""
