@@ -8,7 +8,7 @@ export TAMING_CACHE_DIR ?= $(CURDIR)/cache
 .PHONY: demo test lint docs bench install-check
 
 demo: $(VENV)/.core
-	$(BIN)/taming run ur5-zero-torque
+	$(BIN)/taming run ur5-fall
 	$(BIN)/taming run ur5-gravity-hold
 
 test: $(VENV)/.dev

@@ -8,6 +8,7 @@ nav:
   - equations.md
   - kernels.md
   - free-bodies.md
+  - contact.md
   - conventions.md
   - control.md
   - pages.md

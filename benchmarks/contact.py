@@ -86,7 +86,7 @@ def main():
         f"Times are for one step of {1000 * DT:g} ms, on one core, in {COUNT} rollouts of {STEPS} "
         "steps with random servo targets and with end stops. MuJoCo has the same shapes, and its "
         "default solver and pyramidal cone, which are its quickest. Its contact is soft, so the "
-        "results differ: the table has the median distance between the two bases at the end, beside "
+        "results differ: the table has the median distance between the bases at the end, beside "
         "how far MuJoCo's has moved. The cold start is the first rollout, with an empty cache "
         "(target: 5 s for the Go2).",
         table(header, found),

@@ -2,12 +2,15 @@
 
 import pickle
 
+import mujoco
+import mujoco.rollout
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import taming
 from taming import Box, Capsule, Plane, Plant, Sphere, World
+from tests.contact_models import go2, in_mujoco
 from tests.free_robots import solid
 
 DT, G = 0.005, 9.81
@@ -227,3 +230,22 @@ def test_a_shallow_start_rises_gently_and_a_deep_one_is_refused(ball):
 def test_a_world_that_cannot_be_stepped_is_refused_at_once(world, words):
     with pytest.raises(taming.TamingError, match=words):
         Plant(QUADRUPED.compile(), DT, world=world)
+
+
+def test_a_go2_under_servos_moves_as_in_mujoco_with_a_stiff_round_cone():
+    (robot, world, servo), dt = (case := go2()), 0.001
+    model = in_mujoco(*case, dt)
+    model.opt.cone, model.opt.impratio, model.geom_solref[:, 0] = (
+        mujoco.mjtCone.mjCONE_ELLIPTIC,
+        100,
+        2 * dt,
+    )
+    t = dt * np.arange(500)[:, None]
+    u = robot.home[7:] + 0.2 * np.sin(6 * t) * np.cos(np.arange(12))
+    start = np.concatenate([[0], robot.home, np.zeros(18)])
+    theirs = mujoco.rollout.rollout(model, mujoco.MjData(model), start, u)[0][0, :, 1:20]
+    ours = (
+        Plant(robot.compile(), dt, world=world, servo=servo).rollout(robot.home, np.zeros(18), u).q
+    )
+    assert np.ptp(theirs[:, :3], axis=0).max() > 0.02
+    assert_allclose(ours[1:, :3], theirs[:, :3], atol=2e-3)

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -12,13 +12,16 @@ from taming.adapters.simulators.coppeliasim.session import Session
 from taming.app.robots import load
 from taming.app.runs import SIMULATORS, open_simulator
 from taming.app.workflow import WorkflowFacade
+from taming.control.controllers.joint_space import PDGravityController, ZeroTorqueController
 from taming.dynamics.compiled import Dynamics
 from taming.errors import MissingExtraError, ModelError, TamingError, UnreachableError
-from taming.model.robot import Robot
+from taming.model.robot import EARTH, Robot
+from taming.model.world import Plane, World
 from taming.ports.connector import Connector, JointState
 from taming.support.arguments import Array
 
 DT = 0.005  # [s] The step at which the tolerances were measured.
+_CONTACT_DT = 0.002
 LOADED_POSE = (0.3, 0.9, -0.7, 0.4, 0.5, -0.2)
 
 STOCK_ARM = "coppeliasim:/UR5"
@@ -77,6 +80,29 @@ def check_connector(connector: Connector, robot: Robot) -> Iterator[Finding]:
     yield Finding("turns past 180°", trial.turn(), allowed.path, "of the path")
     if physics != "mujoco":  # That one refuses.
         yield Finding("starts in motion", trial.coast(), allowed.path, "of the path")
+
+
+def check_contact(simulator: str) -> Iterator[Finding]:
+    """Measure a local simulator's contact and end stops against what they must give by hand."""
+    g, world = -EARTH[2], World([Plane(friction=0.5)])
+    dog = load("quadruped")
+    feet = world.replace(touching=[link.name for link in dog.links if link.name.endswith("foot")])
+    stand = PDGravityController(dog.compile(), kp=80, kd=2)
+    run = WorkflowFacade(dog).run(stand, simulator, duration=1.5, world=feet, dt=_CONTACT_DT)
+    carried = sum(force[-100:, 2].mean() for force in run.contact_forces.values())
+    yield Finding("stands on its weight", abs(carried / (float(dog.mass) * g) - 1), 0.01, "of it")
+
+    block, limp = WorkflowFacade(load("brick").with_gravity(EARTH)), ZeroTorqueController()
+    start: dict[str, Any] = {"q0": {"free_z": 0.025}, "qd0": {"free_vx": 1.2, "free_vy": 1.6}}
+    run = block.run(limp, simulator, duration=0.6, world=world, dt=_CONTACT_DT, **start)
+    share = math.hypot(*run.q[-1, :2]) / (2.0**2 / (2 * 0.5 * g))
+    yield Finding("slides as μ says", abs(share - 1), 0.03, "of the way")
+
+    cart = WorkflowFacade(load("cart-pole"))
+    run = cart.run(
+        lambda *_: [5.0], simulator, duration=1, q0=[1.8, 0], world=World(), dt=_CONTACT_DT
+    )
+    yield Finding("stops at its limit", abs(run.q[-1, 0] - 2.0), 1e-3, "m")
 
 
 def _largest(values: Array) -> float:
@@ -164,6 +190,7 @@ def _examine(name: str, robot: Robot, address: str | None, wanted: bool) -> Diag
             wanted, note = True, getattr(connector, "details", "")
             for finding in check_connector(connector, robot):
                 findings.append(finding)  # Those so far are kept if the next one raises.
+        findings += check_contact(name) if name != "coppeliasim" else ()
     except (MissingExtraError, UnreachableError) as error:
         return _stopped(name, label, error, wanted)._replace(findings=findings)
     passed = all(finding.passed for finding in findings)

@@ -36,6 +36,8 @@ def export(
     if formulation.forces and format in ("urdf", "dh"):
         message = "A robot's file has no place for force elements, so they are left out of it."
         warnings.warn(message, ModelWarning, stacklevel=3)
+    if formulation.robot.world and format in ("urdf", "dh"):
+        warnings.warn("A robot's file has no place for its world.", ModelWarning, stacklevel=3)
     if format == "urdf":
         text = urdf_text(formulation.robot)
     elif format == "dh":

@@ -5,9 +5,10 @@ from typing import Any
 
 from taming.algebra.expressions import Value, to_text
 from taming.kinematics.dh.tables import dh_geometry
+from taming.model.collision_shapes import fitted, stated_shapes
 from taming.model.dh_table import Convention, DHTable
 from taming.model.joint import Joint, JointType
-from taming.model.link import Inertial, Link
+from taming.model.link import Inertial, Link, ShapeType
 from taming.model.loops import Loop
 from taming.model.pose import Pose
 from taming.model.robot import LoadedRobot, Robot
@@ -43,7 +44,8 @@ def inspect(reading: LoadedRobot) -> Outcome:
     summary |= {"doubts": [{"line": d.line, "message": d.message} for d in diagnostics]}
     header = ("link", "joint", "type", "axis", "range", "mass [kg]", "centre of mass [m]")
     tree = TextTable("Tree", header, list(_tree_rows(robot)))
-    return Outcome(summary, [tree, *(_dh(table, robot) for table in tables)], lines)
+    meshes = [x for x in [_mesh_fits(robot)] if x.rows]
+    return Outcome(summary, [tree, *meshes, *(_dh(table, robot) for table in tables)], lines)
 
 
 def _structure(robot: Robot) -> Iterator[str]:
@@ -57,8 +59,26 @@ def _structure(robot: Robot) -> Iterator[str]:
             yield f"Loop {loop.name}: a {loop.kind} joins {loop.first} and {loop.second}."
         else:
             yield f"Loop {loop.name}: {loop.joint} follows {loop.leader or 'a constant'}."
+    if robot.world:
+        yield f"World: {', '.join(shape.type for shape in robot.world.shapes)}."
     if robot.keyframes:
         yield f"Keyframes: {', '.join(robot.keyframes)}."
+
+
+def _mesh_fits(robot: Robot) -> TextTable:
+    """Return the primitive that stands for each mesh in contact, and how closely it does."""
+    rows = []
+    for link, shapes in stated_shapes(robot).items():
+        for fit in (fitted(shape) for shape in shapes if shape.type is ShapeType.MESH):
+            size = fit and " × ".join(f"{1000 * x:.0f}" for x in fit.shape.size)
+            cells = (
+                [fit.shape.type.value, size, f"{1000 * fit.error:.1f}"]
+                if fit
+                else ["unreadable", "", ""]
+            )
+            rows.append([link, *map(str, cells)])
+    header = ("link", "shape", "size [mm]", "largest distance from the convex hull [mm]")
+    return TextTable("Meshes, as they touch a world", header, rows, text_columns=2)
 
 
 def _text(value: Value) -> str:

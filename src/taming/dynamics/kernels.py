@@ -90,9 +90,9 @@ def _guard_failed(formulation: Formulation, row: int | None, guard: int) -> NoRe
         raise Space.bad_quaternion(turns[guard], row)
     if (k := guard - len(formulation.guarded_joints)) >= 0:
         raise InputError(
-            f"Link {touching_links(formulation.robot)[k]!r} is more than {100 * DEEPEST:g} cm inside "
-            f"the world{'' if row is None else f', in row {row} of the batch'}. Start the robot "
-            "clear of the world's shapes, or leave the link out of World(..., touching=[...])."
+            f"Link {touching_links(formulation.robot)[k]!r} is more than {100 * DEEPEST:g} cm "
+            f"inside the world{'' if row is None else f', in row {row} of the batch'}. Start the "
+            "robot clear of its shapes, or leave the link out of World(..., touching=[...])."
         )
     joint, is_single = formulation.guarded_joints[guard], formulation.dtype == "float32"
     raise SingularMassError(

@@ -204,8 +204,8 @@ class Plant:
 
         δq is laid out as a velocity is, as in `Space.integrate`. So A is (2 nv, 2 nv), and B has a
         column for each actuated joint. A batch adds a first axis. A joint that sticks during the
-        step has a velocity row of zeros, and a clipped torque has a column of zeros. With a world, the
-        derivatives are those of the contacts that open, stick or slip in this very step.
+        step has a velocity row of zeros, and a clipped torque has a column of zeros.
+        In a world, each contact is taken to open, stick or slip as it does in this very step.
         """
         states, robot = 2 * self._nv, self._dynamics.robot
         if not (robot.loops or self._world or self._servo):

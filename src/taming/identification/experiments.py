@@ -1,8 +1,8 @@
 """Plans identification experiments within the joints' position, speed and torque limits."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,7 +18,8 @@ from taming.identification.problem import payload_only
 from taming.identification.result import rms
 from taming.model.joint_values import PerJoint, per_joint
 from taming.model.ranges import JointRanges
-from taming.support.arguments import Array
+from taming.model.world import World
+from taming.support.arguments import Array, non_negative
 
 # For a joint that turns, and for one that slides.
 _SPEEDS = 2.0, 0.5  # Where the file states no limit.
@@ -29,6 +30,7 @@ _ITERATIONS = 60
 _PENALTY = 300.0
 _STEP = 1e-6
 _FULL = 0.9999
+_ROOM = 0.2  # [m] The clearance to spare, beyond which none of its bound is used.
 
 _CANDIDATES = 1000
 
@@ -42,6 +44,7 @@ class ExperimentBounds:
     upper: Array
     speed: Array
     torque: Array
+    crowding: Callable[[Array], Array] | None = None  # The share of the clearance that is used up.
 
     @classmethod
     def of(
@@ -72,10 +75,29 @@ class ExperimentBounds:
         below, above = (np.minimum(share * room, reach) for room in (start - lower, upper - start))
         return cls(start, start - below, start + above, share * speed, share * torque)
 
+    def kept_clear(
+        self, dynamics: Dynamics, clearance: float | None, world: World | None
+    ) -> "ExperimentBounds":
+        """Return the bounds with one more, on the clearance, if either argument asks for it."""
+        if clearance is None and world is None:
+            return self
+        least, there = (
+            non_negative(clearance or 0.0, "clearance"),
+            dynamics.clearance(self.start, world),
+        )
+        if not there > least:
+            raise InputError(
+                f"At q0 the clearance is {1000 * there:.3g} mm, and must be more than "
+                f"{1000 * least:.3g} mm. Start from another pose."
+            )
+        room = min(there - least, _ROOM)
+        return replace(self, crowding=lambda q: 1 - (dynamics.clearance(q, world) - least) / room)
+
     def usage(self, q: Array, qd: Array, tau: Array) -> Array:
         """Return each position, speed and torque as a fraction of its bound."""
         room = np.where(q > self.start, self.upper, self.lower) - self.start
-        return np.hstack([(q - self.start) / room, abs(qd) / self.speed, abs(tau) / self.torque])
+        shares = [(q - self.start) / room, abs(qd) / self.speed, abs(tau) / self.torque]
+        return np.hstack([*shares, self.crowding(q)[:, None]] if self.crowding else shares)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,10 +138,10 @@ def excitation(
     harmonics: int = 6,
     drives: Iterable[str] = (),
     seed: int = 0,
+    clearance: float | None = None,
+    world: World | None = None,
 ) -> Excitation:
     """Return a periodic motion within the limits, optimised for the regressor's conditioning.
-
-    Collisions are not checked: choose `q0` and `span` so that there are none.
 
     Args:
         q0: Where it starts and ends. By default, the middle of each joint's range.
@@ -127,6 +149,8 @@ def excitation(
         share: The part of the position, speed and torque limits that it may use.
         harmonics: The multiples of the frequency 1 / `period` in each joint's motion.
         drives: The drive terms that are to be fitted too.
+        clearance: Keep the links this far from each other, and from `world` [m]. By default
+            collisions are not checked, but with a `world` it is zero.
     """
     if not (0 < period < math.inf and periods >= 1 and 2 <= harmonics <= MAX_HARMONICS):
         raise InputError(
@@ -134,6 +158,7 @@ def excitation(
             f"harmonics, but has {periods} of {period:g} s with {harmonics}."
         )
     bounds, random = ExperimentBounds.of(dynamics, q0, span, share), np.random.default_rng(seed)
+    bounds = bounds.kept_clear(dynamics, clearance, world)
     search = _Search(dynamics, drive_terms(drives), bounds, period, harmonics)
     start = search.within_bounds(random.normal(size=(2 * harmonics - 2) * len(bounds.start)))
     best = minimize(

@@ -11,7 +11,8 @@ from taming.algebra.lie import pose_error
 from taming.errors import InputError
 from taming.model.loops import JointEquality
 from taming.model.robot import Robot
-from taming.support.arguments import Array, positive, real_array, states
+from taming.model.world import World
+from taming.support.arguments import Array, non_negative, positive, real_array, states
 
 _SEEDS = (4, 12, 32, 64)  # For each target that is still unsolved, round by round.
 _ITERATIONS = 80
@@ -31,6 +32,10 @@ class CompiledKinematics(Protocol):
 
     def loop_gaps(self, q: ArrayLike) -> Array: ...
 
+    def clearance(self, q: ArrayLike, world: World | None = None) -> Array: ...
+
+    def clearance_gradient(self, q: ArrayLike, world: World | None = None) -> Array: ...
+
 
 @dataclass(frozen=True, eq=False)
 class Solution:
@@ -38,7 +43,8 @@ class Solution:
 
     Attributes:
         reached: Whether both errors are within the tolerance.
-        position_error: [m]. It includes the gap of any loop that is still open.
+        position_error: [m]. It includes the gap of any loop that is still open, and any
+            clearance that is lacking.
         orientation_error: [rad]. Zero where the target is only a point.
     """
 
@@ -70,6 +76,8 @@ def inverse_kinematics(
     *,
     tol: float = 1e-9,
     restart: bool = True,
+    clearance: float | None = None,
+    world: World | None = None,
 ) -> Solution:
     """Find joint positions, within their limits, that put `link` at `target`.
 
@@ -83,11 +91,18 @@ def inverse_kinematics(
         q0: Where the search starts, and what its result stays near. By default, home.
         tol: The error that counts as reached [m and rad].
         restart: Where the search from `q0` fails, try again from poses all over the joints' ranges.
+        clearance: Keep the links this far from each other, and from `world` [m]. By default
+            collisions are not checked, but with a `world` it is zero.
     """
     if not hasattr(dynamics, "jacobian"):
         raise InputError(f"{dynamics!r:.60} is not compiled. Give robot.compile().")
     X, oriented, single = _targets(target)
-    solver = _Solver(dynamics, dynamics.robot.link(link).name, oriented, tol)
+    keep = (
+        None
+        if clearance is None and world is None
+        else (non_negative(clearance or 0.0, "clearance"), world)
+    )
+    solver = _Solver(dynamics, dynamics.robot.link(link).name, oriented, tol, keep)
     guess = states(dynamics.robot.home if q0 is None else q0, "q0", len(solver.turns))
     if not np.isfinite(guess).all() or guess.shape[:-1] not in ((), (len(X),)):
         raise InputError("q0 must be finite: one pose, or one for each target.")
@@ -124,8 +139,15 @@ def _targets(target: ArrayLike) -> tuple[Array, bool, bool]:
 
 
 class _Solver:
-    def __init__(self, dynamics: CompiledKinematics, link: str, oriented: bool, tol: float) -> None:
-        self._dynamics, self._link, self._tol = dynamics, link, tol
+    def __init__(
+        self,
+        dynamics: CompiledKinematics,
+        link: str,
+        oriented: bool,
+        tol: float,
+        keep: tuple[float, World | None] | None,
+    ) -> None:
+        self._dynamics, self._link, self._tol, self._keep = dynamics, link, tol, keep
         self._weights = np.repeat([_LEVER if oriented else 0.0, 1.0], 3)
         self._space, self._has_loops = dynamics.robot.space, bool(dynamics.robot.loops)
         ranges, bodies = dynamics.robot.limits, dynamics.robot.tree.bodies
@@ -141,14 +163,27 @@ class _Solver:
         self._upper = self._space.per_position(ranges.upper, math.inf)
 
     def errors(self, q: Array, X: Array) -> Array:
-        errors: Array = pose_error(self._dynamics.pose(q, self._link), X) * self._weights
-        return (
-            np.hstack([errors, -self._dynamics.loop_gaps(q)[..., 0]]) if self._has_loops else errors
-        )
+        rows = [pose_error(self._dynamics.pose(q, self._link), X) * self._weights]
+        if self._has_loops:
+            rows.append(-self._dynamics.loop_gaps(q)[..., 0])
+        if self._keep:
+            rows.append(self._lacking(q))
+        return np.hstack(rows)
 
     def _jacobian(self, q: Array) -> Array:
-        J: Array = self._dynamics.jacobian(q, self._link) * self._weights[:, None]
-        return np.hstack([J, self._dynamics.loop_gaps(q)[..., 1:]]) if self._has_loops else J
+        rows = [self._dynamics.jacobian(q, self._link) * self._weights[:, None]]
+        if self._has_loops:
+            rows.append(self._dynamics.loop_gaps(q)[..., 1:])
+        if self._keep:
+            slope = self._dynamics.clearance_gradient(q, self._keep[1]) * (self._lacking(q) > 0)
+            rows.append(slope[:, None])
+        return np.hstack(rows)
+
+    def _lacking(self, q: Array) -> Array:
+        """Return how much clearance is missing, with the tolerance added so that none is."""
+        assert self._keep
+        margin, world = self._keep
+        return np.maximum(margin + self._tol - self._dynamics.clearance(q, world), 0.0)[:, None]
 
     def misses(self, errors: Array) -> tuple[Array, Array]:
         angle, distance = (np.linalg.norm(part, axis=1) for part in np.hsplit(errors, [3]))
@@ -161,11 +196,8 @@ class _Solver:
             if not len(open_ := np.flatnonzero(cost)):
                 break
             seeds = self._space.random(random, count)
-            acts = (
-                self._jacobian(seeds)
-                if self._has_loops
-                else self._dynamics.jacobian(seeds, self._link)
-            )
+            more = self._has_loops or self._keep
+            acts = self._jacobian(seeds) if more else self._dynamics.jacobian(seeds, self._link)
             moves = self._space.per_position(np.asarray(acts.any(axis=(0, 1))), False)
             for part in self._space.quaternion_joints:
                 moves[part.position] = moves[part.quaternion] = acts[..., part.angular].any()

@@ -69,7 +69,7 @@ class Solid:
         return cls(kind, X, (0.0, 0.0, shape.size[1] / 2), shape.size[0])
 
     def without_rims(self, inside: bool) -> Self:
-        """Return a cylinder as the capsule `inside` it, or else as the solid that is most like it."""
+        """Return a cylinder as the capsule `inside` it, or else as the solid most like it."""
         h, r = self.half[2], self.radius
         if self.kind != "cylinder":
             return self

@@ -23,7 +23,7 @@ _BOX_PENALTY = 1.3  # A box costs far more in a step, so it must fit that much b
 
 
 class Fit(NamedTuple):
-    """The primitive for a mesh, and the most by which it differs from the mesh's convex hull [m]."""
+    """The primitive for a mesh, and its largest distance from the mesh's convex hull [m]."""
 
     shape: Shape
     error: float
@@ -75,7 +75,7 @@ def touching_in(robot: Robot, world: World) -> list[str]:
 
 
 def in_world(robot: Robot, world: World, every_link: bool = False) -> Robot:
-    """Return the robot with this `world`, and with primitive collision shapes on its touching links.
+    """Return the robot with this `world`, and with primitive shapes on its touching links.
 
     The other links have none, unless `every_link` is set. `touching` then lists the links.
     """

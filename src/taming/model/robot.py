@@ -57,7 +57,7 @@ class Robot(Frozen):
         joint_order: The order of the independent joints, where it is not depth first.
         loops: The constraints that `with_loop` adds, or None.
         keyframes: Named poses, each as the positions of some joints by name, or None.
-        world: The static shapes of an MJCF file, or None. They act where they are given as `world=`.
+        world: The static shapes of an MJCF file, or None. They act only if given as `world=`.
         source: Where it was loaded from. Robots that differ only in this are equal.
     """
 

@@ -125,7 +125,7 @@ TENDON = '<tendon><fixed name="cable" {}><joint joint="pitch" coef="1"/></fixed>
         ),
         ('<option density="1000"/>', "Fluid"),
         ('<equality><weld name="latch" body1="box" active="false"/></equality>', "inactive.*latch"),
-        ('<worldbody><geom name="floor" type="plane"/></worldbody>', "ground.*floor"),
+        ('<worldbody><geom name="post" type="cylinder"/></worldbody>', "Static.*post"),
     ],
 )
 def test_what_is_not_modelled_is_named_and_the_rigid_bodies_stay_right(tmp_path, extra, words):
@@ -158,9 +158,8 @@ def test_a_mesh_lies_where_mujoco_draws_it(tmp_path):
 
 def test_the_base_can_be_fixed_or_set_free_and_a_written_urdf_reads_back(tmp_path):
     ant = next(path for path in GYMNASIUM if path.stem == "ant")
-    with pytest.warns(taming.ModelWarning):
-        assert taming.load(ant, base="fixed").space.nv == 8
-        assert taming.load(ant, base="floating") == taming.load(ant)
+    assert taming.load(ant, base="fixed").space.nv == 8
+    assert taming.load(ant, base="floating") == taming.load(ant)
     path = written(tmp_path, '<equality><weld body1="box"/><joint joint1="reach"/></equality>')
     robot = taming.load(path)
     assert taming.load(path, base="fixed") == robot  # Its free bodies are loose objects.
@@ -177,3 +176,16 @@ def test_the_base_can_be_fixed_or_set_free_and_a_written_urdf_reads_back(tmp_pat
 def test_a_bad_file_is_refused_with_its_name_and_mujocos_reason(tmp_path, old, new, words):
     with pytest.raises(taming.ModelError, match=rf"model\.xml: .*{words}"):
         taming.load(written(tmp_path, text=EVERYTHING.replace(old, new)))
+
+
+def test_static_shapes_become_a_world_in_which_the_ant_lands_as_in_mujoco():
+    path = next(path for path in GYMNASIUM if path.stem == "ant")
+    robot, model = taming.load(path), mujoco.MjModel.from_xml_path(str(path))
+    assert robot.world == taming.World([taming.Plane(friction=1.0)])
+    data = mujoco.MjData(model)
+    data.qpos = robot.home
+    mujoco.mj_step(model, data, 150)
+    rest, u = np.zeros(14), np.zeros((150, 8))
+    landed = taming.Plant(robot.compile(), 0.01, world=robot.world).rollout(robot.home, rest, u)
+    assert_allclose(landed.q[-1, :7], data.qpos[:7], atol=0.02)  # Its geoms have a margin of 1 cm.
+    assert taming.Plant(robot.compile(), 0.01).rollout(robot.home, rest, u).q[-1, 2] < -5

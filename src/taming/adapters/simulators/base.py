@@ -105,7 +105,7 @@ class PrincipalInertia(NamedTuple):
 
 
 def touching_shapes(robot: Robot) -> Iterator[tuple[int, int, Shape]]:
-    """Yield each shape that touches, in its body's frame, after the numbers of its link and body."""
+    """Yield the numbers of a link and its body, and each shape that touches, in that body."""
     touching = touching_links(robot)
     for i, body in enumerate(robot.tree.bodies):
         for link in (link for link in body.links if link.name in touching):
@@ -116,7 +116,7 @@ def touching_shapes(robot: Robot) -> Iterator[tuple[int, int, Shape]]:
 
 
 def summed_contacts(links: int, contacts: Iterable[tuple[int, Array, float, Any]]) -> Array:
-    """Return each link's `CONTACT_VALUES`, from (link, force, normal force, point) of each contact."""
+    """Return each link's `CONTACT_VALUES`, from each contact's link, forces and point."""
     values = np.zeros((links, CONTACT_VALUES))
     for link, force, normal, point in contacts:
         values[link] += [*force, normal, *(normal * x for x in point)]

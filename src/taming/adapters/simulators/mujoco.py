@@ -30,7 +30,9 @@ from taming.support.arguments import Array
 
 mujoco = import_extra("mujoco", "mujoco")
 
-_IMPEDANCE, _SETTLING_STEPS, _FAR = [0.95, 0.99, 0.001, 0.5, 2.0], 4, 1e9
+_SETTLING_STEPS, _FAR = 4, 1e9
+# Values of `solimp`. A contact that stiffens over half a millimetre slides without chatter.
+_STIFF, _GRADUAL = [0.95, 0.99, 0.001, 0.5, 2.0], [0.01, 0.99, 0.0005, 0.5, 2.0]
 
 
 class MuJoCoEngine(Simulator):
@@ -164,7 +166,7 @@ def _add_body(parent: Any, body: Body, world: World | None, dt: float) -> Any:
                 -_FAR if limits.lower is None else limits.lower,
                 _FAR if limits.upper is None else limits.upper,
             ]
-            joint.solref_limit, joint.solimp_limit = [2 * dt, 1.0], _IMPEDANCE
+            joint.solref_limit, joint.solimp_limit = [2 * dt, 1.0], _STIFF
     return made
 
 
@@ -184,7 +186,8 @@ def _add_contacts(spec: Any, robot: Robot, world: World, bodies: dict[int, Any])
         geom = _add_visual(spec, bodies[body], shape)
         geom.name, geom.group = f"shape{n}", 3
         for k, obstacle in enumerate(world.shapes):
-            pair = spec.add_pair(geomname1=f"world{k}", geomname2=geom.name, solimp=_IMPEDANCE)
+            pair = spec.add_pair(geomname1=f"world{k}", geomname2=geom.name)
+            pair.solimp = _STIFF if obstacle.restitution else _GRADUAL
             pair.friction[:2] = min(
                 float(obstacle.friction), math.inf if shape.friction is None else shape.friction
             )

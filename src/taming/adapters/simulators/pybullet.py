@@ -195,7 +195,7 @@ def _prepare(server: _Server, robot: Robot, masses: list[PrincipalInertia], dt: 
 
 
 def _one_link_a_body(robot: Robot, masses: list[PrincipalInertia], gui: bool) -> Robot:
-    """Return the robot with plain names and no fixed joints. Only a world gives it shapes and stops."""
+    """Return the robot with plain names and no fixed joints. Only a world gives it limits."""
 
     def visuals(i: int) -> tuple[Shape, ...]:
         shapes = looks(robot, i, {".stl", ".obj", ".dae"}) if gui else []

@@ -272,7 +272,7 @@ class RunRecord(RunSamples, RunConditions, Tabular):
 
     @property
     def contact_forces(self) -> dict[str, Array]:
-        """The world's force on each touching link [N], along the world's axes: a row for each time."""
+        """The world's force on each touching link, along its axes [N]: a row for each time."""
         if self.contacts is None:
             return {}
         return {link: self.contacts[:, i, :3] for i, link in enumerate(self.touching)}
@@ -334,7 +334,7 @@ def _collision_note(collisions: Sequence[Collision], simulated: bool) -> str:
     if more := len(collisions) - len(named):
         named.append(f"and {more} more")
     if not simulated:
-        return f"Shapes passed through each other, since their contact is not simulated: {'; '.join(named)}."
+        return f"Shapes passed through each other, which is not simulated: {'; '.join(named)}."
     return (
         f"The robot collided, which its model does not allow for: {'; '.join(named)}. "
         "Change the start or the motion, or switch collisions off with --set collisions=false "

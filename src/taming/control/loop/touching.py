@@ -24,8 +24,8 @@ def refuse_deep_start(plan: RunPlan) -> None:
     distances = Dynamics(Formulation(placed)).distances(plan.world, between_links=False)
     if (gaps := distances.each(plan.start.q)).min() < -DEEPEST:
         raise InputError(
-            f"At the start, link {distances.pairs[gaps.argmin()][0]!r} is {-100 * gaps.min():.3g} cm "
-            "inside the world. Start clear of its shapes, or leave the link out of `touching`."
+            f"At the start, link {distances.pairs[gaps.argmin()][0]!r} is "
+            f"{-100 * gaps.min():.3g} cm inside the world. Start clear of its shapes."
         )
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from taming.adapters.formats.mjcf.compiled import is_off, mujoco
+from taming.adapters.formats.mjcf.shapes import is_obstacle, is_static
 from taming.model.joint import Drive
 
 
@@ -51,14 +52,14 @@ def drive_of(model: Any, j: int, motor: Actuation) -> Drive:
 
 def unmodelled(model: Any) -> Iterator[str]:
     """Yield a message for each kind of thing in the file that is left out."""
-    geoms, equalities, several = mujoco.mjtGeom, mujoco.mjtEq, ~_has_one_axis(model)
+    equalities, several = mujoco.mjtEq, ~_has_one_axis(model)
     tendon_fields = ("stiffness", "damping", "frictionloss", "armature", "limited")
     tendons = sum(_field(model, f"tendon_{x}") for x in tendon_fields) != 0
     muscles = model.actuator_gaintype == mujoco.mjtGain.mjGAIN_MUSCLE
     read = np.isin(
         model.eq_type, [equalities.mjEQ_CONNECT, equalities.mjEQ_WELD, equalities.mjEQ_JOINT]
     )
-    terrain = np.isin(model.geom_type, [geoms.mjGEOM_PLANE, geoms.mjGEOM_HFIELD, geoms.mjGEOM_SDF])
+    terrain = is_static(model) & ~is_obstacle(model)
     nonlinear = np.zeros(model.njnt, bool)
     for name, owners in (
         ("jnt_stiffnesspoly", np.arange(model.njnt)),
@@ -83,7 +84,7 @@ def unmodelled(model: Any) -> Iterator[str]:
         ),
         ("Nonlinear springs and dampers are", "joint", nonlinear),
         ("Gravity compensation (gravcomp) is", "body", model.body_gravcomp != 0),
-        ("Contact is not simulated, so the ground is", "geom", terrain),
+        ("Static shapes other than planes, boxes, spheres and capsules are", "geom", terrain),
     ]
     for what, kind, chosen in kinds:
         if names := [getattr(model, kind)(i).name or f"{kind}_{i}" for i in np.flatnonzero(chosen)]:

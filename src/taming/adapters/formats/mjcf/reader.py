@@ -8,7 +8,7 @@ import numpy as np
 
 from taming.adapters.formats.mjcf.compiled import compile_file, is_off, mujoco, pose_matrix
 from taming.adapters.formats.mjcf.drives import Actuation, actuations, drive_of, unmodelled
-from taming.adapters.formats.mjcf.shapes import shapes_of
+from taming.adapters.formats.mjcf.shapes import shapes_of, world_of
 from taming.algebra.lie import quaternion_exp
 from taming.errors import ModelError
 from taming.model.checks import Diagnostic, diagnose_model
@@ -62,6 +62,7 @@ class _Reader:
             joint_order=tuple(self._moving),
             loops=tuple(self._loops()) or None,
             keyframes=self._keyframes(),
+            world=world_of(model),
             source=source,
         )
 

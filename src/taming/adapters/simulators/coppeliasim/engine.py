@@ -3,6 +3,7 @@
 import contextlib
 import math
 import weakref
+from typing import Any
 
 import numpy as np
 
@@ -109,6 +110,10 @@ class CoppeliaSimEngine(Simulator):
     def collisions(self) -> list[Collision]:
         return list(self._contacts.found.values())
 
+    @property
+    def engine(self) -> "_Sim":
+        return _Sim(self._session)
+
     def close(self) -> None:
         self._close()
 
@@ -155,3 +160,13 @@ class CoppeliaSimEngine(Simulator):
                 "build the scene, or a script outside the robot may drive the joint. "
                 "See its status bar, or choose another engine."
             )
+
+
+class _Sim:
+    """CoppeliaSim's `sim`, over the run's own connection. What it changes is not put back."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def __getattr__(self, name: str) -> Any:
+        return self._session.member(name)
