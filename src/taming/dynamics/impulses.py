@@ -89,7 +89,8 @@ class _ContactBlock:
 
     @property
     def mobility(self) -> Term:
-        return self.W[0][0]
+        mobility: Term = self.W[0][0]
+        return mobility
 
     def solved(self, speeds: Vec, impulse: Vec) -> Vec:
         """Return the impulse of this contact, with all others held as they are.
@@ -102,10 +103,8 @@ class _ContactBlock:
         size = W[0][0] + W[1][1] + W[2][2] + _TINY
         # A link that cannot move along the normal cannot be pushed along it.
         inertia = if_less(1e-9 * size, W[0][0], 1.0 / (W[0][0] + _TINY), 0.0)
-        k, ridge = (
-            (W[0][1] * inertia, W[0][2] * inertia),
-            1e-6 * size,
-        )  # A point may not move every way.
+        k = W[0][1] * inertia, W[0][2] * inertia
+        ridge = 1e-6 * size  # A point may not move every way.
         xx, yy = (W[i][i] - k[i - 1] * W[0][i] + ridge for i in (1, 2))
         xy = W[1][2] - k[0] * W[0][2]
         closing = _plus_dot(-speeds[0], W[0], impulse)

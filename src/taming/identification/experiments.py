@@ -81,10 +81,8 @@ class ExperimentBounds:
         """Return the bounds with one more, on the clearance, if either argument asks for it."""
         if clearance is None and world is None:
             return self
-        least, there = (
-            non_negative(clearance or 0.0, "clearance"),
-            dynamics.clearance(self.start, world),
-        )
+        least = non_negative(clearance or 0.0, "clearance")
+        there = float(dynamics.clearance(self.start, world))
         if not there > least:
             raise InputError(
                 f"At q0 the clearance is {1000 * there:.3g} mm, and must be more than "

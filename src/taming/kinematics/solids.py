@@ -197,7 +197,8 @@ def _lowest(start: Vec, end: Vec, solid: Solid, slope: float) -> Vec:
     """
     first, last = (inverted(solid.X).point(x) for x in (start, end))
     way = sub(last, first)
-    wanted, share = slope * sqrt(dot(way, way)), 0.5
+    wanted = slope * sqrt(dot(way, way))
+    share: Term = 0.5
     for k in range(2, 2 + _BISECTIONS):
         rise = dot(solid.field(add(first, scale(share, way)))[1], way)
         share += if_less(rise, wanted, 0.5**k, -(0.5**k))

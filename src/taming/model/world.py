@@ -108,7 +108,8 @@ class World(Frozen):
     end_stops: bool = True
 
     def __init__(self, shapes: Sequence[Any] = (), **others: Any) -> None:
-        super().__init__(shapes=[shapes] if isinstance(shapes, Surface) else shapes, **others)
+        others["shapes"] = [shapes] if isinstance(shapes, Surface) else shapes
+        super().__init__(**others)
 
 
 def as_shape(obstacle: Box | Sphere | Capsule) -> Shape:

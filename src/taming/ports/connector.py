@@ -18,8 +18,8 @@ class JointState(NamedTuple):
 class Connector(Protocol):
     """A torque-driven robot whose clock moves only when asked.
 
-    It simulates what the model describes and no more: no motors, no damping, no contacts and no
-    end stops. Torques have an entry for each of `robot.actuated`.
+    It simulates what the model describes and no more: it adds no motor and no damping, and has
+    contacts and end stops only in a world. Torques have an entry for each of `robot.actuated`.
 
     Attributes:
         name: The simulator, as output names it.

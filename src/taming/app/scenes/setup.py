@@ -178,7 +178,7 @@ def run_settings(setup: Setup, model: Robot, simulated: Robot, options: RunOptio
         address=options.address,
         gui=options.gui,
         collisions=setup.collisions,
-        world=setup.world and setup.world.build(simulated),
+        world=setup.world.build(simulated) if setup.world else None,
     )
 
 

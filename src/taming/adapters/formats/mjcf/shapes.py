@@ -35,7 +35,7 @@ def shapes_of(
 def world_of(model: Any) -> World | None:
     """Return the world body's planes, boxes, spheres and capsules that collide, if it has any."""
     shapes: list[Obstacle] = []
-    for g in np.flatnonzero(is_static(model) & is_obstacle(model)):
+    for g in np.flatnonzero(is_static(model) & is_obstacle(model)).tolist():
         X, (x, y, z) = pose_matrix(model.geom_pos[g], model.geom_quat[g]), model.geom_size[g]
         pose, kind = Pose.from_matrix(X), _kind(model, g)
         common: dict[str, Any] = {"xyz": pose.xyz, "friction": min(model.geom_friction[g, 0], 10.0)}
