@@ -22,6 +22,7 @@ KEYS = json.loads((RELEASE / "study-keys.json").read_text())
 @pytest.mark.parametrize("scene", KEYS)
 def test_a_bundled_study_keeps_its_key(scene):
     keys = tomllib.loads(bundled_scenes()[scene].read_text("utf-8"))
+    keys.pop("zoom_on", None)  # The released slip-basins did not choose where to zoom.
     assert (
         define(parse_study(keys, scene, Context(load_robot=taming.load)), scene).key == KEYS[scene]
     )

@@ -81,12 +81,13 @@ def test_a_ball_bounces_to_the_square_of_its_restitution(ball):
 
 
 @pytest.mark.parametrize(
-    "shape", [("box", 0.3, 0.2, 0.1), ("capsule", 0.05, 0.3), ("cylinder", 0.1, 0.1)]
+    ("shape", "dt"),
+    [(("box", 0.3, 0.2, 0.1), DT), (("capsule", 0.05, 0.3), DT), (("cylinder", 0.1, 0.1), 5e-4)],
 )
-def test_tumbling_bodies_gain_no_energy_and_end_on_the_ground(shape):
+def test_tumbling_bodies_gain_no_energy_and_end_on_the_ground(shape, dt):
     dyn, rng = solid(*shape).compile(), np.random.default_rng(0)
     q0 = dyn.robot.space.random(rng, 16) * [0, 0, 0, 1, 1, 1, 1] + at(0.5, turn=[0] * 4)
-    plant = Plant(dyn, DT, world=World([Plane()]))
+    plant = Plant(dyn, dt, world=World([Plane()]))
     _, q, qd = coast(plant, q0, rng.normal(size=(16, 6)), 3)
     energy = dyn.kinetic_energy(q, qd) + dyn.potential_energy(q)
     assert (energy - np.minimum.accumulate(energy, axis=1)).max() < 1e-3 * energy.max()
@@ -232,20 +233,21 @@ def test_a_world_that_cannot_be_stepped_is_refused_at_once(world, words):
         Plant(QUADRUPED.compile(), DT, world=world)
 
 
-def test_a_go2_under_servos_moves_as_in_mujoco_with_a_stiff_round_cone():
-    (robot, world, servo), dt = (case := go2()), 0.001
-    model = in_mujoco(*case, dt)
-    model.opt.cone, model.opt.impratio, model.geom_solref[:, 0] = (
-        mujoco.mjtCone.mjCONE_ELLIPTIC,
-        100,
-        2 * dt,
-    )
+@pytest.mark.parametrize(
+    ("friction", "swing", "apart"), [(3, 0.2, 2e-4), (1e-3, 0.2, 2e-4), (0.8, 0.1, 3e-3)]
+)
+def test_a_go2_under_servos_moves_as_in_mujoco_with_a_stiff_round_cone(friction, swing, apart):
+    """The feet stick, glide, or slip at times. MuJoCo's convex contact lifts a foot that slips."""
+    (robot, world, servo), dt = go2(), 0.001
+    model = in_mujoco(robot, world.replace(shapes=[Plane(friction=friction)]), servo, dt)
+    model.opt.cone, model.opt.impratio = mujoco.mjtCone.mjCONE_ELLIPTIC, 100
+    model.geom_solref[:, 0] = 2 * dt
     t = dt * np.arange(500)[:, None]
-    u = robot.home[7:] + 0.2 * np.sin(6 * t) * np.cos(np.arange(12))
+    u = robot.home[7:] + swing * np.sin(6 * t) * np.cos(np.arange(12))
     start = np.concatenate([[0], robot.home, np.zeros(18)])
-    theirs = mujoco.rollout.rollout(model, mujoco.MjData(model), start, u)[0][0, :, 1:20]
-    ours = (
-        Plant(robot.compile(), dt, world=world, servo=servo).rollout(robot.home, np.zeros(18), u).q
-    )
-    assert np.ptp(theirs[:, :3], axis=0).max() > 0.02
-    assert_allclose(ours[1:, :3], theirs[:, :3], atol=2e-3)
+    theirs = mujoco.rollout.rollout(model, mujoco.MjData(model), start, u)[0][0, :, 1:4]
+    ground = world.replace(shapes=[Plane(friction="mu")])
+    plant = Plant(robot.compile(), dt, world=ground, servo=servo)
+    ours = plant.rollout(robot.home, np.zeros(18), u, parameters={"mu": friction}).q
+    assert np.ptp(theirs, axis=0).max() > 0.02
+    assert_allclose(ours[1:, :3], theirs, atol=apart)

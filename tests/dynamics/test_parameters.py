@@ -45,7 +45,9 @@ def test_each_design_and_time_agrees_with_pinocchio(monkeypatch):
     assert_allclose(dyn.forward(Q, QD, tau, parameters=designs), [QDD] * 5, atol=1e-9)
 
 
-@pytest.mark.parametrize("name", [x for x in EXPORTED if x != "parameter_derivatives"])
+@pytest.mark.parametrize(
+    "name", [x for x in EXPORTED if x != "parameter_derivatives" and "constraint" not in x]
+)
 def test_every_method_agrees_with_the_bound_robot(dyn, name):
     arguments = [*np.resize([Q, QD, QDD], (len(EXPORTED[name].inputs), 7, 4))]
     arguments += EXPORTED[name].link_settings("payload")

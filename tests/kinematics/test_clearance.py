@@ -93,12 +93,8 @@ def test_inverse_kinematics_keeps_a_panda_clear_of_itself_and_of_a_table(panda):
 
 
 def test_an_excitation_keeps_clear_of_a_wall():
-    dyn, wall = (
-        taming.load("acrobot")
-        .replace(joints=[x.replace(actuated=None) for x in taming.load("acrobot").joints])
-        .compile(),
-        World([Plane(xyz=(0.3, 0, 0), normal=(-1, 0, 0))]),
-    )
+    robot, wall = taming.load("acrobot"), World([Plane(xyz=(0.3, 0, 0), normal=(-1, 0, 0))])
+    dyn = robot.replace(joints=[x.replace(actuated=None) for x in robot.joints]).compile()
     t = np.linspace(0, 10, 5000)
     free, kept = (
         taming.excitation(dyn, harmonics=3, **x) for x in ({}, {"world": wall, "clearance": 0.05})

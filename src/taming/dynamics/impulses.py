@@ -43,7 +43,12 @@ class Row(NamedTuple):
     response: list[Term]
 
     def speed(self, z: Sequence[Term]) -> Term:
-        return _plus_dot(self.free, self.read, z)
+        """Each block of a sweep waits for this sum, so it is three short chains and not one."""
+        pairs = [(a, x) for a, x in zip(self.read, z, strict=True) if not is_constant(a, 0)]
+        sums: list[Term] = [self.free, 0.0, 0.0]
+        for k, (a, x) in enumerate(reversed(pairs)):
+            sums[k % 3] += a * x
+        return sums[0] + sums[1] + sums[2]
 
 
 def least_speed(gap: Term, dt: Term) -> Term:

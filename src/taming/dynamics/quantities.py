@@ -13,7 +13,7 @@ from taming.algebra.spatial import Rows
 from taming.dynamics import actuation, products, wrenches
 from taming.dynamics.motion import EquationsOfMotion
 from taming.errors import InputError
-from taming.kinematics.clearance import distances, least
+from taming.kinematics.clearance import distances
 from taming.kinematics.closure import loop_errors, loop_gaps
 from taming.kinematics.jacobians import jacobian, jacobian_rate
 from taming.kinematics.mechanism import Mechanism
@@ -145,10 +145,6 @@ OF_LOOPS = (CONSTRAINT, CONSTRAINT_JACOBIAN, CONSTRAINT_FORCES)
 MOBILITY = Quantity("mobility", ("q",), actuation.mobility, of_link=True)
 LOOP_GAPS = Quantity("loop_gaps", ("q",), _loop_gaps)
 DISTANCES = Quantity("distances", ("q",), lambda motion, pairs: distances(motion.mechanism, pairs))
-CLEARANCE_GRADIENT = Quantity(
-    "clearance_gradient",
-    ("q",),
-    lambda motion, pairs: motion.mechanism.tangent.gradient(
-        least(distances(motion.mechanism, pairs))
-    ),
+SOLIDS = Quantity(
+    "solids", ("q",), lambda motion, parts: [x.placed(motion.mechanism).values() for x in parts]
 )

@@ -1,19 +1,46 @@
 """The distances of a robot's links from the world and from each other."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
-from functools import reduce
-from typing import TypeAlias
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeAlias
 
 from taming.algebra.graph import Term, if_less
+from taming.algebra.spatial import Transform
 from taming.kinematics.mechanism import Mechanism
-from taming.kinematics.solids import Solid, candidates, solid_of, solids_of
+from taming.kinematics.solids import Candidate, Kind, Solid, candidates, least, solid_of
 from taming.model.joint import JointType
+from taming.model.link import Shape
 from taming.model.robot import Robot
 from taming.model.tree import BASE, ancestry
 
 Pair: TypeAlias = tuple[str, str | int]
 """A link, and another link or the index of one of the world's shapes."""
+
+
+class Part(NamedTuple):
+    """A shape of a link, or of the world. A cylinder keeps its `rims` only against the world."""
+
+    link: str | None
+    number: int
+    rims: bool
+
+    def kind(self, robot: Robot) -> Kind:
+        if self.link is None:
+            assert robot.world
+            return robot.world.shapes[self.number].type
+        return self._solid(robot.link(self.link).collisions[self.number], Transform()).kind
+
+    def placed(self, mechanism: Mechanism) -> Solid:
+        if self.link is None:
+            assert mechanism.robot.world
+            return solid_of(mechanism.robot.world.shapes[self.number], mechanism.algebra)
+        shape = mechanism.robot.link(self.link).collisions[self.number]
+        X = mechanism.X_WL(self.link) @ shape.origin.transform(mechanism.algebra)
+        return self._solid(shape, X)
+
+    def _solid(self, shape: Shape, X: Transform) -> Solid:
+        solid = Solid.of(shape, X)
+        return solid if self.rims else solid.without_rims(inside=False)
 
 
 def pairs_of(robot: Robot, between_links: bool = True) -> list[Pair]:
@@ -43,20 +70,30 @@ def pairs_of(robot: Robot, between_links: bool = True) -> list[Pair]:
 def distances(mechanism: Mechanism, pairs: Sequence[Pair]) -> list[Term]:
     """Return each pair's signed distance. For an overlap it is negative, and only a rough depth."""
     return [
-        least(x.gap for a, b in _solids(mechanism, *pair) for x in candidates(a, b, False))
+        least(
+            nearest(a.placed(mechanism), b.placed(mechanism)).gap
+            for a, b in parts_of(mechanism.robot, pair)
+        )
         for pair in pairs
     ]
 
 
-def least(values: Iterable[Term]) -> Term:
-    return reduce(lambda a, b: if_less(b, a, b, a), values)
+def nearest(a: Solid, b: Solid) -> Candidate:
+    """Return the distance between two solids, with the line along which it is measured."""
+    best, *others = ((x.gap, *x.normal, *x.point) for x in candidates(a, b, resting=False))
+    for other in others:
+        best = tuple(if_less(other[0], best[0], x, y) for x, y in zip(other, best, strict=True))
+    return Candidate(best[0], best[1:4], best[4:])
 
 
-def _solids(mechanism: Mechanism, link: str, other: str | int) -> Iterator[tuple[Solid, Solid]]:
-    own = [solid for solid, _ in solids_of(mechanism, link)]
-    if isinstance(other, int):
-        assert mechanism.robot.world
-        fixed = solid_of(mechanism.robot.world.shapes[other], mechanism.algebra)
-        return ((solid, fixed) for solid in own)
-    others = [solid.without_rims(inside=False) for solid, _ in solids_of(mechanism, other)]
-    return itertools.product([solid.without_rims(inside=False) for solid in own], others)
+def parts_of(robot: Robot, pair: Pair) -> Iterator[tuple[Part, Part]]:
+    """Return each two shapes that a pair has, one of either side."""
+    link, other = pair
+
+    def parts(name: str) -> list[Part]:
+        return [
+            Part(name, k, isinstance(other, int)) for k in range(len(robot.link(name).collisions))
+        ]
+
+    others = [Part(None, other, True)] if isinstance(other, int) else parts(other)
+    return itertools.product(parts(link), others)

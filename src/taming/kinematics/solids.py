@@ -5,11 +5,12 @@ distance field. The least of them is the distance, and the nearest few are the c
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, Self
+from functools import reduce
+from typing import Literal, NamedTuple, Self, TypeAlias
 
-from taming.algebra.graph import Term, if_less, sqrt
+from taming.algebra.graph import Term, if_less, is_constant, sqrt
 from taming.algebra.scalars import Constants
 from taming.algebra.spatial import (
     Transform,
@@ -32,6 +33,9 @@ _ROUNDING = 1e-3  # [m] The radius of a box's edges, which gives each a well-def
 _BISECTIONS = 12
 _LEVEL = 0.02  # An edge within this slope of a surface lies on it, and touches at both ends.
 
+Kind: TypeAlias = Literal["plane", "sphere", "capsule", "box", "cylinder"]
+SOLID_VALUES = 16  # The rotation, the position, the half extents and the radius.
+
 
 class Candidate(NamedTuple):
     """A place where two solids may touch. The normal points out of the second, toward the first."""
@@ -51,10 +55,10 @@ class Solid:
     A plane is the half-space below its z = 0. A cylinder has `half[2]` and `radius` as its own.
     """
 
-    kind: Literal["plane", "sphere", "capsule", "box", "cylinder"]
+    kind: Kind
     X: Transform
-    half: tuple[float, float, float] = (0.0, 0.0, 0.0)
-    radius: float = 0.0
+    half: Vec = (0.0, 0.0, 0.0)
+    radius: Term = 0.0
 
     @classmethod
     def of(cls, shape: Shape, X: Transform) -> Self:
@@ -63,10 +67,21 @@ class Solid:
             return cls("box", X, (x, y, z))
         if shape.type is ShapeType.SPHERE:
             return cls("sphere", X, radius=shape.size[0])
-        kind: Literal["capsule", "cylinder"] = (
-            "capsule" if shape.type is ShapeType.CAPSULE else "cylinder"
-        )
+        kind: Kind = "capsule" if shape.type is ShapeType.CAPSULE else "cylinder"
         return cls(kind, X, (0.0, 0.0, shape.size[1] / 2), shape.size[0])
+
+    @classmethod
+    def from_values(cls, kind: Kind, values: Sequence[Term]) -> Self:
+        """Return the solid with these `values`, but for those that are zero in all of its kind."""
+        *rotation, position, half = (tuple(values[i : i + 3]) for i in range(0, 15, 3))
+        X = Transform(tuple(rotation), position)
+        if kind == "box":
+            return cls(kind, X, half)
+        length = half[2] if kind in ("capsule", "cylinder") else 0.0
+        return cls(kind, X, (0.0, 0.0, length), values[15])
+
+    def values(self) -> list[Term]:
+        return [*itertools.chain(*self.X.rotation), *self.X.translation, *self.half, self.radius]
 
     def without_rims(self, inside: bool) -> Self:
         """Return a cylinder as the capsule `inside` it, or else as the solid most like it."""
@@ -74,14 +89,15 @@ class Solid:
         if self.kind != "cylinder":
             return self
         if inside:
-            return replace(self, kind="capsule", half=(0.0, 0.0, max(h - r, 0.0)), radius=min(r, h))
+            radius = least([r, h])
+            return replace(self, kind="capsule", half=(0.0, 0.0, h - radius), radius=radius)
         if h < 0.7 * r:
             return replace(self, kind="box", half=(0.9 * r, 0.9 * r, h), radius=0.0)
         return replace(self, kind="capsule", half=(0.0, 0.0, h - 0.6 * r))
 
     def corners(self) -> list[Vec]:
         """Return the distinct corners of the core, in the world."""
-        sides = [(-h, h) if h else (0.0,) for h in self.half]
+        sides = [(0.0,) if is_constant(h, 0) else (-h, h) for h in self.half]
         return [self.X.point(corner) for corner in itertools.product(*sides)]
 
     def edges(self) -> list[tuple[Vec, Vec]]:
@@ -89,7 +105,7 @@ class Solid:
         bits = [bit for bit in (1, 2, 4) if bit < len(corners)]
         return [(a, corners[i + bit]) for i, a in enumerate(corners) for bit in bits if not i & bit]
 
-    def touch(self, centre: Vec, radius: float = 0.0) -> Candidate:
+    def touch(self, centre: Vec, radius: Term = 0.0) -> Candidate:
         """Return the candidate of a ball against this solid."""
         distance, local = self.field(inverted(self.X).point(centre))
         normal = apply(self.X.rotation, local)
@@ -99,9 +115,11 @@ class Solid:
         """Return the signed distance of a point and its gradient, in the solid's own frame."""
         if self.kind == "plane":
             return p[2], (0.0, 0.0, 1.0)
-        rounding = min(_ROUNDING, *self.half) / 2
+        rounding = least([_ROUNDING, *self.half]) / 2 if self.kind == "box" else 0.0
         half = [h - rounding for h in self.half]
-        out = tuple(x - clipped(x, -h, h) if h else x for x, h in zip(p, half, strict=True))
+        out = tuple(
+            x if is_constant(h, 0) else x - clipped(x, -h, h) for x, h in zip(p, half, strict=True)
+        )
         length = sqrt(dot(out, out) + _TINY)
         distance, normal = length, scale(1.0 / length, out)
         if self.kind == "box":
@@ -109,6 +127,10 @@ class Solid:
             distance = if_less(depth, 0.0, depth, distance)
             normal = tuple(if_less(depth, 0.0, a, b) for a, b in zip(inward, normal, strict=True))
         return distance - (self.radius + rounding), normal
+
+
+def least(values: Iterable[Term]) -> Term:
+    return reduce(lambda a, b: if_less(b, a, b, a), values)
 
 
 def clipped(x: Term, low: Term, high: Term) -> Term:
@@ -154,7 +176,7 @@ def tangents(normal: Vec) -> tuple[Vec, Vec]:
     return (1 + side * x * x * a, side * x * y * a, -side * x), (x * y * a, side + y * y * a, -y)
 
 
-def _nearest_face(p: Vec, half: list[float]) -> tuple[Term, Vec]:
+def _nearest_face(p: Vec, half: list[Term]) -> tuple[Term, Vec]:
     """Return how far a point is outside a box's nearest face, and that face's normal."""
     x, y, z = (abs(entry) - h for entry, h in zip(p, half, strict=True))
     xy = if_less(x, y, y, x)

@@ -49,6 +49,11 @@ def test_each_invalid_case_is_refused_by_file_line_and_cause(name):
     assert [word for word in REFUSED[name]["message_names"] if word not in message] == []
 
 
+def test_a_floating_joint_in_mid_chain_frees_its_child():
+    robot = taming.load(CASES.parent / "floating-mid-chain.urdf")
+    assert (robot.space.nq, robot.space.nv, robot.actuated) == (8, 7, ("shoulder",))
+
+
 def test_joints_are_depth_first_with_siblings_in_file_order():
     text = (CASES / "branching-tree.urdf").read_text()
     right_first = text.index('joint name="right_shoulder') < text.index('joint name="left_shoulder')
@@ -205,7 +210,7 @@ def test_only_a_file_with_a_capsule_is_written_as_version_1_1(edited):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ("</robot>", '<loop_joint name="a"/><loop_joint name="b"/></robot>', "1 more place.*loop"),
+        ("</robot>", '<loop_joint name="a"/></robot>', "'a' is not read, so the loop stays open"),
         ("</robot>", "<drake:linear_bushing_rpy/></robot>", "force is left out"),
         ("</robot>", "<mujoco><equality/></mujoco></robot>", "<equality> in <mujoco>.*loop"),
         ("</robot>", "<gazebo><gravity>False</gravity></gazebo></robot>", "weight"),

@@ -1,5 +1,7 @@
 """The same world in every local simulator."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -60,30 +62,31 @@ def test_drives_and_mimics_stay_right_under_contact(name, mimic, coulomb):
 
 @pytest.mark.parametrize("name", LOCAL)
 def test_a_ball_bounces_rolls_and_is_recorded(name, tmp_path):
-    workflow, world = (
-        taming.WorkflowFacade(solid("sphere", 0.1)),
-        World([Box((9, 9, 1), (0, 0, -0.5), restitution=0.6)]),
-    )
+    workflow = taming.WorkflowFacade(solid("sphere", 0.1))
+    world = World([Box((9, 9, 1), (0, 0, -0.5), restitution=0.6)])
     start = {"q0": {"floating_base_z": 0.6}, "qd0": {"floating_base_vx": 0.7}}
     run = workflow.run(LIMP, name, duration=2, world=world, folder=tmp_path, **start)
     assert run.q[run.t > 0.4, 2].max() - 0.1 == pytest.approx(0.36 * 0.5, rel=0.15)
     assert (run.q[-1, 0] - run.q[-101, 0]) / 0.1 == pytest.approx(0.5, rel=0.03)
     impulse = 1e-3 * run.contact_forces["body"][:-1].sum(axis=0)
     assert_allclose(impulse, [-0.2, 0, 2 * G], atol=0.05)
-    assert_allclose(run.contacts[-1, 0, 4:], [run.q[-1, 0], 0, 0], atol=5e-3)
+    last = np.flatnonzero(run.normal_force)[-1]
+    assert_allclose(run.contacts[last, 0, 4:], [run.q[last, 0], 0, 0], atol=5e-3)
     stored = taming.load_run(tmp_path)
     assert stored.world == world and np.array_equal(stored.contacts, run.contacts)
 
 
 def test_a_run_notes_the_collisions_that_it_did_not_simulate():
-    workflow, floor = taming.WorkflowFacade(taming.load("acrobot")), Plane(xyz=(0, 0, -0.3))
-    start = {"q0": [np.pi / 2, 2.0], "duration": 0.6}
-    through = workflow.run(
-        LIMP, "builtin", world=World([floor], touching=["lower"]), **{**start, "q0": [1.6, 3]}
+    robot, floor = lever(mimic=True), Plane(xyz=(0, 0, -0.12))
+    ball = robot.link("rod").collisions[0].replace(origin=(0.5, 0.2, 0))
+    links = [*robot.links[:2], robot.link("other").replace(collisions=[ball])]
+    run = partial(
+        taming.WorkflowFacade(robot.replace(links=links)).run, LIMP, "builtin", duration=1
     )
-    assert [(x.link, x.other) for x in through.collisions] == [("upper", "the world's plane")]
-    assert "not simulated: upper with the world's plane from t = " in through.notes[0]
-    assert not workflow.run(LIMP, "builtin", world=World([floor]), **start).collisions
+    through = run(world=World([floor], touching=["other"]))
+    assert [(x.link, x.other) for x in through.collisions] == [("rod", "the world's plane")]
+    assert "not simulated: rod with the world's plane from t = " in through.notes[0]
+    assert not run(world=World([floor])).collisions
 
 
 @pytest.mark.parametrize("name", LOCAL)

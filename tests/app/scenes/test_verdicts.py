@@ -55,7 +55,8 @@ def bounds(key, figures):
     return ([low], [high]) if key.startswith("min_") else ([high], [low])
 
 
-@pytest.mark.parametrize("key", Expect.model_fields)
+# The normal force needs a world, so its bounds are in test_worlds.py.
+@pytest.mark.parametrize("key", [x for x in Expect.model_fields if "normal_force" not in x])
 def test_a_bound_passes_just_inside_and_fails_just_outside(play, scene, measured, key):
     for expected, group in zip((True, False), bounds(key, measured), strict=True):
         for bound in group:

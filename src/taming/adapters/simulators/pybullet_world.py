@@ -40,13 +40,10 @@ def add_world(bullet: Any, call: Callable[..., Any], world: World) -> None:
             shape = call("createCollisionShape", bullet.GEOM_SPHERE, radius=obstacle.radius)
         turn = bullet.getQuaternionFromEuler(obstacle.pose.rpy)
         body = call("createMultiBody", 0, shape, -1, obstacle.xyz, turn)
-        call(
-            "changeDynamics",
-            body,
-            -1,
-            lateralFriction=obstacle.friction,
-            restitution=obstacle.restitution,
-        )
+        material = {"lateralFriction": obstacle.friction, "restitution": obstacle.restitution}
+        if obstacle.restitution:  # A contact that is solved across a gap brakes before the impact.
+            material["contactProcessingThreshold"] = 0
+        call("changeDynamics", body, -1, **material)
 
 
 class Contacts:
@@ -86,8 +83,9 @@ class Contacts:
         found = []
         for x in self._call("getContactPoints", self._body):
             number, point, (normal, _, pressure, first, along, second, across) = x[3], x[5], x[7:]
-            force = np.dot([pressure, first, second], [normal, along, across])
-            found.append((self._link(number, point), force, pressure, point))
+            if pressure:  # A point that was not solved keeps the friction that it last had.
+                force = np.dot([pressure, first, second], [normal, along, across])
+                found.append((self._link(number, point), force, pressure, point))
         return summed_contacts(self._count, found)
 
     def _link(self, number: int, point: Any) -> int:

@@ -8,11 +8,9 @@ from taming.dynamics.compiled import Dynamics
 from taming.dynamics.contact import DEEPEST, touching_links
 from taming.dynamics.formulation import Formulation
 from taming.errors import InputError, ModelError
-from taming.kinematics.clearance import pairs_of
 from taming.model.collision_shapes import in_world
 
 _MOST_SAMPLES, _OVERLAP = 5000, 0.002  # The fitted shapes are no closer than this [m].
-_MOST_PAIRS = 200  # Of links. Comparing more would take longer than most runs.
 
 
 def refuse_deep_start(plan: RunPlan) -> None:
@@ -36,7 +34,7 @@ def unsimulated_collisions(plan: RunPlan, samples: RunSamples) -> list[Collision
         placed = in_world(plan.simulated.robot, plan.world, every_link=True)
     except ModelError:  # A mesh is missing, on a link that does not touch.
         return []
-    distances = plan.simulated.distances(plan.world, len(pairs_of(placed)) <= _MOST_PAIRS)
+    distances = plan.simulated.distances(plan.world)
     rows = slice(None, None, math.ceil(len(samples.t) / _MOST_SAMPLES))
     overlaps, found = distances.each(samples.q[rows]) < -_OVERLAP, []
     for (link, other), when in zip(distances.pairs, overlaps.T, strict=True):
