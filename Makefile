@@ -8,8 +8,11 @@ export TAMING_CACHE_DIR ?= $(CURDIR)/cache
 .PHONY: demo test lint docs bench install-check
 
 demo: $(VENV)/.core
-	$(BIN)/taming run ur5-fall
-	$(BIN)/taming run ur5-gravity-hold
+	@echo "1. With no torque, a UR5 falls onto the floor."
+	@$(BIN)/taming run ur5-fall --brief
+	@echo
+	@echo "2. Under the gravity torque of its model, and no feedback, it stands still."
+	@$(BIN)/taming run ur5-gravity-hold --brief
 
 test: $(VENV)/.dev
 	$(PYTEST) --dist loadfile

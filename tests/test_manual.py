@@ -13,7 +13,8 @@ pytestmark = [pytest.mark.manual, pytest.mark.usefixtures("coppeliasim_address")
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r'^( *)```(\w*)(?: title="(.+?)")?\n(.*?)^\1```', re.MULTILINE | re.DOTALL)
-PAGES = [p for p in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if "```" in p.read_text()]
+WRITTEN = (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))
+PAGES = [page for page in WRITTEN if "```" in page.read_text()]
 SHOWN_ONLY = ("text", "toml", "json", "sql", "c", "xml")
 
 

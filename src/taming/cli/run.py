@@ -1,5 +1,6 @@
 """`taming run` and `taming list`."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +9,16 @@ import typer
 
 from taming.cli.output import AllowCodeOption, print_outcome
 from taming.cli.robot import BaseOption, XacroOption
+
+# A scene is listed under the last heading whose pattern is found in its name.
+_GROUPS = {
+    "Holding, moving and identifying an arm": "",
+    "Contact": "-fall|-press|-stand",
+    "Optimal and predictive control": "-swing-up|-mpc-|-pick-and-place|-trot",
+    "CoppeliaSim": "^coppeliasim-",
+    "Pendulums and chaos": "pendulum|tumbling",
+    "Walking and running": "^slip-|^spring-mass-|^compass-|walker",
+}
 
 
 def run(
@@ -47,6 +58,7 @@ def run(
     allow_code: AllowCodeOption = False,
     arg: XacroOption = None,
     base: BaseOption = None,
+    brief: Annotated[bool, typer.Option("--brief", help="Print the verdict, and no table.")] = False,
 ) -> None:
     """Run a control scene or a study."""
     from taming.app.robots import pairs
@@ -59,8 +71,8 @@ def run(
     options = replace(options, xacro_args=pairs("--arg", arg), base=base)
     outcome, folder = run_scene(scene, settings or (), options)
     summary = outcome.summary | {"passed": outcome.passed, "folder": str(folder)}
-    lines = [*outcome.lines, f"Results are in {folder}"]
-    print_outcome(replace(outcome, summary=summary, lines=lines), json)
+    lines, tables = [*outcome.lines, f"Results are in {folder}"], () if brief else outcome.tables
+    print_outcome(replace(outcome, summary=summary, tables=tables, lines=lines), json)
     raise typer.Exit(0 if outcome.passed else 1)
 
 
@@ -70,7 +82,10 @@ def list_bundled() -> None:
     from taming.support.files import read_toml
     from taming.support.outcome import TextTable
 
-    scenes = bundled_scenes().items()
-    rows = [(name, read_toml(path).get("description", "")) for name, path in scenes]
-    print(TextTable("Scenes", ("name", "what it shows"), rows).render(), end="\n\n")
+    groups: dict[str, list[tuple[str, str]]] = {title: [] for title in _GROUPS}
+    for name, path in bundled_scenes().items():
+        title = next(x for x in reversed(_GROUPS) if re.search(_GROUPS[x], name))
+        groups[title].append((name, read_toml(path).get("description", "")))
+    for title, rows in groups.items():
+        print(TextTable(title, ("scene", "what it shows"), rows).render(), end="\n\n")
     print("Robots:", ", ".join(bundled_robots()))

@@ -255,8 +255,8 @@ def _write_results(
         for path in (draft / picture for picture in pictures):
             (runs[0].plot if path.suffix == ".png" else runs[0].animate)(path, *runs[1:])
     lines = [line for v in verdicts for line in (v.headline, *(f"  {x}" for x in v.details))]
-    hint = "" if pictures else " (--set pictures=png,gif adds those)"
-    lines.append(f"See {', '.join([_REPORT, *pictures])}{hint}.")
+    lines.append(f"Open {out.path / _REPORT} for a 3D replay and charts.")
+    lines += [f"The pictures are {', '.join(pictures)}."] if pictures else []
     summary = _merged([_summary(*x) for x in results]) | {"report": str(out.path / _REPORT)}
     passed = all(verdict.passed for verdict in verdicts)
     return Outcome(summary, [*map(tables.each_second, runs), *shown], lines, passed)
