@@ -29,7 +29,7 @@ def flight():
     poses = np.array([[np.column_stack([np.eye(3), place])] for place in places])
     arrows = np.array([np.full((1, 2, 3), np.nan), [[[1, 0, 0], [1, 0, 0.6]]]])
     motion = Motion(poses, arrows, [Track(places, "#ff00ff")])
-    return set_stage(["box"], parts, [motion], np.eye(3), np.eye(4)), motion
+    return set_stage(["box"], parts, [motion], np.eye(3), [np.eye(4)]), motion
 
 
 @pytest.fixture

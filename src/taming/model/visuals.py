@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from taming.algebra.lie import z_along
+from taming.algebra.lie import homogeneous, z_along
 from taming.model.joint import JointType
 from taming.model.link import Shape, ShapeType
+from taming.model.loops import Loop
 from taming.model.pose import Pose
 from taming.model.robot import Robot
 from taming.model.tree import BASE, Welded
@@ -30,15 +31,16 @@ def stick_figure(robot: Robot, index: int) -> list[Shape]:
     """Return shapes in the frame of a body: a hub on its joint, and rods to the next joints.
 
     The rods of a last body go to its centre of mass and to its frames. The base has only a ball
-    at each of its joints.
+    at each of its joints, and a body that only joins two axes has nothing.
     """
     radius, bodies = size_of(robot) / 45, robot.tree.bodies
     attached = (child for child in bodies if child.whole.type is not JointType.FLOATING)
     ends = [child.home()[:3, 3] for child in attached if child.parent == index]
     if index == BASE:
         return [_shape(ShapeType.SPHERE, (radius,), end, np.eye(3)[2]) for end in ends]
-    if not bodies[index].is_rigid_body:
+    if not bodies[index].is_rigid_body or _is_helper(robot, bodies[index]):
         return []
+    ends += _loop_ends(robot, bodies[index])
     axis = np.array(bodies[index].joint.axis, dtype=float)
     hub = _shape(ShapeType.CYLINDER, (1.7 * radius, 3 * radius), np.zeros(3), axis)
     shapes = [hub.replace(rgba=_HUB_COLOR)]
@@ -46,6 +48,25 @@ def stick_figure(robot: Robot, index: int) -> list[Shape]:
         if length := math.hypot(*end):
             shapes.append(_shape(ShapeType.CAPSULE, (radius, length), end / 2, end / length))
     return shapes
+
+
+def _is_helper(robot: Robot, body: Welded) -> bool:
+    """Whether a body has neither mass nor shapes, in a robot whose real parts have shapes."""
+    if any(x.inertial.mass or x.visuals or x.collisions for x in body.links):
+        return False
+    return any(x.visuals or x.collisions for other in robot.tree.bodies for x in other.links)
+
+
+def _loop_ends(robot: Robot, body: Welded) -> list[Array]:
+    """Return the points of a body at which loops are closed."""
+    frames = body.frames()
+    return [
+        (homogeneous(frames[link]) @ at.matrix())[:3, 3]
+        for loop in robot.loops
+        if isinstance(loop, Loop)
+        for link, at in zip((loop.first, loop.second), loop.at, strict=True)
+        if link in frames
+    ]
 
 
 def _shape(kind: ShapeType, size: tuple[float, ...], centre: Array, axis: Array) -> Shape:

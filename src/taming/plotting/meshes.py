@@ -49,8 +49,8 @@ def robot_meshes(robot: Robot, max_faces: float = math.inf) -> RobotMeshes:
         own = [
             part.moved(homogeneous(frames[link.name]), first)
             for link in body.links
-            for part in _placed_parts(link.visuals, missing)
-            or _placed_parts(link.collisions, missing)
+            for part in shape_meshes(link.visuals, missing)
+            or shape_meshes(link.collisions, missing)
         ]
         parts += own or [
             part.moved(shape.origin.matrix(), first)
@@ -66,7 +66,7 @@ def collision_meshes(robot: Robot, max_faces: float = math.inf) -> RobotMeshes:
     parts = [
         part._replace(link=link.name)
         for link in robot.links
-        for part in _placed_parts(link.collisions, missing)
+        for part in shape_meshes(link.collisions, missing)
     ]
     return _within(max_faces, size_of(robot), parts, missing)
 
@@ -81,7 +81,7 @@ def _within(
     return RobotMeshes([part for part in parts if len(part.faces)], list(dict.fromkeys(missing)))
 
 
-def _placed_parts(shapes: Sequence[Shape], missing: list[str]) -> list[MeshPart]:
+def shape_meshes(shapes: Sequence[Shape], missing: list[str]) -> list[MeshPart]:
     """Return the shapes in their link's frame, and add the files that fail to `missing`."""
     drawn = [(shape, _shape_parts(shape)) for shape in shapes]
     missing += [shape.uri for shape, parts in drawn if shape.uri and not parts]

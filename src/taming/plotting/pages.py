@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from taming.plotting.stage import ARROW_COLOR, ELEVATION, WORLD, Motion, Stage
+from taming.plotting.stage import ELEVATION, WORLD, Motion, Stage
 from taming.support.files import replacing
 
 _LARGEST = 1e30  # A diverged run's numbers must still fit single precision.
@@ -75,8 +75,7 @@ def stage_data(stage: Stage) -> dict[str, Any]:
         for part in stage.parts
     ]
     camera = {"center": stage.center.tolist(), "radius": stage.radius, "axes": stage.axes.tolist()}
-    look = {"elevation": ELEVATION, "arrowColor": ARROW_COLOR}
-    return {"parts": parts, "floor": packed(stage.floor), **camera, **look}
+    return {"parts": parts, "floor": packed(stage.floor), "elevation": ELEVATION, **camera}
 
 
 def motion_data(motion: Motion) -> dict[str, Any]:
@@ -86,7 +85,7 @@ def motion_data(motion: Motion) -> dict[str, Any]:
         "links": motion.poses.shape[1],
         "rotations": packed(rotations, "i2"),
         "origins": packed(motion.poses[..., 3]),
-        "arrowCount": motion.arrows.shape[1],
+        "arrowColors": motion.colors(),
         "arrows": packed(motion.arrows),
         "tracks": [track._asdict() | {"points": packed(track.points)} for track in motion.tracks],
     }

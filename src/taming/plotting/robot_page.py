@@ -53,7 +53,7 @@ def robot_page(robot: Robot, q: PerJoint | None) -> str:
     parts, missing = robot_meshes(robot, _MOST_FACES)
     links = list(dict.fromkeys(part.link for part in parts))
     still = Motion(link_poses(robot, links)(start[None]), np.empty((1, 0, 2, 3)))
-    stage = set_stage(links, parts, [still], upright(robot), ground(robot))
+    stage = set_stage(links, parts, [still], upright(robot), [ground(robot)])
     entries = robot.space.flat_entries.items()  # A ball or a floating joint has no slider.
     sliders = "".join(_slider(robot.tree.axes[v], k, start[k]) for v, k in entries)
     if robot.loops:

@@ -17,6 +17,7 @@ WORLD = ""
 
 ELEVATION = 0.35  # [rad], of the camera at first.
 ARROW_COLOR = "#c4161c"
+_NEAR = 1.5  # What stands within this many radii of the motion is in view at first.
 
 
 class Track(NamedTuple):
@@ -34,11 +35,17 @@ class Motion(NamedTuple):
         poses: (frames, links, 3, 4), the top three rows of the pose of each of the stage's links.
         arrows: (frames, arrows, 2, 3), the tail and the head of each; NaN while it is hidden.
         tracks: The paths.
+        arrow_colors: A colour for each arrow. Without them, all are `ARROW_COLOR`.
     """
 
     poses: Array
     arrows: Array
     tracks: Sequence[Track] = ()
+    arrow_colors: Sequence[str] = ()
+
+    def colors(self) -> list[str]:
+        """Return each arrow's colour."""
+        return list(self.arrow_colors) or [ARROW_COLOR] * self.arrows.shape[1]
 
 
 class Stage(NamedTuple):
@@ -46,9 +53,9 @@ class Stage(NamedTuple):
 
     Attributes:
         links: The names of the frames that move. Each part is on one of them, or on `WORLD`.
-        center, radius: A ball that holds all that moves.
+        center, radius: A ball that holds all that moves, and what stands close to it.
         axes: Three rows: the directions to the right, away from the camera, and up.
-        floor: (lines, 2, 3), the ends of a grid's lines.
+        floor: (lines, 2, 3), the ends of the lines of each floor's grid.
     """
 
     links: Sequence[str]
@@ -69,18 +76,27 @@ def set_stage(
     parts: Sequence[MeshPart],
     motions: Sequence[Motion],
     R_WU: Array,
-    X_WG: Array,
+    floors: Sequence[Array],
 ) -> Stage:
-    """Aim the camera at all that moves. Up is the z axis of R_WU, and the grid lies on X_WG."""
+    """Aim the camera at all that moves. Up is the z axis of R_WU, and a grid lies on each floor."""
     corners = np.concatenate([_corners(links, parts, motion.poses) for motion in motions])
     ends = [motion.arrows.reshape(-1, 3) for motion in motions]
     ends += [track.points for motion in motions for track in motion.tracks]
     seen = np.concatenate([corners, *ends])
     seen = seen[np.isfinite(seen).all(axis=1)]
-    center = (seen.min(axis=0) + seen.max(axis=0)) / 2
-    radius = float(np.linalg.norm(seen - center, axis=1).max())
-    axes = _view_axes(corners[np.isfinite(corners).all(axis=1)], R_WU, X_WG)
-    return Stage(links, parts, center, radius, axes, _floor(X_WG, center, radius))
+    center, radius = _ball(seen)
+    feet = [center - X[:3, 2] * ((center - X[:3, 3]) @ X[:3, 2]) for X in floors]
+    fixed = np.vstack([center, *feet, *(part.vertices for part in parts if part.link == WORLD)])
+    near = fixed[np.linalg.norm(fixed - center, axis=1) < _NEAR * radius]
+    center, radius = _ball(np.concatenate([seen, near]))
+    axes = _view_axes(corners[np.isfinite(corners).all(axis=1)], R_WU, floors)
+    grids = [np.empty((0, 2, 3)), *(_floor(X_WG, center, radius) for X_WG in floors)]
+    return Stage(links, parts, center, radius, axes, np.concatenate(grids))
+
+
+def _ball(points: Array) -> tuple[Array, float]:
+    center = (points.min(axis=0) + points.max(axis=0)) / 2
+    return center, float(np.linalg.norm(points - center, axis=1).max())
 
 
 def _corners(links: Sequence[str], parts: Sequence[MeshPart], poses: Array) -> Array:
@@ -93,13 +109,13 @@ def _corners(links: Sequence[str], parts: Sequence[MeshPart], poses: Array) -> A
     return np.concatenate(points)
 
 
-def _view_axes(points: Array, R_WU: Array, X_WG: Array) -> Array:
+def _view_axes(points: Array, R_WU: Array, floors: Sequence[Array]) -> Array:
     """Return axes that put the widest side of the points nearly across the view."""
     (xx, xy), (_, yy) = np.cov(R_WU.T[:2] @ points.T)
     angle = math.atan2(2 * xy, xx - yy) / 2 + 0.5
-    x, y, _ = R_WU.T @ X_WG[:3, 2]
-    if math.hypot(x, y) > 0.5:  # Face the wall.
-        angle = math.atan2(x, -y) + 0.7
+    for x, y, _ in (R_WU.T @ X_WG[:3, 2] for X_WG in reversed(floors)):
+        if math.hypot(x, y) > 0.5:  # Face the first wall.
+            angle = math.atan2(x, -y) + 0.7
     c, s = math.cos(angle), math.sin(angle)
     return np.asarray(np.array([[c, s, 0], [-s, c, 0], [0, 0, 1]]) @ R_WU.T)
 

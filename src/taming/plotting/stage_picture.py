@@ -13,7 +13,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.patches import FancyArrowPatch
 from PIL import Image
 
-from taming.plotting.stage import ARROW_COLOR, ELEVATION, Motion, Stage, Track
+from taming.plotting.stage import ELEVATION, Motion, Stage, Track
 from taming.support.arguments import Array
 
 _PIXELS, _EMPTY = 700, 2**62
@@ -28,13 +28,14 @@ class StagePicture:
         self._stage, self._motion, self._tracks = stage, motion, tracks
         self._R = np.array([[1, 0, 0], [0, s, c], [0, c, -s]]) @ stage.axes / stage.radius
         self._colors = np.concatenate([np.tile(x.color, (len(x.faces), 1)) for x in stage.parts])
-        ax.add_collection(LineCollection(list(self._flat(stage.floor)), colors="0.87", lw=0.6))
+        ax.add_collection(LineCollection(list(self._flat(stage.floor)), colors="0.8", lw=0.6))
         self._image = ax.imshow(np.zeros((1, 1, 4)), extent=(-1, 1, -1, 1), interpolation="none")
         dashed = {"linewidth": 0.7, "linestyle": "--"}
         self._lines = [ax.plot([], color=x.color, **dashed if x.planned else {})[0] for x in tracks]
-        look: dict[str, Any] = {"color": ARROW_COLOR, "arrowstyle": "-|>", "mutation_scale": 16}
+        look: dict[str, Any] = {"arrowstyle": "-|>", "shrinkA": 0, "shrinkB": 0}
         self._arrows = [
-            ax.add_patch(FancyArrowPatch((0, 0), (0, 0), lw=2, **look)) for _ in motion.arrows[0]
+            ax.add_patch(FancyArrowPatch((0, 0), (0, 0), lw=2, color=color, **look))
+            for color in motion.colors()
         ]
         ax.set(xlim=(-1, 1), ylim=(-1, 1))
         ax.set_axis_off()
@@ -46,7 +47,9 @@ class StagePicture:
             line.set_data(*self._flat(track.points[: None if track.planned else frame + 1]).T)
         for arrow, ends in zip(self._arrows, self._motion.arrows[frame], strict=True):
             arrow.set_visible(bool(np.isfinite(ends).all()))
-            arrow.set_positions(*self._flat(np.nan_to_num(ends)))
+            tail, head = self._flat(np.nan_to_num(ends))
+            arrow.set_positions(tail, head)
+            arrow.set_mutation_scale(min(14.0, 0.01 + 150 * math.dist(tail, head)))
         return [self._image, *self._lines, *self._arrows]
 
     def _seen(self, points: Array) -> Array:

@@ -38,8 +38,9 @@ class JointViewer(Viewer):
             gui.add_button("Home").on_click(self._go_home)
         with gui.add_folder("Gravity torque"):
             self._readings = gui.add_html("")
-        self._add_layers(insides=True)
+        self._add_layers(insides=True, see_through=True)
         self._aim(self._poses(home)[..., 3])
+        self._add_scenery(None, self._poses(home)[..., 3])
         for slider in self._sliders:
             slider.on_update(self._update)
         self._update()

@@ -5,14 +5,18 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any
 
+import numpy as np
 from scipy.spatial.transform import Rotation
 
 from taming.errors import import_extra
 from taming.model.link import Link
 from taming.model.robot import Robot
 from taming.model.visuals import size_of
+from taming.model.world import World
 from taming.plotting.meshes import MeshPart, collision_meshes, robot_meshes
-from taming.plotting.poses import ground, upright
+from taming.plotting.poses import upright
+from taming.plotting.scenery import scenery
+from taming.plotting.stage import WORLD
 from taming.support.arguments import Array
 
 HOST = "127.0.0.1"  # Viser has no password, so it is never offered to other machines.
@@ -58,17 +62,28 @@ class Viewer:
             node.wxyz, node.position = _quaternion(X[:, :3]), X[:, 3]
 
     def _aim(self, points: Array) -> None:
-        """Put gravity down, lay a floor across it, and point the camera at these points."""
-        R, X_WG, size = upright(self.robot), ground(self.robot), self._size
-        cell, scene = 10 ** round(math.log10(size / 10)), self._server.scene
-        scene.set_up_direction(tuple(R[:, 2]))
-        grid = {"cell_size": cell, "section_size": 5 * cell, "position": X_WG[:3, 3]}
-        scene.add_grid("/floor", 3 * size, 3 * size, wxyz=_quaternion(X_WG[:3, :3]), **grid)
+        """Put gravity down, and point the camera at these points."""
+        R, size = upright(self.robot), self._size
+        self._server.scene.set_up_direction(tuple(R[:, 2]))
         low, high, camera = points.min(axis=0), points.max(axis=0), self._server.initial_camera
         middle, distance = (low + high) / 2, 1.15 * max(size, math.dist(low, high))
         camera.look_at, camera.position = middle, middle + distance * R @ (0.35, -0.9, 0.45)
 
-    def _add_layers(self, insides: bool) -> None:
+    def _add_scenery(self, world: World | None, points: Array) -> list[Any]:
+        """Add a world's solids, and on each floor a grid that reaches beyond these points."""
+        solids, floors = scenery(self.robot, world)
+        low, high = points.min(axis=0), points.max(axis=0)
+        side = 2 * self._size + math.dist(low, high)
+        cell, nodes = 10 ** round(math.log10(side / 30)), self._add_meshes("solid", solids)
+        for i, X_WG in enumerate(floors):
+            R, origin = X_WG[:3, :3], X_WG[:3, 3]
+            middle = np.round(((low + high) / 2 - origin) @ R / cell) * (cell, cell, 0)
+            grid = {"cell_size": cell, "section_size": 5 * cell, "position": origin + R @ middle}
+            grid["wxyz"] = _quaternion(R)
+            nodes.append(self._server.scene.add_grid(f"/floor{i}", side, side, **grid))
+        return nodes
+
+    def _add_layers(self, insides: bool, see_through: bool) -> None:
         """Add the shapes and their switches. `insides` shows frames and masses from the start."""
         scene, size, links = self._server.scene, self._size, self.robot.links
         meshes = self._add_meshes("part", self._looks.parts)
@@ -81,7 +96,7 @@ class Viewer:
         centres = [self._add_centre(link) for link in links if link.inertial.mass]
         with self._server.gui.add_folder("Show"):
             self._switch("Meshes", True, meshes)
-            self._switch("See-through", insides, meshes, "opacity", (None, 0.45))
+            self._switch("See-through", see_through, meshes, "opacity", (None, 0.45))
             self._switch("Collision shapes" if hulls else "No collision shapes", False, hulls)
             self._switch("Frames", insides, frames)
             self._switch("Centres of mass", insides, centres)
@@ -106,7 +121,7 @@ class Viewer:
         return self._server.scene.add_icosphere(name, radius, color=_CENTRE_COLOR, position=place)
 
     def _under(self, link: str, name: str) -> str:
-        return f"{self._nodes[link].name}/{name}"
+        return f"/{name}" if link == WORLD else f"{self._nodes[link].name}/{name}"
 
     def _switch(
         self, label: str, on: bool, nodes: Any, key: str = "visible", values: Any = (False, True)

@@ -12,15 +12,15 @@ from PIL.ImageColor import getrgb
 from taming.adapters.viewer.scene import Viewer, readings_html
 from taming.control.loop.record import RunRecord
 from taming.control.report import charts
-from taming.control.report.replay import Filming, ending, nearest_rows
-from taming.plotting.stage import ARROW_COLOR, Track
+from taming.control.report.replay import Filming, ending, force_scale, nearest_rows
+from taming.plotting.stage import Motion, Track
 
 _FPS, _MOST_PATH_POINTS = 30, 20_000
 _SPEEDS = {"0.05×": 0.05, "0.25×": 0.25, "1×": 1.0, "10×": 10.0, "100×": 100.0}
 
 
 class RunViewer(Viewer):
-    """Replays one of some runs of a robot, with its tool's path and the pushes on it."""
+    """Replays one of some runs of a robot, in its world, with its tool's path and the forces."""
 
     def __init__(self, runs: Sequence[RunRecord], port: int) -> None:
         self._runs, self._labels = runs, charts.labels(runs)
@@ -28,9 +28,13 @@ class RunViewer(Viewer):
         self._lock, self._closed, self._playing = threading.RLock(), threading.Event(), False
         super().__init__(runs[0].robot, port)
         self._filming = Filming(runs, self.links)
-        self._paths: list[Any] = []
+        self._fixtures: list[Any] = []  # The chosen run's paths and world.
         self._add_controls()
-        self._add_layers(insides=False)
+        if scale := force_scale(runs):
+            self._server.gui.add_markdown(str(scale))
+        self._add_layers(
+            insides=False, see_through=bool(scale)
+        )  # A contact's arrow is in its link.
         overview = self._filming.motion(0, _spread(runs[0], 100))
         self._aim(overview.poses[..., 3].reshape(-1, 3))
         self._choose()
@@ -58,10 +62,13 @@ class RunViewer(Viewer):
             self._index = self._labels.index(self._choice.value)
             run = self._runs[self._index]
             self._rows = charts.chart_rows([run])
-            for path in self._paths:
-                path.remove()
-            tracks = self._filming.motion(self._index, _spread(run, _MOST_PATH_POINTS)).tracks
-            self._paths = [self._add_path(i, x) for i, x in enumerate(tracks) if len(x.points) > 1]
+            for node in self._fixtures:
+                node.remove()
+            motion = self._filming.motion(self._index, _spread(run, _MOST_PATH_POINTS))
+            self._fixtures = [
+                *(self._add_path(i, x) for i, x in enumerate(motion.tracks) if len(x.points) > 1),
+                *self._add_scenery(run.world, motion.poses[..., 3].reshape(-1, 3)),
+            ]
             self._show()
 
     def _add_path(self, number: int, track: Track) -> Any:
@@ -101,20 +108,25 @@ class RunViewer(Viewer):
             row = int(nearest_rows(run, t))
             frame = self._filming.motion(self._index, [row])
             self._place(frame.poses[0])
-            self._show_arrows(frame.arrows[0])
+            self._show_arrows(frame)
             if t > run.t[-1] + run.dt / 2:
                 note = f"This run {ending(run)}. The view shows its last pose."
                 self._readings.content = readings_html([], note)
             else:
                 last = f" This run {ending(run)}." if row == len(run.t) - 1 else ""
                 note = f"The sample at {run.t[row]:.10g} s.{last}"
+                if run.contacts is not None:
+                    note += f" Normal force of all contacts: {run.contacts[row, :, 3].sum():.4g} N."
                 self._readings.content = readings_html(self._table(run, row), note)
 
-    def _show_arrows(self, arrows: Any) -> None:
-        acting, size = arrows[np.isfinite(arrows).all(axis=(1, 2))], self._size
-        if len(arrows):
-            look = {"shaft_radius": size / 200, "head_radius": size / 70, "head_length": size / 20}
-            self._server.scene.add_arrows("/arrows", acting, getrgb(ARROW_COLOR), **look)
+    def _show_arrows(self, frame: Motion) -> None:
+        arrows, size = frame.arrows[0], self._size
+        acting = np.isfinite(arrows).all(axis=(1, 2))
+        colors = np.array([getrgb(x) for x in frame.colors()], np.uint8).reshape(-1, 3)
+        look = {"shaft_radius": size / 200, "head_radius": size / 70, "head_length": size / 30}
+        self._server.scene.add_arrows(
+            "/arrows", arrows[acting], colors[acting], **look
+        )
 
     def _table(self, run: RunRecord, row: int) -> list[list[str]]:
         header = ["", "position", "error" if charts.has_goal([run]) else "drift", "commanded"]

@@ -27,7 +27,7 @@ class Curve(NamedTuple):
 class Panel(NamedTuple):
     """One chart. `finest` is the least height of its axis, and `limits` are levels to mark."""
 
-    kind: Literal["position", "error", "torque"]
+    kind: Literal["position", "error", "torque", "contact"]
     quantity: str
     unit: str
     curves: list[Curve]
@@ -46,7 +46,7 @@ class Panel(NamedTuple):
 
 
 class ChartRow(NamedTuple):
-    """The charts of a joint or of the tool. If all are flat, `held` says so in words."""
+    """The charts of a joint, the tool or a contact. If all are flat, `held` says so in words."""
 
     name: str
     panels: list[Panel]
@@ -108,6 +108,26 @@ def tool_row(runs: Sequence[RunRecord]) -> ChartRow | None:
     return ChartRow(
         str(watched[0][1].tool), [panel], f"held, within {_rounded_up(largest):g} mm" * bool(held)
     )
+
+
+def contact_rows(runs: Sequence[RunRecord]) -> list[ChartRow]:
+    """Return the normal force of all contacts, and then of each link if several touch."""
+    felt = [(k, run, run.contacts) for k, run in enumerate(runs) if run.contacts is not None]
+    links: dict[str, list[Curve]] = {run.touching[i]: [] for run in runs for i in touched(run)}
+    for k, run, contacts in felt:
+        for link, forces in zip(run.touching, contacts[..., 3].T, strict=True):
+            links.get(link, []).append(Curve(k, _drawable(forces)))
+    total = ("all contacts", [Curve(k, _drawable(run.normal_force)) for k, run, _ in felt])
+    return [
+        ChartRow(name, [Panel("contact", "normal force", "N", curves, _FINEST_TORQUE)])
+        for name, curves in [total, *(links.items() if len(links) > 1 else ())]
+        if curves
+    ]
+
+
+def touched(run: RunRecord) -> Any:
+    """Return the indices, in `run.touching`, of the links that pressed on the world."""
+    return [] if run.contacts is None else np.flatnonzero((run.contacts[..., 3] > 0).any(axis=0))
 
 
 def has_goal(runs: Sequence[RunRecord]) -> bool:

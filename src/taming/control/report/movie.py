@@ -10,7 +10,7 @@ import numpy as np
 from taming.control.loop.record import RunRecord
 from taming.control.report import charts
 from taming.control.report.picture import draw_panel
-from taming.control.report.replay import ending, nearest_rows, replay
+from taming.control.report.replay import ending, force_scale, nearest_rows, replay
 from taming.plotting.animation import save_animation
 from taming.plotting.stage_picture import StagePicture
 from taming.plotting.style import figure, literal
@@ -25,12 +25,15 @@ def write_movie(path: Path, runs: Sequence[RunRecord], title: str) -> None:
     rows = [nearest_rows(run, times) for run in runs]
     stage, motions, _ = replay(runs, rows, _MOST_FACES)
     tracks = [*motions[0].tracks, *(x for m in motions[1:] for x in m.tracks if not x.planned)]
+    shown = _charted(runs)
     with figure(None, size=(8.6, 4.6)) as (fig, unused):
         unused.remove()
-        axes = fig.subplot_mosaic("se;sq", width_ratios=(1.35, 1))
+        axes = fig.subplot_mosaic([["s", kind] for kind in shown], width_ratios=(1.35, 1))
         picture = StagePicture(axes["s"], stage, motions[0], tracks)
-        cursors = _plots(axes["e"], axes["q"], runs)
+        cursors = _plots(axes, shown, runs)
         clock = axes["s"].text(0.02, 0.98, "", transform=axes["s"].transAxes, va="top")
+        key = str(force_scale(runs) or "")
+        axes["s"].text(0.5, 0, key, transform=axes["s"].transAxes, ha="center", va="top", size=8)
         fig.suptitle(literal(title))
 
         def draw(frame: int) -> list[Any]:
@@ -44,17 +47,26 @@ def write_movie(path: Path, runs: Sequence[RunRecord], title: str) -> None:
         save_animation(fig, draw, len(times), path, _FPS)
 
 
-def _plots(upper: Any, lower: Any, runs: Sequence[RunRecord]) -> list[Any]:
-    """Plot the tool's error or the worst joint's, over the hardest-worked joint's torque."""
+def _charted(runs: Sequence[RunRecord]) -> dict[str, charts.ChartRow]:
+    """Choose the tool's error or the worst joint's, the largest torque, and any normal force."""
     worst = int(np.max([run.figures.error for run in runs], axis=0).argmax())
     erring = charts.tool_row(runs) or charts.joint_row(runs, worst)
     working = charts.joint_row(runs, int(runs[0].figures.peak_torque.argmax()))
-    for ax, row, kind in ((upper, erring, "error"), (lower, working, "torque")):
+    rows = [erring, working, *charts.contact_rows(runs)]
+    return dict(zip(("error", "torque", "contact"), rows, strict=False))
+
+
+def _plots(
+    axes: dict[str, Any], shown: dict[str, charts.ChartRow], runs: Sequence[RunRecord]
+) -> list[Any]:
+    """Draw the charts, and return their cursors."""
+    column = [axes[kind] for kind in shown]
+    for ax, (kind, row) in zip(column, shown.items(), strict=True):
         draw_panel(ax, next(panel for panel in row.panels if panel.kind == kind), runs)
         ax.set_title(literal(row.name), loc="left", fontsize=10)
         ax.set_xlim(0, max(run.t[-1] for run in runs) or 1)
-    lower.set_xlabel("t [s]")
-    keys = [upper.plot([], color=charts.color(k))[0] for k in range(len(runs))]
+    column[-1].set_xlabel("t [s]")
+    keys = [column[0].plot([], color=charts.color(k))[0] for k in range(len(runs))]
     labels = list(map(literal, charts.labels(runs)))
-    upper.figure.legend(keys, labels, loc="outside lower center", ncols=3)
-    return [ax.axvline(0, color="0.5", linewidth=0.8) for ax in (upper, lower)]
+    column[0].figure.legend(keys, labels, loc="outside lower center", ncols=3)
+    return [ax.axvline(0, color="0.5", linewidth=0.8) for ax in column]

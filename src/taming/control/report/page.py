@@ -12,7 +12,7 @@ import numpy as np
 from taming.control.loop.record import RunRecord
 from taming.control.report import charts
 from taming.control.report.charts import ChartRow, Panel
-from taming.control.report.replay import ending, replay
+from taming.control.report.replay import ending, force_scale, replay
 from taming.control.report.tables import comparison
 from taming.control.report.verdict import Verdict
 from taming.plotting import pages
@@ -21,6 +21,7 @@ from taming.support.outcome import TextTable
 _MOST_FACES = 20_000
 _MOST_BYTES = 9_000_000  # Of samples and poses, for all the runs together.
 _BYTES_PER_BODY = 30 + 5 * 4  # Its pose, and its joint's five curves.
+_BYTES_PER_CONTACT = 6 * 4 + 4  # Its arrow and its curve.
 
 
 def write_report(
@@ -43,11 +44,13 @@ def report_page(
     description: str = "",
 ) -> str:
     """Return the page. There is a verdict for each run, and the tables go under the charts."""
-    rows = charts.chart_rows(runs)
+    contacts = charts.contact_rows(runs)
+    rows = [*contacts[:1], *charts.chart_rows(runs), *contacts[1:]]
     kept = [_kept_samples(runs, index, rows) for index in range(len(runs))]
     film = replay(runs, kept, _MOST_FACES)
     passed = all(verdict.passed for verdict in verdicts)
     unmet = f"Not met. The scene set out to show this: “{description}”" if description else ""
+    notes = [*_world_notes(runs), _thinning(runs, kept), pages.missing_meshes(film.missing)]
     body = Template(pages.asset(__package__, "assets/report.html")).substitute(
         title=escape(title),
         description=escape(description if passed else ""),
@@ -55,7 +58,7 @@ def report_page(
         verdicts="".join(_verdict(x, is_open=len(runs) == 1 or not x.passed) for x in verdicts),
         unmet=escape("" if passed else unmet),
         end=max(run.t[-1] for run in runs),
-        notes=escape(f"{_thinning(runs, kept)} {pages.missing_meshes(film.missing)}"),
+        notes=escape(" ".join(filter(None, notes))),
         tables="\n".join(map(_table, tables)),
     )
     takes = [
@@ -85,7 +88,8 @@ def report_page(
 def _kept_samples(runs: Sequence[RunRecord], index: int, rows: Sequence[ChartRow]) -> Any:
     """Return the samples of a run that the page holds: all, or evenly spaced ones and the peaks."""
     count, bodies = len(runs[index].t), len(runs[0].robot.tree.bodies) + 2
-    most = max(100, _MOST_BYTES // (len(runs) * bodies * _BYTES_PER_BODY))
+    each = bodies * _BYTES_PER_BODY + len(charts.touched(runs[index])) * _BYTES_PER_CONTACT
+    most = max(100, _MOST_BYTES // (len(runs) * each))
     if count <= most:
         return np.arange(count)
     curves = [x.y for row in rows for panel in row.panels for x in panel.curves if x.run == index]
@@ -94,6 +98,13 @@ def _kept_samples(runs: Sequence[RunRecord], index: int, rows: Sequence[ChartRow
     return np.unique(
         np.concatenate([np.arange(0, count, math.ceil(count / (0.75 * most))), *peaks])
     )
+
+
+def _world_notes(runs: Sequence[RunRecord]) -> list[str]:
+    notes = [str(scale)] if (scale := force_scale(runs)) else []
+    if len({run.world.shapes if run.world else () for run in runs}) > 1:
+        notes.append("The runs are in different worlds, and the view shows the first one's.")
+    return notes
 
 
 def _thinning(runs: Sequence[RunRecord], kept: Sequence[Any]) -> str:

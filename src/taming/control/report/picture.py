@@ -30,10 +30,12 @@ def write_picture(path: Path, runs: Sequence[RunRecord], title: str) -> None:
     shown = sorted(np.argsort(-errors)[:MAX_JOINTS])
     if len(shown) < len(names):
         title += f" (the {len(shown)} joints with the largest errors)"
-    size = (11.0, 1.3 + 1.45 * len(shown))
-    with figure(None, len(shown), 3, size=size, sharex=True, squeeze=False) as (fig, axes):
+    contact = charts.contact_rows(runs)[:1]
+    count = len(shown) + len(contact)
+    size = (11.0, 1.3 + 1.45 * count)
+    with figure(None, count, 3, size=size, sharex=True, squeeze=False) as (fig, axes):
         styles = set[str]()
-        for i, row in zip(shown, axes, strict=True):
+        for i, row in zip(shown, axes, strict=False):
             name, panels, held = charts.joint_row(runs, i)
             for panel, ax in zip(panels, row, strict=True):
                 draw_panel(ax, panel, runs)
@@ -41,7 +43,16 @@ def write_picture(path: Path, runs: Sequence[RunRecord], title: str) -> None:
                 styles |= {"limit"} if panel.limits else set()
             row[0].set_title(literal(name), loc="left", fontweight="bold", fontsize=10)
             row[1].set_title(held, loc="left", fontsize=10)
-        for ax in axes[-1]:
+        bottom = list(axes[-1])
+        for name, (panel,), _ in contact:
+            for ax in bottom:
+                ax.remove()
+            bottom = [fig.add_subplot(axes[0, 0].get_gridspec()[-1, :], sharex=axes[0, 0])]
+            draw_panel(bottom[0], panel, runs)
+            bottom[0].set_title(name, loc="left", fontweight="bold", fontsize=10)
+            for ax in axes[-2]:
+                ax.tick_params(labelbottom=True)
+        for ax in bottom:
             ax.set(xlabel="t [s]", xlim=(0, max(run.t[-1] for run in runs) or 1))
         fig.suptitle(literal(title))
         fig.legend(*_legend(runs, styles), loc="outside lower center", ncols=4)

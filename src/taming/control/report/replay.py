@@ -1,4 +1,4 @@
-"""Runs on the stage of a 3D view: the link poses, pushes and tool paths at chosen samples."""
+"""Runs on the stage of a 3D view: link poses, pushes, contact forces and tool paths."""
 
 import math
 import re
@@ -8,14 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from taming.control.loop.record import RunRecord
-from taming.control.report.charts import color
+from taming.control.report.charts import color, touched
 from taming.model.robot import default_tool
 from taming.model.visuals import size_of
 from taming.plotting.meshes import robot_meshes
 from taming.plotting.palette import INK
-from taming.plotting.poses import ground, link_poses, upright
-from taming.plotting.stage import Motion, Stage, Track, set_stage
+from taming.plotting.poses import link_poses, upright
+from taming.plotting.scenery import scenery
+from taming.plotting.stage import ARROW_COLOR, Motion, Stage, Track, set_stage
 from taming.support.arguments import Array
+
+CONTACT_COLOR = "#008a45"
+_LONGEST = 2.0  # In arrows of the usual force. An impact is far larger, and lasts one step.
 
 
 class Replay(NamedTuple):
@@ -24,6 +28,29 @@ class Replay(NamedTuple):
     stage: Stage
     motions: list[Motion]
     missing: list[str]
+
+
+class ForceScale(NamedTuple):
+    """How contact forces become arrows: newtons per metre, up to the force `most`."""
+
+    per_metre: float
+    most: float
+
+    def __str__(self) -> str:
+        return (
+            f"Contact forces are green, at {self.per_metre:g} N per metre, up to {self.most:g} N."
+        )
+
+
+def force_scale(runs: Sequence[RunRecord]) -> ForceScale | None:
+    """Return one scale for all the runs, on which their usual force is a quarter of the robot."""
+    forces = [x.contacts[x.contacts[..., 3] > 0, :3] for x in runs if x.contacts is not None]
+    sizes = np.linalg.norm(np.concatenate([np.empty((0, 3)), *forces]), axis=1)
+    if not (sizes := sizes[np.isfinite(sizes) & (sizes > 0)]).size:
+        return None
+    usual = np.quantile(sizes, 0.9)
+    scale = (usual / (0.25 * size_of(runs[0].robot)), _LONGEST * usual)
+    return ForceScale(*(float(f"{x:.2g}") for x in scale))
 
 
 class Filming:
@@ -37,6 +64,7 @@ class Filming:
         self.links = list(dict.fromkeys([*links, tool, *pushed]))
         self._runs, self._tool = runs, self.links.index(tool)
         self._poses, self._arrow_length = link_poses(robot, self.links), 0.25 * size_of(robot)
+        self._scale, self._touched = force_scale(runs), [touched(run) for run in runs]
 
     def motion(self, index: int, rows: Any) -> Motion:
         """Return the run of this index, with a frame for each of these rows of its samples."""
@@ -45,7 +73,20 @@ class Filming:
         tracks = [Track(poses[:, self._tool, :, 3], color(index))]
         if run.goal is not None:
             tracks.append(Track(self._poses(run.goal[rows])[:, self._tool, :, 3], INK, True))
-        return Motion(poses, self._pushes(run, poses, run.t[rows]), tracks)
+        pushes, contacts = self._pushes(run, poses, run.t[rows]), self._contacts(index, rows)
+        colors = [ARROW_COLOR] * pushes.shape[1] + [CONTACT_COLOR] * contacts.shape[1]
+        return Motion(poses, np.concatenate([pushes, contacts], axis=1), tracks, colors)
+
+    def _contacts(self, index: int, rows: Any) -> Array:
+        """Return an arrow for each link that ever touches, from its centre of pressure."""
+        run = self._runs[index]
+        if run.contacts is None or self._scale is None:
+            return np.empty((len(run.t[rows]), 0, 2, 3))
+        values = run.contacts[rows][:, self._touched[index]]
+        force, tails = values[..., :3], values[..., 4:]
+        size = np.linalg.norm(force, axis=-1, keepdims=True)
+        heads = tails + force / self._scale.per_metre / np.maximum(1, size / self._scale.most)
+        return np.where(values[..., 3, None, None] > 0, np.stack([tails, heads], axis=2), np.nan)
 
     def _pushes(self, run: RunRecord, poses: Array, t: Array) -> Array:
         arrows = np.full((len(t), len(run.pushes), 2, 3), np.nan)
@@ -59,12 +100,13 @@ class Filming:
 
 
 def replay(runs: Sequence[RunRecord], rows: Sequence[Any], max_faces: int) -> Replay:
-    """Film runs of one robot. `rows` has, for each run, the samples that become its frames."""
+    """Film runs of one robot in the first one's world. `rows` has each run's frames, as samples."""
     robot = runs[0].robot
     parts, missing = robot_meshes(robot, max_faces)
     filming = Filming(runs, [part.link for part in parts])
     motions = [filming.motion(index, chosen) for index, chosen in enumerate(rows)]
-    stage = set_stage(filming.links, parts, motions, upright(robot), ground(robot))
+    solids, floors = scenery(robot, runs[0].world)
+    stage = set_stage(filming.links, [*parts, *solids], motions, upright(robot), floors)
     return Replay(stage, motions, missing)
 
 

@@ -4,19 +4,20 @@
 const IDENTITY = [1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0];
 const FIELD_OF_VIEW = Math.PI / 4; // plotly's, from the top of the view to its bottom.
 const MOST_PATH_POINTS = 1500;
+const SVG = "http://www.w3.org/2000/svg";
 
 // Returns the sum of some vectors, each given as [weight, vector].
 const combine = (...terms) => [0, 1, 2].map((i) => terms.reduce((sum, [weight, v]) => sum + weight * v[i], 0));
 const pointAt = (array, i) => [array[3 * i], array[3 * i + 1], array[3 * i + 2]];
 
 // Returns the poses and the arrows of one frame of a motion.
-function frameOf({ links, rotations, origins, arrowCount, arrows }, frame) {
+function frameOf({ links, rotations, origins, arrowColors, arrows }, frame) {
   const poses = [];
   for (let row = 3 * links * frame; row < 3 * links * (frame + 1); row++) {
     poses.push(...pointAt(rotations, row).map((x) => x / 32767), origins[row]);
   }
-  const ends = (i) => [0, 1].map((end) => pointAt(arrows, 2 * (arrowCount * frame + i) + end));
-  return { poses, arrows: Array.from({ length: arrowCount }, (_, i) => ends(i)).filter(([[x]]) => !Number.isNaN(x)) };
+  const ends = (i) => [0, 1].map((end) => pointAt(arrows, 2 * (arrowColors.length * frame + i) + end));
+  return { poses, arrows: arrowColors.map((color, i) => ({ color, ends: ends(i) })).filter(({ ends }) => !Number.isNaN(ends[0][0])) };
 }
 
 // Returns a track as a path up to a frame. Of a long one, that is the latest stretch.
@@ -102,6 +103,14 @@ class Camera {
     this.pan(x, y);
   }
 
+  // Returns where a point is seen: to the right and down in heights of the view, and its distance ahead.
+  project(point) {
+    const offset = combine([1, point], [-1, this.target]);
+    const [right, up, back] = this.axes().map((axis) => axis.reduce((sum, x, i) => sum + x * offset[i], 0));
+    const ahead = this.distance - back, height = 2 * ahead * Math.tan(FIELD_OF_VIEW / 2);
+    return [right / height, -up / height, ahead];
+  }
+
   // Returns plotly's camera, whose unit is the side of the box that is centred on the stage.
   layout(side) {
     const [, up, back] = this.axes(), named = ([x, y, z]) => ({ x, y, z });
@@ -117,10 +126,12 @@ class StageView {
     this.meshes = meshesByColor(stage.parts);
     this.side = 8 * stage.radius; // plotly draws nothing outside its box.
     const lines = Array.from({ length: stage.floor.length / 6 }, (_, i) => [0, 1].map((end) => pointAt(stage.floor, 2 * i + end)));
-    this.floor = linesTrace(lines, { color: "#cfd4da", width: 1.5 });
+    this.floor = linesTrace(lines, { color: "#bcc3cb", width: 1.5 });
 
     container.classList.add("stage");
     this.plot = container.appendChild(document.createElement("div"));
+    this.overlay = container.appendChild(document.createElementNS(SVG, "svg"));
+    this.overlay.setAttribute("viewBox", "-0.005 -0.5 0.01 1"); // So narrow that its height sets the scale.
     const handle = container.appendChild(document.createElement("div"));
     handle.className = "handle";
     handle.textContent = "Drag: turn · Shift-drag: pan · Ctrl-scroll: zoom · Double-click: reset";
@@ -132,29 +143,32 @@ class StageView {
     this.frame = frame;
     this.pending ??= new Promise(requestAnimationFrame).then(() => {
       this.pending = null;
+      this.drawArrows();
       return Plotly.react(this.plot, this.traces(this.frame), this.layout(), { displayModeBar: false, responsive: true });
     });
     return this.pending;
   }
 
-  traces({ poses, arrows, paths }) {
+  traces({ poses, paths }) {
     const style = ({ color, planned }) => ({ color, width: planned ? 2 : 4, dash: planned ? "dash" : "solid" });
     return [
       ...this.meshes.map((mesh) => meshTrace(mesh, poses)),
       this.floor,
-      linesTrace(arrows.flatMap((arrow) => this.arrowLines(arrow)), { color: this.stage.arrowColor, width: 7 }),
       ...paths.map((path) => linesTrace([path.points], style(path))),
     ].map((trace) => ({ ...trace, hoverinfo: "skip" }));
   }
 
-  // Returns an arrow's shaft, and a head of barbs that shows from every side.
-  arrowLines([tail, head]) {
-    const shaft = combine([1, head], [-1, tail]), length = Math.hypot(...shaft), neck = combine([1, head], [-0.25, shaft]);
-    const barbs = this.stage.axes.flatMap((axis) => {
-      const along = axis.reduce((sum, x, i) => sum + x * shaft[i], 0) / length ** 2;
-      return [-0.1, 0.1].map((spread) => [head, combine([1, neck], [spread * length, axis], [-spread * length * along, shaft])]);
-    });
-    return [[tail, head], ...barbs];
+  // Arrows are drawn over the shapes, since a contact's force lies inside the link that it acts on.
+  drawArrows() {
+    this.overlay.replaceChildren(...this.frame.arrows.flatMap(({ color, ends }) => {
+      const [[x0, y0, ahead0], [x1, y1, ahead1]] = ends.map((end) => this.camera.project(end));
+      if (Math.min(ahead0, ahead1) <= 0) return [];
+      const share = Math.min(0.35, 0.03 / Math.hypot(x1 - x0, y1 - y0)), dx = share * (x0 - x1), dy = share * (y0 - y1);
+      const path = document.createElementNS(SVG, "path");
+      path.setAttribute("d", `M${x0} ${y0}L${x1} ${y1}l${dx + 0.4 * dy} ${dy - 0.4 * dx}l${-0.8 * dy} ${0.8 * dx}L${x1} ${y1}`);
+      path.style.color = color;
+      return [path];
+    }));
   }
 
   layout() {
@@ -165,7 +179,10 @@ class StageView {
   }
 
   listen(handle) {
-    const look = () => Plotly.relayout(this.plot, { "scene.camera": this.camera.layout(this.side) });
+    const look = () => {
+      this.drawArrows();
+      Plotly.relayout(this.plot, { "scene.camera": this.camera.layout(this.side) });
+    };
     handle.onpointerdown = (event) => handle.setPointerCapture(event.pointerId);
     handle.oncontextmenu = (event) => event.preventDefault();
     handle.onpointermove = (event) => {

@@ -12,7 +12,8 @@ const create = (tag, properties) => Object.assign(document.createElement(tag), p
 
 class Report {
   constructor({ stage, runs, rows, hasGoal, logarithmic }) {
-    Object.assign(this, { runs, rows, time: 0, playing: null });
+    const isContact = (row) => row.panels[0].kind === "contact";
+    Object.assign(this, { runs, rows: rows.filter((row) => !isContact(row)), contacts: rows.find(isContact), time: 0, playing: null });
     this.longest = runs.reduce((a, b) => (b.t.at(-1) > a.t.at(-1) ? b : a));
     this.end = this.longest.t.at(-1);
     this.span = [0, this.end || 1];
@@ -20,12 +21,13 @@ class Report {
     this.errorName = hasGoal ? "error" : "drift";
 
     element("position").checked = !hasGoal;
-    element("error").checked = hasGoal || runs.length > 1 || rows.some((row) => row.panels.length === 1);
+    element("error").checked = hasGoal || runs.length > 1 || this.rows.some((row) => row.panels.length === 1);
     element("error").nextSibling.textContent = hasGoal ? "Error" : "Drift";
     element("logarithmic").checked = logarithmic;
     element("logarithmic").nextSibling.textContent = `Logarithmic ${this.errorName}`;
     const curves = rows.flatMap((row) => row.panels).flatMap((panel) => panel.curves);
     element("measured").parentNode.hidden = !curves.some((curve) => curve.style === "measured");
+    element("contact").parentNode.hidden = !this.contacts;
     element("measured").checked = runs.length === 1;
     element("shown").append(...runs.map((run) => new Option(run.label)));
     element("shown").hidden = element("runs").hidden = runs.length === 1;
@@ -105,6 +107,9 @@ class Report {
     element("ended").hidden = !hasEnded;
     element("ended").textContent = hasEnded ? `This run ${run.ending}. The view shows its last pose.` : "";
     element("readings").replaceChildren(...(hasEnded ? [] : this.readings(frame).map(tableRow)));
+    const force = this.contacts?.panels[0].curves.find((curve) => curve.run === this.shown)?.y[frame];
+    element("pressing").hidden = hasEnded || force === undefined;
+    element("pressing").textContent = `Normal force of all contacts: ${reading(force ?? 0, "N")}`;
     for (const chart of this.charts) chart.mark(time);
     const paths = this.runs.flatMap(({ t, motion }, index) => motion.tracks
       .filter((track) => (track.planned ? index === this.shown : this.switches[index].checked))
@@ -164,6 +169,7 @@ class Report {
       chart.ownRange = null;
       chart.refresh();
     }
+    for (const row of element("charts").children) row.hidden = !row.querySelector(".chart:not([hidden])");
     return this.moveTo(time);
   }
 
