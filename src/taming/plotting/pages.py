@@ -32,17 +32,21 @@ def packed(values: ArrayLike, kind: str = "f4") -> dict[str, str]:
 
 
 def page(title: str, style: str, body: str, data: Any, scripts: Sequence[str]) -> str:
-    """Return a whole page. The body comes first, so that it shows while the rest is loading."""
+    """Return a whole page. The body comes first, so that it shows while the rest is loading.
+
+    The scripts may use `Plotly` once the promise `plotlyLoaded` of page.js is fulfilled.
+    """
+    from plotly.offline import get_plotlyjs
+
     return Template(asset(__package__, "assets/page.html")).substitute(
         title=escape(title),
         style=asset(__package__, "assets/page.css") + style,
         body=body,
+        plotly=get_plotlyjs(),
+        shared=asset(__package__, "assets/page.js"),
         # With every "<" escaped, no name of a user's can end the element.
         data=json.dumps(data, allow_nan=False).replace("<", "\\u003c"),
-        scripts="".join(
-            f"<script>{script}</script>\n"
-            for script in (asset(__package__, "assets/page.js"), *scripts)
-        ),
+        scripts="".join(f"<script>{script}</script>\n" for script in scripts),
     )
 
 
@@ -51,16 +55,9 @@ def write(path: Path, html: str) -> None:
         draft.write_text(html, encoding="utf-8", errors="replace")
 
 
-def plotly_script() -> str:
-    """Return plotly.js, as the installed plotly package has it."""
-    from plotly.offline import get_plotlyjs
-
-    return str(get_plotlyjs())
-
-
 def stage_scripts() -> list[str]:
-    """Return the 3D view, and the library that draws it."""
-    return [plotly_script(), asset(__package__, "assets/stage.js")]
+    """Return the scripts of the 3D view."""
+    return [asset(__package__, "assets/stage.js")]
 
 
 def stage_data(stage: Stage) -> dict[str, Any]:

@@ -32,9 +32,8 @@ class RunViewer(Viewer):
         self._add_controls()
         if scale := force_scale(runs):
             self._server.gui.add_markdown(str(scale))
-        self._add_layers(
-            insides=False, see_through=bool(scale)
-        )  # A contact's arrow is in its link.
+        # A contact's arrow lies inside its link.
+        self._add_layers(insides=False, see_through=bool(scale))
         overview = self._filming.motion(0, _spread(runs[0], 100))
         self._aim(overview.poses[..., 3].reshape(-1, 3))
         self._choose()
@@ -61,7 +60,7 @@ class RunViewer(Viewer):
         with self._lock:
             self._index = self._labels.index(self._choice.value)
             run = self._runs[self._index]
-            self._rows = charts.chart_rows([run])
+            self._rows, self._normal_force = charts.chart_rows([run]), run.normal_force
             for node in self._fixtures:
                 node.remove()
             motion = self._filming.motion(self._index, _spread(run, _MOST_PATH_POINTS))
@@ -115,8 +114,8 @@ class RunViewer(Viewer):
             else:
                 last = f" This run {ending(run)}." if row == len(run.t) - 1 else ""
                 note = f"The sample at {run.t[row]:.10g} s.{last}"
-                if run.contacts is not None:
-                    note += f" Normal force of all contacts: {run.contacts[row, :, 3].sum():.4g} N."
+                if run.touching:
+                    note += f" Normal force of all contacts: {self._normal_force[row]:.2f} N."
                 self._readings.content = readings_html(self._table(run, row), note)
 
     def _show_arrows(self, frame: Motion) -> None:
@@ -135,6 +134,8 @@ class RunViewer(Viewer):
 
 def _cells(charted: charts.ChartRow, row: int) -> list[str]:
     cells = dict.fromkeys(("position", "error", "torque"), "")
+    if charted.panels[-1].kind != "torque" and charted.panels[0].kind == "position":
+        cells["torque"] = "passive"
     for panel in charted.panels:
         value = next(curve.y[row] for curve in panel.curves if curve.style == "solid")
         style = "z.3g" if panel.kind == "error" or abs(value) >= 1e7 else "z.2f"

@@ -25,7 +25,13 @@ class Curve(NamedTuple):
 
 
 class Panel(NamedTuple):
-    """One chart. `finest` is the least height of its axis, and `limits` are levels to mark."""
+    """One chart.
+
+    Attributes:
+        finest: The least height of its axis.
+        limits: Levels to mark.
+        ceiling: Where the axis ends, if a few peaks would otherwise flatten all the rest.
+    """
 
     kind: Literal["position", "error", "torque", "contact"]
     quantity: str
@@ -33,6 +39,7 @@ class Panel(NamedTuple):
     curves: list[Curve]
     finest: float
     limits: Sequence[float] = ()
+    ceiling: float | None = None
 
     @property
     def title(self) -> str:
@@ -40,7 +47,7 @@ class Panel(NamedTuple):
 
     def bounds(self) -> tuple[float, float]:
         values = np.concatenate([*(curve.y for curve in self.curves), self.limits])
-        low, high = float(values.min()), float(values.max())
+        low, high = float(values.min()), self.ceiling or float(values.max())
         margin = max(0.06 * (high - low), (self.finest - (high - low)) / 2, 1e-9 * abs(high))
         return low - margin, high + margin
 
@@ -71,7 +78,7 @@ def chart_rows(runs: Sequence[RunRecord]) -> list[ChartRow]:
 
 
 def joint_row(runs: Sequence[RunRecord], i: int) -> ChartRow:
-    """Return joint i's position, its error and its torque."""
+    """Return joint i's position, its error, and its torque unless it is passive."""
     joint = runs[0].robot.tree.axes[i]
     unit = units(joint)
     positions, errors, torques, limits = [], [], [], set()
@@ -88,13 +95,12 @@ def joint_row(runs: Sequence[RunRecord], i: int) -> ChartRow:
         limits |= {side * limit for side in (-1, 1) if (side * tau).max() > 0.8 * limit}
     error = "error" if has_goal(runs) else "drift"
     effort = "torque" if joint.turns else "force"
-    effort = "passive" if joint.actuated is False else effort
     panels = [
         Panel("position", "position", unit.position, positions, _FINEST_POSITION),
         Panel("error", error, unit.position, errors, _FINEST_ERROR),
         Panel("torque", effort, unit.effort, torques, _FINEST_TORQUE, sorted(limits)),
     ]
-    return ChartRow(joint.name, panels, _held(runs, i))
+    return ChartRow(joint.name, panels[:2] if joint.actuated is False else panels, _held(runs, i))
 
 
 def tool_row(runs: Sequence[RunRecord]) -> ChartRow | None:
@@ -112,17 +118,24 @@ def tool_row(runs: Sequence[RunRecord]) -> ChartRow | None:
 
 def contact_rows(runs: Sequence[RunRecord]) -> list[ChartRow]:
     """Return the normal force of all contacts, and then of each link if several touch."""
-    felt = [(k, run, run.contacts) for k, run in enumerate(runs) if run.contacts is not None]
+    felt = [(k, x, x.contacts) for k, x in enumerate(runs) if x.contacts is not None and x.touching]
     links: dict[str, list[Curve]] = {run.touching[i]: [] for run in runs for i in touched(run)}
     for k, run, contacts in felt:
         for link, forces in zip(run.touching, contacts[..., 3].T, strict=True):
             links.get(link, []).append(Curve(k, _drawable(forces)))
     total = ("all contacts", [Curve(k, _drawable(run.normal_force)) for k, run, _ in felt])
     return [
-        ChartRow(name, [Panel("contact", "normal force", "N", curves, _FINEST_TORQUE)])
+        ChartRow(name, [_contact_panel(curves)])
         for name, curves in [total, *(links.items() if len(links) > 1 else ())]
         if curves
     ]
+
+
+def _contact_panel(curves: list[Curve]) -> Panel:
+    """A rigid impact lasts a step or two, and can be a hundred times the force that follows."""
+    usual = max((np.quantile(x.y[x.y > 0], 0.9) for x in curves if x.y.max() > 0), default=0.0)
+    ceiling = float(2 * usual) if max(x.y.max() for x in curves) > 4 * usual else None
+    return Panel("contact", "normal force", "N", curves, _FINEST_TORQUE, ceiling=ceiling)
 
 
 def touched(run: RunRecord) -> Any:

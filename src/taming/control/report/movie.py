@@ -16,12 +16,14 @@ from taming.plotting.stage_picture import StagePicture
 from taming.plotting.style import figure, literal
 
 _FPS, _MOST_FRAMES, _MOST_FACES = 20, 200, 15_000
+_FINER = 8  # Points of a path for each frame, so that a quick circle is not drawn as a polygon.
 
 
 def write_movie(path: Path, runs: Sequence[RunRecord], title: str) -> None:
     """A run of up to 10 s plays in real time, and a longer one is sped up to that."""
     first, end = runs[0], max(run.t[-1] for run in runs)
-    times = np.linspace(0, end, min(math.ceil(end * _FPS - 1e-9), _MOST_FRAMES) + 1)
+    count = min(math.ceil(end * _FPS - 1e-9), _MOST_FRAMES)
+    times = np.linspace(0, end, _FINER * count + 1)
     rows = [nearest_rows(run, times) for run in runs]
     stage, motions, _ = replay(runs, rows, _MOST_FACES)
     tracks = [*motions[0].tracks, *(x for m in motions[1:] for x in m.tracks if not x.planned)]
@@ -36,7 +38,8 @@ def write_movie(path: Path, runs: Sequence[RunRecord], title: str) -> None:
         axes["s"].text(0.5, 0, key, transform=axes["s"].transAxes, ha="center", va="top", size=8)
         fig.suptitle(literal(title))
 
-        def draw(frame: int) -> list[Any]:
+        def draw(number: int) -> list[Any]:
+            frame = _FINER * number
             has_ended = times[frame] > first.t[-1]
             t = times[frame] if has_ended else first.t[rows[0][frame]]
             clock.set_text(f"t = {t:.2f} s" + f" ({ending(first)})" * bool(has_ended))
@@ -44,16 +47,18 @@ def write_movie(path: Path, runs: Sequence[RunRecord], title: str) -> None:
                 cursor.set_xdata([t, t])
             return [*picture.draw(frame), clock, *cursors]
 
-        save_animation(fig, draw, len(times), path, _FPS)
+        save_animation(fig, draw, count + 1, path, _FPS)
 
 
 def _charted(runs: Sequence[RunRecord]) -> dict[str, charts.ChartRow]:
     """Choose the tool's error or the worst joint's, the largest torque, and any normal force."""
     worst = int(np.max([run.figures.error for run in runs], axis=0).argmax())
     erring = charts.tool_row(runs) or charts.joint_row(runs, worst)
-    working = charts.joint_row(runs, int(runs[0].figures.peak_torque.argmax()))
-    rows = [erring, working, *charts.contact_rows(runs)]
-    return dict(zip(("error", "torque", "contact"), rows, strict=False))
+    shown = {"error": erring}
+    if driven := list(runs[0].robot.actuated_entries):
+        working = max(driven, key=lambda i: runs[0].figures.peak_torque[i])
+        shown["torque"] = charts.joint_row(runs, working)
+    return shown | {"contact": row for row in charts.contact_rows(runs)[:1]}
 
 
 def _plots(

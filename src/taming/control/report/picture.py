@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 
 from taming.control.loop.record import RunRecord
 from taming.control.report import charts
-from taming.plotting.palette import INK
+from taming.plotting.palette import GREY, INK
 from taming.plotting.style import figure, literal
 
 MAX_JOINTS = 12
@@ -37,7 +37,10 @@ def write_picture(path: Path, runs: Sequence[RunRecord], title: str) -> None:
         styles = set[str]()
         for i, row in zip(shown, axes, strict=False):
             name, panels, held = charts.joint_row(runs, i)
-            for panel, ax in zip(panels, row, strict=True):
+            for ax in row[len(panels) :]:
+                ax.text(0.5, 0.5, "passive", transform=ax.transAxes, ha="center", color=GREY)
+                ax.set_yticks([])
+            for panel, ax in zip(panels, row, strict=False):
                 draw_panel(ax, panel, runs)
                 styles |= {curve.style for curve in panel.curves}
                 styles |= {"limit"} if panel.limits else set()
@@ -71,6 +74,9 @@ def draw_panel(ax: Any, panel: charts.Panel, runs: Sequence[RunRecord]) -> None:
         ax.plot(runs[run].t[rows], y[rows], color=color, **_STYLES[style])
     for limit in panel.limits:
         ax.axhline(limit, color=INK, **_STYLES["limit"])
+    if panel.ceiling:
+        peak = max(curve.y.max() for curve in panel.curves)
+        ax.set_title(f"peaks cut off, up to {peak:,.5g} {panel.unit}", loc="right", fontsize=9)
     if logarithmic:
         peaks = [np.abs(curve.y).max() or panel.finest for curve in panel.curves]
         ax.set(ylim=(min(peaks) / 100, 1.6 * max(peaks)), yscale="log")

@@ -110,6 +110,7 @@ def _pressing(run: RunRecord, start: float, low: float, high: float) -> _Line:
     )
     least, most = (f([span.mean() for span in spans]) for f in (min, max))
     text = f"Normal force of the contacts from {start:g} s on: {least:.4g} to {most:.4g} N"
+    text += f", in means over {1000 * _FORCE_SPAN:g} ms"
     return _bounded(
         text, f"{low:g} to {high:g} N", Check(least if least < low else most, low, high)
     )

@@ -14,12 +14,26 @@ function readData() {
   });
 }
 
+// plotly.js takes about a second to compile. As a script with an address, and with this hint, it does so
+// on another thread while the page is in use. Where a notebook forbids such scripts, it runs in place.
+const plotlyLoaded = new Promise((resolve) => {
+  const { text } = element("plotly"), run = (script) => document.head.append(Object.assign(document.createElement("script"), script));
+  const src = URL.createObjectURL(new Blob(["//# allFunctionsCalledOnLoad\n", text], { type: "text/javascript;charset=utf-8" }));
+  run({ src, onload: resolve, onerror: () => resolve(run({ text })) });
+});
+
+const painted = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+
 // Runs `start` once the page has been painted with its notice, and then takes the notice away.
-function whenPainted(start) {
-  requestAnimationFrame(() => setTimeout(async () => {
+async function whenPainted(start) {
+  await painted();
+  try {
     await start();
-    element("loading").remove();
-  }));
+  } catch (error) {
+    element("loading").textContent = `This page could not be drawn: ${error.message}`;
+    throw error;
+  }
+  element("loading").remove();
 }
 
 // Returns a table row whose cells hold these texts.

@@ -141,7 +141,7 @@ class StageView {
   // Draws a frame: { poses, arrows, paths }. Of several that arrive before the next paint, only the last is drawn.
   show(frame) {
     this.frame = frame;
-    this.pending ??= new Promise(requestAnimationFrame).then(() => {
+    this.pending ??= plotlyLoaded.then(() => new Promise(requestAnimationFrame)).then(() => {
       this.pending = null;
       this.drawArrows();
       return Plotly.react(this.plot, this.traces(this.frame), this.layout(), { displayModeBar: false, responsive: true });
@@ -180,6 +180,7 @@ class StageView {
 
   listen(handle) {
     const look = () => {
+      if (!this.plot.data) return;
       this.drawArrows();
       Plotly.relayout(this.plot, { "scene.camera": this.camera.layout(this.side) });
     };

@@ -73,7 +73,7 @@ def write_explorer(
         {key: escape(text) for key, text in _texts(view, held).items()}, title=escape(title)
     )
     functions = ",\n".join(f"{key}: {_function(f, names)}" for key, f in formulas.items())
-    scripts = [pages.plotly_script(), f"const SYSTEM = {{\n{functions}\n}};", *scripts]
+    scripts = [f"const SYSTEM = {{\n{functions}\n}};", *scripts]
     pages.write(path, pages.page(title, style, body, data, scripts))
 
 

@@ -83,17 +83,22 @@ class Chart {
     this.draw();
   }
 
+  // Returns whether there was anything to draw.
   draw() {
-    if (!this.stale || !this.inView || !this.box.clientWidth) return;
+    if (!this.stale || !this.inView || !this.box.clientWidth || !this.report.hasReplay) return false;
     this.stale = false;
     const { kind, quantity, unit } = this.panel, isNew = !this.plot.data;
     const logarithmic = kind === "error" && element("logarithmic").checked;
     const traces = this.curves.map((curve) => this.trace(curve, logarithmic));
-    this.title.textContent = `${logarithmic ? `|${quantity}|` : quantity} [${unit}]`;
-    Plotly.react(this.plot, traces, this.layout(traces, logarithmic), { displayModeBar: false, doubleClick: false, showTips: false, showAxisRangeEntryBoxes: false });
-    if (!isNew) return;
+    const peak = Math.max(...traces.map(({ y }) => Math.max(...y)));
+    const ceiling = !this.report.isZoomed && !this.ownRange && peak > (this.panel.ceiling ?? Infinity) ? this.panel.ceiling : Infinity;
+    const cut = ceiling < peak ? `, with peaks of up to ${reading(peak, unit)} cut off until you zoom` : "";
+    this.title.textContent = `${logarithmic ? `|${quantity}|` : quantity} [${unit}]${cut}`;
+    Plotly.react(this.plot, traces, this.layout(traces, logarithmic, ceiling), { displayModeBar: false, doubleClick: false, showTips: false, showAxisRangeEntryBoxes: false });
+    if (!isNew) return true;
     this.plot.on("plotly_relayout", (change) => this.zoomed(change));
     this.plot.on("plotly_doubleclick", () => this.report.zoom(null));
+    return true;
   }
 
   trace({ run, y, style }, logarithmic) {
@@ -109,11 +114,11 @@ class Chart {
     };
   }
 
-  layout(traces, logarithmic) {
+  layout(traces, logarithmic, ceiling) {
     const { span } = this.report, { finest, limits } = this.panel;
     const seen = traces.filter(({ x }) => x.at(-1) >= span[0]).map(({ y }) => y);
     // A limit stretches the axis only while a curve in view comes near it.
-    const values = seen.flat(), near = limits.filter((limit) => values.some((y) => y / limit > 0.8));
+    const values = seen.flat().map((y) => Math.min(y, ceiling)), near = limits.filter((limit) => values.some((y) => y / limit > 0.8));
     const fitted = !seen.length ? [0, 1] : logarithmic ? logarithmicRange(seen, finest) : linearRange([...values, ...near], finest);
     const axis = { gridcolor: "#ebebeb", linecolor: "#ccc", mirror: true, zeroline: false, exponentformat: "e" };
     const line = { color: INK, width: 1, dash: "dot" };
@@ -125,7 +130,7 @@ class Chart {
       showlegend: false,
       hovermode: false,
       xaxis: { ...axis, range: [...span], ticksuffix: " s", nticks: 6, tickangle: 0, exponentformat: "none" },
-      yaxis: { ...axis, range: this.ownRange ?? fitted, nticks: 6, ...(logarithmic ? { type: "log", minorloglabels: "none", exponentformat: "power", minexponent: 0 } : { type: "linear" }) },
+      yaxis: { ...axis, range: this.ownRange ?? fitted, nticks: 6, ...(logarithmic ? { type: "log", minorloglabels: "none", exponentformat: "power", minexponent: 0 } : { type: "linear", minexponent: Math.max(...fitted.map(Math.abs)) > 1 ? 5 : 3 }) },
       shapes: limits.map((y) => ({ type: "line", xref: "paper", x0: 0, x1: 1, y0: y, y1: y, line })),
     };
   }

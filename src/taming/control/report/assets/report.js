@@ -13,7 +13,7 @@ const create = (tag, properties) => Object.assign(document.createElement(tag), p
 class Report {
   constructor({ stage, runs, rows, hasGoal, logarithmic }) {
     const isContact = (row) => row.panels[0].kind === "contact";
-    Object.assign(this, { runs, rows: rows.filter((row) => !isContact(row)), contacts: rows.find(isContact), time: 0, playing: null });
+    Object.assign(this, { runs, rows: rows.filter((row) => !isContact(row)), contacts: rows.find(isContact), time: 0, playing: null, isZoomed: false, hasReplay: false });
     this.longest = runs.reduce((a, b) => (b.t.at(-1) > a.t.at(-1) ? b : a));
     this.end = this.longest.t.at(-1);
     this.span = [0, this.end || 1];
@@ -34,6 +34,17 @@ class Report {
     this.switches = runs.map((run, index) => this.addSwitch(run, index));
     this.charts = rows.flatMap((row) => this.addRow(row));
     this.listen();
+  }
+
+  // The readings need no library, so they come first. The replay follows, and then the charts, one to a paint.
+  async open() {
+    try {
+      await this.refresh(Number(element("time").value));
+    } finally {
+      await painted();
+      this.hasReplay = true;
+      for (const chart of this.charts) if (chart.draw()) await painted();
+    }
   }
 
   get shown() {
@@ -122,6 +133,7 @@ class Report {
     const cell = (panels, [kind, style]) => {
       const panel = panels.find((x) => x.kind === kind);
       const curve = panel?.curves.find((x) => x.run === this.shown && x.style === style);
+      if (!panel && kind === "torque" && style === "solid" && panels[0].kind === "position") return "passive";
       if (!curve) return panel && style === "measured" ? "no sensor" : "";
       // Only errors are of interest far below a hundredth.
       return kind === "error" || Math.abs(curve.y[frame]) >= 1e7
@@ -154,6 +166,7 @@ class Report {
   // Shows this span of time in every chart, or with null the whole of it.
   zoom(span) {
     this.span = span ?? [0, this.end || 1];
+    this.isZoomed = Boolean(span);
     element("whole").disabled = !span;
     for (const chart of this.charts) {
       if (!span) chart.ownRange = null;
@@ -190,4 +203,4 @@ class Report {
 }
 
 let report;
-whenPainted(() => (report = new Report(readData())).refresh(Number(element("time").value)));
+whenPainted(() => (report = new Report(readData())).open());

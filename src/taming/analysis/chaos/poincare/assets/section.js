@@ -41,9 +41,10 @@ class Section {
     const font = { family: "system-ui, sans-serif", size: 12, color: INK };
     const layout = { xaxis, yaxis, font, margin: { ...this.margin, autoexpand: false }, dragmode: "pan", hovermode: false, showlegend: false };
     const config = { displayModeBar: false, scrollZoom: true, doubleClick: false, responsive: true, showTips: false, showAxisRangeEntryBoxes: false };
+    this.paint();
+    await plotlyLoaded;
     await Plotly.newPlot(this.plot, this.colorBar(), layout, config);
     for (const event of ["plotly_relayouting", "plotly_relayout"]) this.plot.on(event, (change) => this.follow(change));
-    this.paint();
     this.listen();
   }
 
@@ -80,7 +81,7 @@ class Section {
   }
 
   reset() {
-    Plotly.relayout(this.plot, { "xaxis.range": [...this.whole[0]], "yaxis.range": [...this.whole[1]] });
+    if (this.plot.data) Plotly.relayout(this.plot, { "xaxis.range": [...this.whole[0]], "yaxis.range": [...this.whole[1]] });
   }
 
   // Returns the pixels at the two ends of each axis.
