@@ -41,7 +41,14 @@ def open_page(browser, path):
     with browser.new_page(viewport={"width": 1280, "height": 800}) as page:
         page.goto(path.as_uri(), timeout=120_000)
         page.wait_for_function(READY, timeout=120_000)
-        return page.evaluate("performance.getEntriesByType('paint').at(-1).startTime") / 1000
+
+
+def first_readings(browser, path):
+    """Return the time [s] at which a page shows all that it can without plotly.js."""
+    with browser.new_page(viewport={"width": 1280, "height": 800}) as page:
+        page.goto(path.as_uri(), timeout=120_000)
+        page.wait_for_function(READY, timeout=120_000)
+        return page.evaluate("performance.getEntriesByName('plotly')[0].startTime") / 1000
 
 
 def main():
@@ -52,10 +59,11 @@ def main():
             ours, theirs = write_pages(Path(folder, str(len(rows))), *scene)
             times = race({x: partial(open_page, browser, x) for x in (ours, theirs)}, seconds=20)
             ready = duration(times[ours]) + ", **missed**" * (times[ours] > TARGET_SECONDS)
-            size, text = f"{ours.stat().st_size / 1e6:.0f} MB", duration(open_page(browser, ours))
+            size = f"{ours.stat().st_size / 1e6:.0f} MB"
+            text = duration(first_readings(browser, ours))
             speed = verdict(times[theirs] / times[ours])[0]
             rows.append([name, size, text, ready, duration(times[theirs]), speed])
-    header = ["Page", "File", "Text shows", "Ready", "plotly's page", "Speed-up"]
+    header = ["Page", "File", "Verdict and readings", "Ready", "plotly's page", "Speed-up"]
     publish(
         "pages",
         "Opening a page",

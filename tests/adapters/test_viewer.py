@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from PIL import Image
 
 import taming
+from taming.adapters.viewer.timeline import RunViewer
 from taming.app.viewing import run_folders, view_robot, view_runs
 from taming.cli.robot import view
 from tests.robots import pinocchio_oracle
@@ -102,6 +103,22 @@ def test_a_folder_of_runs_is_replayed_on_a_timeline(visit, ur5, tmp_path):
     page.get_by_role("option", name="(run 2)").click()
     wait_for(page, "#note", "This run ended at 0.007 s. The view shows its last pose.")
     assert page.text_content("#readings") == ""
+
+
+def test_a_run_is_replayed_in_its_world_with_its_contact_force(visit, slide):
+    viewer = RunViewer([slide], port=0)
+    page, scene = visit(viewer), viewer._server.scene
+    assert len(scene.get_handle_by_name("/arrows").points) == 0
+
+    enter(page, "0.9")
+
+    wait_for(page, "#note", f"Normal force of all contacts: {slide.normal_force[900]:.2f} N.")
+    assert page.locator("#readings td:nth-child(4)").all_inner_texts()[1:] == ["passive"] * 6
+    ((tail, head),) = scene.get_handle_by_name("/arrows").points
+    assert_allclose(tail, [slide.q[900, 0], 0, -0.03], atol=0.01)
+    assert_allclose((head - tail) / (head - tail)[2], [-0.2, 0, 1], atol=0.01)
+    assert_allclose(scene.get_handle_by_name("/solid0").vertices.max(0), [0.1, 0.4, 0.1], atol=1e-6)
+    assert scene.get_handle_by_name("/floor0").position[2] == pytest.approx(-0.03)
 
 
 def test_a_run_is_named_by_its_folder_or_its_files(ur5, tmp_path, monkeypatch):

@@ -223,6 +223,56 @@ def test_an_hours_run_makes_a_small_page_that_keeps_its_peaks(open_page, fall, t
     assert max(drawn) == 99 and len(drawn) < 1000
 
 
+def test_a_run_in_a_world_shows_its_shapes_and_forces_and_is_followed(open_page, slide, tmp_path):
+    slide.report(tmp_path / "slide.html")
+    page = open_page(tmp_path / "slide.html")
+    arrows, chart = page.locator("#view > svg path"), page.locator(".chart.contact")
+
+    def mesh(color):
+        found = f"report.view.plot.data.find((x) => x.color === '{color}')"
+        return np.array(page.evaluate(f"[...'xyz'].map((i) => {found}[i])"))
+
+    assert arrows.count() == 0 and page.inner_text("#pressing").endswith(" 0.000 N")
+    assert_allclose(mesh("#decca8").max(axis=1), [0.1, 0.4, 0.1], atol=1e-6)
+
+    type_time(page, "0.9")
+
+    assert len(robot_rows(page)) > 1500  # The brick is still large, 3.7 m on.
+    assert float(page.inner_text("#pressing").split()[-2]) == pytest.approx(9.81, rel=0.01)
+    assert {row[3] for row in cells(page, "#readings")[1:]} == {"passive"}
+    assert page.locator(".chart.torque").count() == 0
+    view, arrow = page.locator("#view").bounding_box(), arrows.bounding_box()
+    assert abs(arrow["x"] - view["x"] - view["width"] / 2) < 60 and 50 < arrow["height"] < 120
+    grid = page.evaluate("report.view.plot.data.find((x) => x.mode).x.filter((x) => x !== null)")
+    assert np.mean(grid) == pytest.approx(slide.q[900, 0], abs=0.15)
+
+    peak = slide.normal_force.max()
+    assert f"peaks of up to {peak:.2f} N" in chart.inner_text()
+    assert plotted(chart, "layout.yaxis.range[1]") < 25
+    drag(page, chart, 0.01, 0.3)
+    page.locator("#whole:enabled").wait_for()
+    assert plotted(chart, "layout.yaxis.range[1]") > peak and "peaks" not in chart.inner_text()
+
+
+def test_the_readings_come_before_plotly_and_the_replay_before_the_charts(
+    open_page, slide, tmp_path
+):
+    slide.report(tmp_path / "slide.html")
+    watch = """<script>const order = new Set();
+        new MutationObserver(() => {
+          if (document.querySelector("#readings td")) order.add("readings");
+          if (order.has("readings") && !window.Plotly) order.add("no library");
+          if (document.querySelector("#view canvas")) order.add("replay");
+          if (document.querySelector(".chart svg")) order.add("charts");
+        }).observe(document, { childList: true, subtree: true })</script>"""
+    html = (tmp_path / "slide.html").read_text("utf-8").replace("<body>", f"<body>{watch}", 1)
+    (tmp_path / "slide.html").write_text(html, "utf-8")
+
+    page = open_page(tmp_path / "slide.html")
+
+    assert page.evaluate("[...order]") == ["readings", "no library", "replay", "charts"]
+
+
 def test_a_robots_names_stay_text(report_of, arm, tmp_path):
     escaped = NAME.replace("<", "&lt;").replace("{", "&#123;")
     settings = ["duration=0.05", "pictures=png", f"description={NAME}", "tool=fore"]

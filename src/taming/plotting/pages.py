@@ -34,7 +34,7 @@ def packed(values: ArrayLike, kind: str = "f4") -> dict[str, str]:
 def page(title: str, style: str, body: str, data: Any, scripts: Sequence[str]) -> str:
     """Return a whole page. The body comes first, so that it shows while the rest is loading.
 
-    The scripts may use `Plotly` once the promise `plotlyLoaded` of page.js is fulfilled.
+    The scripts may use `Plotly` once they have awaited `plotlyLoaded()` of page.js.
     """
     from plotly.offline import get_plotlyjs
 
@@ -43,10 +43,12 @@ def page(title: str, style: str, body: str, data: Any, scripts: Sequence[str]) -
         style=asset(__package__, "assets/page.css") + style,
         body=body,
         plotly=get_plotlyjs(),
-        shared=asset(__package__, "assets/page.js"),
         # With every "<" escaped, no name of a user's can end the element.
         data=json.dumps(data, allow_nan=False).replace("<", "\\u003c"),
-        scripts="".join(f"<script>{script}</script>\n" for script in scripts),
+        scripts="".join(
+            f"<script>{script}</script>\n"
+            for script in (asset(__package__, "assets/page.js"), *scripts)
+        ),
     )
 
 
@@ -71,8 +73,12 @@ def stage_data(stage: Stage) -> dict[str, Any]:
         }
         for part in stage.parts
     ]
-    camera = {"center": stage.center.tolist(), "radius": stage.radius, "axes": stage.axes.tolist()}
-    return {"parts": parts, "floor": packed(stage.floor), "elevation": ELEVATION, **camera}
+    camera: dict[str, Any] = {"center": stage.center.tolist(), "axes": stage.axes.tolist()}
+    camera |= {"radius": stage.radius, "elevation": ELEVATION}
+    if stage.following:
+        link, start, cells = stage.following
+        camera["following"] = {"link": link, "start": start.tolist(), "cells": cells.tolist()}
+    return {"parts": parts, "floor": packed(stage.floor), **camera}
 
 
 def motion_data(motion: Motion) -> dict[str, Any]:

@@ -18,6 +18,7 @@ WORLD = ""
 ELEVATION = 0.35  # [rad], of the camera at first.
 ARROW_COLOR = "#c4161c"
 _NEAR = 1.5  # What stands within this many radii of the motion is in view at first.
+_FAR = 5.0  # The camera follows a robot that would otherwise be this many times smaller.
 
 
 class Track(NamedTuple):
@@ -48,6 +49,17 @@ class Motion(NamedTuple):
         return list(self.arrow_colors) or [ARROW_COLOR] * self.arrows.shape[1]
 
 
+class Following(NamedTuple):
+    """The camera moves with the origin of the link of this index, which is at `start` at first.
+
+    The grids move along by whole cells, whose edges are `cells`, (floors, 2, 3).
+    """
+
+    link: int
+    start: Array
+    cells: Array
+
+
 class Stage(NamedTuple):
     """The shapes, and the view of them.
 
@@ -56,6 +68,7 @@ class Stage(NamedTuple):
         center, radius: A ball that holds all that moves, and what stands close to it.
         axes: Three rows: the directions to the right, away from the camera, and up.
         floor: (lines, 2, 3), the ends of the lines of each floor's grid.
+        following: None if the camera stands still.
     """
 
     links: Sequence[str]
@@ -64,6 +77,17 @@ class Stage(NamedTuple):
     radius: float
     axes: Array
     floor: Array
+    following: Following | None = None
+
+    def at(self, poses: Array) -> "Stage":
+        """Return the stage as the camera sees it in the frame with these poses."""
+        if self.following is None:
+            return self
+        link, start, cells = self.following
+        moved = poses[link, :, 3] - start
+        shifts = np.einsum("fi,fij->fj", np.round(cells @ moved / (cells**2).sum(axis=2)), cells)
+        each = np.repeat(shifts, len(self.floor) // max(len(cells), 1), axis=0)
+        return self._replace(center=self.center + moved, floor=self.floor + each[:, None])
 
     def placed(self, poses: Array) -> list[MeshPart]:
         """Return the parts in the world's frame, for one frame's (links, 3, 4) poses."""
@@ -83,18 +107,39 @@ def set_stage(
     ends = [motion.arrows.reshape(-1, 3) for motion in motions]
     ends += [track.points for motion in motions for track in motion.tracks]
     seen = np.concatenate([corners, *ends])
-    seen = seen[np.isfinite(seen).all(axis=1)]
+    link, close = _close_up(links, parts, motions)
+    follows = _ball(seen)[1] > _FAR * _ball(close)[1] > 0
+    seen = close if follows else seen
     center, radius = _ball(seen)
     feet = [center - X[:3, 2] * ((center - X[:3, 3]) @ X[:3, 2]) for X in floors]
     fixed = np.vstack([center, *feet, *(part.vertices for part in parts if part.link == WORLD)])
     near = fixed[np.linalg.norm(fixed - center, axis=1) < _NEAR * radius]
     center, radius = _ball(np.concatenate([seen, near]))
+    radius *= 1.3 if follows else 1.0  # Room for the arrows, and to see the ground go by.
     axes = _view_axes(corners[np.isfinite(corners).all(axis=1)], R_WU, floors)
     grids = [np.empty((0, 2, 3)), *(_floor(X_WG, center, radius) for X_WG in floors)]
-    return Stage(links, parts, center, radius, axes, np.concatenate(grids))
+    cells = _cell(radius) * np.reshape([X_WG[:3, :2].T for X_WG in floors], (-1, 2, 3))
+    following = Following(link, motions[0].poses[0, link, :, 3], cells) if follows else None
+    return Stage(links, parts, center, radius, axes, np.concatenate(grids), following)
+
+
+def _close_up(
+    links: Sequence[str], parts: Sequence[MeshPart], motions: Sequence[Motion]
+) -> tuple[int, Array]:
+    """Return the first link that moves, and the moving parts' corners if its origin did not."""
+    moves = np.any([np.ptp(motion.poses, axis=0).any(axis=(1, 2)) for motion in motions], axis=0)
+    drawn = [part for part in parts if part.link != WORLD]
+    moving = [part for part in drawn if moves[links.index(part.link)]] or drawn
+    link, corners = links.index(moving[0].link), []
+    for poses in (motion.poses.copy() for motion in motions):
+        origins = poses[..., 3]
+        poses[..., 3] = origins - origins[:, [link]] + motions[0].poses[0, link, :, 3]
+        corners.append(_corners(links, moving, poses))
+    return link, np.concatenate(corners)
 
 
 def _ball(points: Array) -> tuple[Array, float]:
+    points = points[np.isfinite(points).all(axis=1)]
     center = (points.min(axis=0) + points.max(axis=0)) / 2
     return center, float(np.linalg.norm(points - center, axis=1).max())
 
@@ -120,11 +165,15 @@ def _view_axes(points: Array, R_WU: Array, floors: Sequence[Array]) -> Array:
     return np.asarray(np.array([[c, s, 0], [-s, c, 0], [0, 0, 1]]) @ R_WU.T)
 
 
+def _cell(radius: float) -> float:
+    """Return the side of a grid's cell: 1, 2 or 5 times a power of ten."""
+    power = 10.0 ** math.floor(math.log10(radius / 2.5))
+    return power * max(digit for digit in (1, 2, 5) if digit * power <= radius / 2.5 * 1.001)
+
+
 def _floor(X_WG: Array, center: Array, radius: float) -> Array:
     """Return the ends of a grid's lines, on the part of the ground that is nearest to `center`."""
-    R_WG, origin = X_WG[:3, :3], X_WG[:3, 3]
-    step = 10 ** math.floor(math.log10(radius / 2.5))
-    step *= max(digit for digit in (1, 2, 5) if digit * step <= radius / 2.5 * 1.001)
+    R_WG, origin, step = X_WG[:3, :3], X_WG[:3, 3], _cell(radius)
     ticks = step * np.arange(-(count := math.ceil(radius / step)), count + 1.0)
     lines = np.array([[(x, ticks[0], 0), (x, ticks[-1], 0)] for x in ticks])
     middle = np.round((center - origin) @ R_WG / step) * step * (1, 1, 0)

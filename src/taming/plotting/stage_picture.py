@@ -28,7 +28,8 @@ class StagePicture:
         self._stage, self._motion, self._tracks = stage, motion, tracks
         self._R = np.array([[1, 0, 0], [0, s, c], [0, c, -s]]) @ stage.axes / stage.radius
         self._colors = np.concatenate([np.tile(x.color, (len(x.faces), 1)) for x in stage.parts])
-        ax.add_collection(LineCollection(list(self._flat(stage.floor)), colors="0.8", lw=0.6))
+        self._center = stage.center
+        self._grid = ax.add_collection(LineCollection([], colors="0.8", lw=0.6, zorder=-1))
         self._image = ax.imshow(np.zeros((1, 1, 4)), extent=(-1, 1, -1, 1), interpolation="none")
         dashed = {"linewidth": 0.7, "linestyle": "--"}
         self._lines = [ax.plot([], color=x.color, **dashed if x.planned else {})[0] for x in tracks]
@@ -42,6 +43,9 @@ class StagePicture:
 
     def draw(self, frame: int) -> list[Any]:
         """Show a frame, and return the artists that changed."""
+        stage = self._stage.at(self._motion.poses[frame])
+        self._center = stage.center
+        self._grid.set_segments(list(self._flat(stage.floor)))
         self._image.set_data(self._shapes(frame))
         for line, track in zip(self._lines, self._tracks, strict=True):
             line.set_data(*self._flat(track.points[: None if track.planned else frame + 1]).T)
@@ -50,11 +54,11 @@ class StagePicture:
             tail, head = self._flat(np.nan_to_num(ends))
             arrow.set_positions(tail, head)
             arrow.set_mutation_scale(min(14.0, 0.01 + 150 * math.dist(tail, head)))
-        return [self._image, *self._lines, *self._arrows]
+        return [self._grid, self._image, *self._lines, *self._arrows]
 
     def _seen(self, points: Array) -> Array:
         """Return points as right, up and away from the camera."""
-        return np.asarray((points - self._stage.center) @ self._R.T)
+        return np.asarray((points - self._center) @ self._R.T)
 
     def _flat(self, points: Array) -> Array:
         return self._seen(points)[..., :2]

@@ -123,9 +123,7 @@ class RunViewer(Viewer):
         acting = np.isfinite(arrows).all(axis=(1, 2))
         colors = np.array([getrgb(x) for x in frame.colors()], np.uint8).reshape(-1, 3)
         look = {"shaft_radius": size / 200, "head_radius": size / 70, "head_length": size / 30}
-        self._server.scene.add_arrows(
-            "/arrows", arrows[acting], colors[acting], **look
-        )
+        self._server.scene.add_arrows("/arrows", arrows[acting], colors[acting], **look)
 
     def _table(self, run: RunRecord, row: int) -> list[list[str]]:
         header = ["", "position", "error" if charts.has_goal([run]) else "drift", "commanded"]

@@ -51,13 +51,12 @@ def write_movie(path: Path, runs: Sequence[RunRecord], title: str) -> None:
 
 
 def _charted(runs: Sequence[RunRecord]) -> dict[str, charts.ChartRow]:
-    """Choose the tool's error or the worst joint's, the largest torque, and any normal force."""
+    """Choose the tool's error or the worst joint's, and if there are any, a torque and a force."""
     worst = int(np.max([run.figures.error for run in runs], axis=0).argmax())
     erring = charts.tool_row(runs) or charts.joint_row(runs, worst)
     shown = {"error": erring}
-    if driven := list(runs[0].robot.actuated_entries):
-        working = max(driven, key=lambda i: runs[0].figures.peak_torque[i])
-        shown["torque"] = charts.joint_row(runs, working)
+    if (peaks := np.max([run.figures.peak_torque for run in runs], axis=0)).any():
+        shown["torque"] = charts.joint_row(runs, int(peaks.argmax()))
     return shown | {"contact": row for row in charts.contact_rows(runs)[:1]}
 
 

@@ -14,15 +14,16 @@ function readData() {
   });
 }
 
-// plotly.js takes about a second to compile. As a script with an address, and with this hint, it does so
-// on another thread while the page is in use. Where a notebook forbids such scripts, it runs in place.
-const plotlyLoaded = new Promise((resolve) => {
-  const { text } = element("plotly"), run = (script) => document.head.append(Object.assign(document.createElement("script"), script));
-  const src = URL.createObjectURL(new Blob(["//# allFunctionsCalledOnLoad\n", text], { type: "text/javascript;charset=utf-8" }));
-  run({ src, onload: resolve, onerror: () => resolve(run({ text })) });
-});
-
 const painted = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+
+// plotly.js takes about a second to start, so it waits until what needs no library has been painted.
+// The hint in its first line spares Chromium from parsing it twice.
+let plotlyLoading;
+const plotlyLoaded = () => (plotlyLoading ??= painted().then(() => {
+  performance.mark("plotly");
+  const text = `//# allFunctionsCalledOnLoad\n${element("plotly").text}`;
+  document.head.append(Object.assign(document.createElement("script"), { text }));
+}));
 
 // Runs `start` once the page has been painted with its notice, and then takes the notice away.
 async function whenPainted(start) {

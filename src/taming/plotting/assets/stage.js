@@ -8,6 +8,7 @@ const SVG = "http://www.w3.org/2000/svg";
 
 // Returns the sum of some vectors, each given as [weight, vector].
 const combine = (...terms) => [0, 1, 2].map((i) => terms.reduce((sum, [weight, v]) => sum + weight * v[i], 0));
+const dotProduct = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
 const pointAt = (array, i) => [array[3 * i], array[3 * i + 1], array[3 * i + 2]];
 
 // Returns the poses and the arrows of one frame of a motion.
@@ -106,7 +107,7 @@ class Camera {
   // Returns where a point is seen: to the right and down in heights of the view, and its distance ahead.
   project(point) {
     const offset = combine([1, point], [-1, this.target]);
-    const [right, up, back] = this.axes().map((axis) => axis.reduce((sum, x, i) => sum + x * offset[i], 0));
+    const [right, up, back] = this.axes().map((axis) => dotProduct(axis, offset));
     const ahead = this.distance - back, height = 2 * ahead * Math.tan(FIELD_OF_VIEW / 2);
     return [right / height, -up / height, ahead];
   }
@@ -125,8 +126,6 @@ class StageView {
     this.camera = new Camera(stage);
     this.meshes = meshesByColor(stage.parts);
     this.side = 8 * stage.radius; // plotly draws nothing outside its box.
-    const lines = Array.from({ length: stage.floor.length / 6 }, (_, i) => [0, 1].map((end) => pointAt(stage.floor, 2 * i + end)));
-    this.floor = linesTrace(lines, { color: "#bcc3cb", width: 1.5 });
 
     container.classList.add("stage");
     this.plot = container.appendChild(document.createElement("div"));
@@ -141,7 +140,7 @@ class StageView {
   // Draws a frame: { poses, arrows, paths }. Of several that arrive before the next paint, only the last is drawn.
   show(frame) {
     this.frame = frame;
-    this.pending ??= plotlyLoaded.then(() => new Promise(requestAnimationFrame)).then(() => {
+    this.pending ??= plotlyLoaded().then(() => new Promise(requestAnimationFrame)).then(() => {
       this.pending = null;
       this.drawArrows();
       return Plotly.react(this.plot, this.traces(this.frame), this.layout(), { displayModeBar: false, responsive: true });
@@ -149,11 +148,27 @@ class StageView {
     return this.pending;
   }
 
+  // How far the camera has moved with the link that it follows.
+  get moved() {
+    const { link, start } = this.stage.following ?? {};
+    return start ? start.map((x, i) => this.frame.poses[12 * link + 4 * i + 3] - x) : [0, 0, 0];
+  }
+
+  // Returns the floors' grids, which keep up with the camera by whole cells.
+  floor() {
+    const { moved, stage: { floor, following } } = this, count = floor.length / 6;
+    const shifts = (following?.cells ?? [[]]).map((edges) =>
+      combine(...edges.map((edge) => [Math.round(dotProduct(edge, moved) / dotProduct(edge, edge)), edge])));
+    const lines = Array.from({ length: count }, (_, i) => [0, 1].map((end) =>
+      combine([1, pointAt(floor, 2 * i + end)], [1, shifts[Math.floor((i * shifts.length) / count)]])));
+    return linesTrace(lines, { color: "#bcc3cb", width: 1.5 });
+  }
+
   traces({ poses, paths }) {
     const style = ({ color, planned }) => ({ color, width: planned ? 2 : 4, dash: planned ? "dash" : "solid" });
     return [
       ...this.meshes.map((mesh) => meshTrace(mesh, poses)),
-      this.floor,
+      this.floor(),
       ...paths.map((path) => linesTrace([path.points], style(path))),
     ].map((trace) => ({ ...trace, hoverinfo: "skip" }));
   }
@@ -161,7 +176,7 @@ class StageView {
   // Arrows are drawn over the shapes, since a contact's force lies inside the link that it acts on.
   drawArrows() {
     this.overlay.replaceChildren(...this.frame.arrows.flatMap(({ color, ends }) => {
-      const [[x0, y0, ahead0], [x1, y1, ahead1]] = ends.map((end) => this.camera.project(end));
+      const [[x0, y0, ahead0], [x1, y1, ahead1]] = ends.map((end) => this.camera.project(combine([1, end], [-1, this.moved])));
       if (Math.min(ahead0, ahead1) <= 0) return [];
       const share = Math.min(0.35, 0.03 / Math.hypot(x1 - x0, y1 - y0)), dx = share * (x0 - x1), dy = share * (y0 - y1);
       const path = document.createElementNS(SVG, "path");
@@ -172,7 +187,7 @@ class StageView {
   }
 
   layout() {
-    const [xaxis, yaxis, zaxis] = this.stage.center.map((x) => ({ visible: false, range: [x - this.side / 2, x + this.side / 2] }));
+    const [xaxis, yaxis, zaxis] = combine([1, this.stage.center], [1, this.moved]).map((x) => ({ visible: false, range: [x - this.side / 2, x + this.side / 2] }));
     const camera = this.camera.layout(this.side), aspectratio = { x: 1, y: 1, z: 1 };
     const scene = { xaxis, yaxis, zaxis, camera, aspectmode: "manual", aspectratio, dragmode: "orbit", hovermode: false };
     return { scene, margin: { l: 0, r: 0, t: 0, b: 0 }, showlegend: false, paper_bgcolor: "#f6f8fa" };

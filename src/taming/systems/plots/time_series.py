@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from taming.plotting.panels import Ranges, limit
 from taming.plotting.style import COLORS, INK, figure, literal
 from taming.support.arguments import Array
@@ -34,7 +36,7 @@ def draw_time_series(
         for ax in axes[:, 1]:
             ax.remove()
         plane = fig.add_subplot(axes[0, 0].get_gridspec()[:, 1])
-        x, y = (half - 1, n - 1) if isinstance(system, MechanicalFlow | Walker) else (0, n - 1)
+        x, y = _plane(system, n, runs)
         for i, (_, y_t) in reversed([*enumerate(runs)]):
             plane.plot(y_t[:, x], y_t[:, y], color=COLORS[x % len(COLORS)], **_weight(i))
             plane.plot(y_t[0, x], y_t[0, y], "o", color=INK, markersize=3.5)
@@ -42,6 +44,15 @@ def draw_time_series(
         limit(plane, ranges, system.states[x], system.states[y])
         if title:
             fig.suptitle(literal(title))
+
+
+def _plane(system: Flow, n: int, runs: Sequence[tuple[Array, Array]]) -> Sequence[int]:
+    """Return the two states of the phase plane. If neither moves, take the two that move most."""
+    usual = [(n - 1) // 2 if isinstance(system, MechanicalFlow | Walker) else 0, n - 1]
+    spread = np.max([np.zeros(n), *(np.ptp(y[:, :n], axis=0) for _, y in runs)], axis=0)
+    if n > 2 and spread[usual].max() < 1e-9 * spread.max():
+        return sorted(np.argsort(spread)[-2:].tolist())
+    return usual
 
 
 def _over_time(ax: Any, system: Flow, states: range, runs: Sequence[tuple[Array, Array]]) -> None:

@@ -42,7 +42,7 @@ class Section {
     const layout = { xaxis, yaxis, font, margin: { ...this.margin, autoexpand: false }, dragmode: "pan", hovermode: false, showlegend: false };
     const config = { displayModeBar: false, scrollZoom: true, doubleClick: false, responsive: true, showTips: false, showAxisRangeEntryBoxes: false };
     this.paint();
-    await plotlyLoaded;
+    await plotlyLoaded();
     await Plotly.newPlot(this.plot, this.colorBar(), layout, config);
     for (const event of ["plotly_relayouting", "plotly_relayout"]) this.plot.on(event, (change) => this.follow(change));
     this.listen();
