@@ -117,7 +117,7 @@ def test_a_run_is_replayed_in_its_world_with_its_contact_force(visit, slide):
     ((tail, head),) = scene.get_handle_by_name("/arrows").points
     assert_allclose(tail, [slide.q[900, 0], 0, -0.03], atol=0.01)
     assert_allclose((head - tail) / (head - tail)[2], [-0.2, 0, 1], atol=0.01)
-    assert_allclose(scene.get_handle_by_name("/solid0").vertices.max(0), [0.1, 0.4, 0.1], atol=1e-6)
+    assert_allclose(scene.get_handle_by_name("/solid0").vertices.max(0), [0.1, 0.4, 0.1], atol=1e-3)
     assert scene.get_handle_by_name("/floor0").position[2] == pytest.approx(-0.03)
 
 

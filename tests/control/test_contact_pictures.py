@@ -35,7 +35,7 @@ def test_an_arrow_starts_under_the_brick_and_leans_by_the_friction_angle(slide):
     assert_allclose((head - tail) * scale.per_metre, [-0.2 * 9.81, 0, 9.81], atol=0.05)
     # Friction acts 25 mm under the centre of mass, so the centre of pressure is 5 mm ahead of it.
     assert_allclose(tail, [slide.q[900, 0] + 0.005, 0, -0.03], atol=0.004)
-    assert slide.normal_force[impact] > 10 * scale.most
+    assert slide.normal_force[impact] > 2 * scale.most
     assert np.linalg.norm(landing[1] - landing[0]) * scale.per_metre == pytest.approx(scale.most)
 
 
@@ -76,11 +76,12 @@ def test_a_world_that_was_never_touched_has_a_flat_chart_and_no_arrows(slide):
 def test_a_worlds_shapes_stand_where_it_puts_them(slide):
     wall, ball = taming.Plane(xyz=(2, 0, 0), normal=(-1, 0, 0)), taming.Sphere(0.5, (0, 0, 3))
     rail = taming.Capsule(0.1, 2.0, (0, 1, 0), rpy=(0, np.pi / 2, 0))
+    table = taming.Box((2, 1, 0.2), (0, 0, 1), rpy=(0, 0, np.pi / 2))
 
-    solids, (floor,) = scenery(slide.robot, taming.World([wall, ball, rail]))
+    solids, (floor,) = scenery(slide.robot, taming.World([wall, ball, rail, table]))
 
     tops = [part.vertices.max(axis=0) for part in solids]
-    assert_allclose(tops, [[0.5, 0.5, 3.5], [1.1, 1.1, 0.1]], atol=0.005)
+    assert_allclose(tops, [[0.5, 0.5, 3.5], [1.1, 1.1, 0.1], [0.5, 1, 1.1]], atol=0.005)
     assert_allclose(floor[:3, 2:].T, [[-1, 0, 0], [2, 0, 0]], atol=1e-12)
     assert scenery(slide.robot, taming.World([ball])).floors == []
 

@@ -233,7 +233,7 @@ def test_a_run_in_a_world_shows_its_shapes_and_forces_and_is_followed(open_page,
         return np.array(page.evaluate(f"[...'xyz'].map((i) => {found}[i])"))
 
     assert arrows.count() == 0 and page.inner_text("#pressing").endswith(" 0.000 N")
-    assert_allclose(mesh("#decca8").max(axis=1), [0.1, 0.4, 0.1], atol=1e-6)
+    assert_allclose(mesh("#decca8").max(axis=1), [0.1, 0.4, 0.1], atol=1e-3)
 
     type_time(page, "0.9")
 

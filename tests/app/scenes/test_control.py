@@ -291,9 +291,11 @@ def test_a_scene_sets_a_base_free_or_fixes_it(play):
     assert falling["max_drift_deg"] < 1e-9 and hung["max_drift_deg"] > 10
 
 
-def test_the_tumbling_brick_flips_and_keeps_its_angular_momentum(play, tmp_path):
+def test_the_tumbling_brick_flips_and_keeps_its_angular_momentum(play, drawn, tmp_path):
     play("tumbling-brick", "picture.animation=none")
     table = np.genfromtxt(tmp_path / "out" / "trajectory.csv", delimiter=",", names=True)
     momentum = np.array([table[f"centroidal_momentum_{i}"] for i in (1, 2, 3)]).T
     assert np.abs(momentum - momentum[0]).max() < 1e-9 * np.linalg.norm(momentum[0])
     assert table["free_wy"].min() < -5.99
+    polhode = drawn["trajectory.png"].axes[-1].lines[0].get_xydata()
+    assert np.allclose(polhode.T, [table["free_wx"], table["free_wy"]])

@@ -57,7 +57,9 @@ def _charted(runs: Sequence[RunRecord]) -> dict[str, charts.ChartRow]:
     shown = {"error": erring}
     if (peaks := np.max([run.figures.peak_torque for run in runs], axis=0)).any():
         shown["torque"] = charts.joint_row(runs, int(peaks.argmax()))
-    return shown | {"contact": row for row in charts.contact_rows(runs)[:1]}
+    if contacts := charts.contact_rows(runs):
+        shown["contact"] = contacts[0]
+    return shown
 
 
 def _plots(
