@@ -62,7 +62,7 @@ def _loop_ends(robot: Robot, body: Welded) -> list[Array]:
     frames = body.frames()
     return [
         (homogeneous(frames[link]) @ at.matrix())[:3, 3]
-        for loop in robot.loops
+        for loop in robot.loops or ()
         if isinstance(loop, Loop)
         for link, at in zip((loop.first, loop.second), loop.at, strict=True)
         if link in frames

@@ -11,6 +11,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import taming
+from taming.app.scenes.runner import run_scene
+from taming.app.scenes.scene import RunOptions
 from tests.robots import CASES, example_robot
 
 HOLD, FALL = "ur5-gravity-hold", "ur5-zero-torque"
@@ -291,8 +293,8 @@ def test_a_scene_sets_a_base_free_or_fixes_it(play):
     assert falling["max_drift_deg"] < 1e-9 and hung["max_drift_deg"] > 10
 
 
-def test_the_tumbling_brick_flips_and_keeps_its_angular_momentum(play, drawn, tmp_path):
-    play("tumbling-brick", "picture.animation=none")
+def test_the_tumbling_brick_flips_and_keeps_its_angular_momentum(drawn, tmp_path):
+    run_scene("tumbling-brick", ["picture.animation=none"], RunOptions(out=tmp_path / "out"))
     table = np.genfromtxt(tmp_path / "out" / "trajectory.csv", delimiter=",", names=True)
     momentum = np.array([table[f"centroidal_momentum_{i}"] for i in (1, 2, 3)]).T
     assert np.abs(momentum - momentum[0]).max() < 1e-9 * np.linalg.norm(momentum[0])
