@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from taming.plotting.stage import ARROW_COLOR, ELEVATION, WORLD, Motion, Stage
+from taming.plotting.stage import ELEVATION, WORLD, Motion, Stage
 from taming.support.files import replacing
 
 _LARGEST = 1e30  # A diverged run's numbers must still fit single precision.
@@ -32,11 +32,17 @@ def packed(values: ArrayLike, kind: str = "f4") -> dict[str, str]:
 
 
 def page(title: str, style: str, body: str, data: Any, scripts: Sequence[str]) -> str:
-    """Return a whole page. The body comes first, so that it shows while the rest is loading."""
+    """Return a whole page. The body comes first, so that it shows while the rest is loading.
+
+    The scripts may use `Plotly` once they have awaited `plotlyLoaded()` of page.js.
+    """
+    from plotly.offline import get_plotlyjs
+
     return Template(asset(__package__, "assets/page.html")).substitute(
         title=escape(title),
         style=asset(__package__, "assets/page.css") + style,
         body=body,
+        plotly=get_plotlyjs(),
         # With every "<" escaped, no name of a user's can end the element.
         data=json.dumps(data, allow_nan=False).replace("<", "\\u003c"),
         scripts="".join(
@@ -51,16 +57,9 @@ def write(path: Path, html: str) -> None:
         draft.write_text(html, encoding="utf-8", errors="replace")
 
 
-def plotly_script() -> str:
-    """Return plotly.js, as the installed plotly package has it."""
-    from plotly.offline import get_plotlyjs
-
-    return str(get_plotlyjs())
-
-
 def stage_scripts() -> list[str]:
-    """Return the 3D view, and the library that draws it."""
-    return [plotly_script(), asset(__package__, "assets/stage.js")]
+    """Return the scripts of the 3D view."""
+    return [asset(__package__, "assets/stage.js")]
 
 
 def stage_data(stage: Stage) -> dict[str, Any]:
@@ -74,9 +73,12 @@ def stage_data(stage: Stage) -> dict[str, Any]:
         }
         for part in stage.parts
     ]
-    camera = {"center": stage.center.tolist(), "radius": stage.radius, "axes": stage.axes.tolist()}
-    look = {"elevation": ELEVATION, "arrowColor": ARROW_COLOR}
-    return {"parts": parts, "floor": packed(stage.floor), **camera, **look}
+    camera: dict[str, Any] = {"center": stage.center.tolist(), "axes": stage.axes.tolist()}
+    camera |= {"radius": stage.radius, "elevation": ELEVATION}
+    if stage.following:
+        link, start, cells = stage.following
+        camera["following"] = {"link": link, "start": start.tolist(), "cells": cells.tolist()}
+    return {"parts": parts, "floor": packed(stage.floor), **camera}
 
 
 def motion_data(motion: Motion) -> dict[str, Any]:
@@ -86,7 +88,7 @@ def motion_data(motion: Motion) -> dict[str, Any]:
         "links": motion.poses.shape[1],
         "rotations": packed(rotations, "i2"),
         "origins": packed(motion.poses[..., 3]),
-        "arrowCount": motion.arrows.shape[1],
+        "arrowColors": motion.colors(),
         "arrows": packed(motion.arrows),
         "tracks": [track._asdict() | {"points": packed(track.points)} for track in motion.tracks],
     }

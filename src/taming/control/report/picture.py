@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 
 from taming.control.loop.record import RunRecord
 from taming.control.report import charts
-from taming.plotting.palette import INK
+from taming.plotting.palette import GREY, INK
 from taming.plotting.style import figure, literal
 
 MAX_JOINTS = 12
@@ -30,18 +30,32 @@ def write_picture(path: Path, runs: Sequence[RunRecord], title: str) -> None:
     shown = sorted(np.argsort(-errors)[:MAX_JOINTS])
     if len(shown) < len(names):
         title += f" (the {len(shown)} joints with the largest errors)"
-    size = (11.0, 1.3 + 1.45 * len(shown))
-    with figure(None, len(shown), 3, size=size, sharex=True, squeeze=False) as (fig, axes):
+    contact = charts.contact_rows(runs)[:1]
+    count = len(shown) + len(contact)
+    size = (11.0, 1.3 + 1.45 * count)
+    with figure(None, count, 3, size=size, sharex=True, squeeze=False) as (fig, axes):
         styles = set[str]()
-        for i, row in zip(shown, axes, strict=True):
+        for i, row in zip(shown, axes, strict=False):
             name, panels, held = charts.joint_row(runs, i)
-            for panel, ax in zip(panels, row, strict=True):
+            for ax in row[len(panels) :]:
+                ax.text(0.5, 0.5, "passive", transform=ax.transAxes, ha="center", color=GREY)
+                ax.set_yticks([])
+            for panel, ax in zip(panels, row, strict=False):
                 draw_panel(ax, panel, runs)
                 styles |= {curve.style for curve in panel.curves}
                 styles |= {"limit"} if panel.limits else set()
             row[0].set_title(literal(name), loc="left", fontweight="bold", fontsize=10)
             row[1].set_title(held, loc="left", fontsize=10)
-        for ax in axes[-1]:
+        bottom = list(axes[-1])
+        for name, (panel,), _ in contact:
+            for ax in bottom:
+                ax.remove()
+            bottom = [fig.add_subplot(axes[0, 0].get_gridspec()[-1, :], sharex=axes[0, 0])]
+            draw_panel(bottom[0], panel, runs)
+            bottom[0].set_title(name, loc="left", fontweight="bold", fontsize=10)
+            for ax in axes[-2]:
+                ax.tick_params(labelbottom=True)
+        for ax in bottom:
             ax.set(xlabel="t [s]", xlim=(0, max(run.t[-1] for run in runs) or 1))
         fig.suptitle(literal(title))
         fig.legend(*_legend(runs, styles), loc="outside lower center", ncols=4)
@@ -60,6 +74,9 @@ def draw_panel(ax: Any, panel: charts.Panel, runs: Sequence[RunRecord]) -> None:
         ax.plot(runs[run].t[rows], y[rows], color=color, **_STYLES[style])
     for limit in panel.limits:
         ax.axhline(limit, color=INK, **_STYLES["limit"])
+    if panel.ceiling:
+        peak = max(curve.y.max() for curve in panel.curves)
+        ax.set_title(f"peaks cut off, up to {peak:,.5g} {panel.unit}", loc="right", fontsize=9)
     if logarithmic:
         peaks = [np.abs(curve.y).max() or panel.finest for curve in panel.curves]
         ax.set(ylim=(min(peaks) / 100, 1.6 * max(peaks)), yscale="log")

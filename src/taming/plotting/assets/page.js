@@ -14,12 +14,27 @@ function readData() {
   });
 }
 
+const painted = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+
+// plotly.js takes about a second to start, so it waits until what needs no library has been painted.
+// The hint in its first line spares Chromium from parsing it twice.
+let plotlyLoading;
+const plotlyLoaded = () => (plotlyLoading ??= painted().then(() => {
+  performance.mark("plotly");
+  const text = `//# allFunctionsCalledOnLoad\n${element("plotly").text}`;
+  document.head.append(Object.assign(document.createElement("script"), { text }));
+}));
+
 // Runs `start` once the page has been painted with its notice, and then takes the notice away.
-function whenPainted(start) {
-  requestAnimationFrame(() => setTimeout(async () => {
+async function whenPainted(start) {
+  await painted();
+  try {
     await start();
-    element("loading").remove();
-  }));
+  } catch (error) {
+    element("loading").textContent = `This page could not be drawn: ${error.message}`;
+    throw error;
+  }
+  element("loading").remove();
 }
 
 // Returns a table row whose cells hold these texts.
