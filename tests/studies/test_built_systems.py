@@ -181,3 +181,34 @@ def test_a_bad_system_is_refused_before_anything_is_stored(tmp_path, keys, messa
         taming.run_study(SWING | keys, tmp_path / "s.duckdb")
 
     assert not (tmp_path / "s.duckdb").exists()
+
+
+@pytest.mark.parametrize(
+    ("build", "state"),
+    [
+        (lambda: taming.from_lagrangian("x_dot^2/2 - k*x^4", ["x"], parameters={"k": 2}), "x"),
+        (lambda: taming.from_robot(taming.load("four-bar"), damping=0.01), "crank_joint_dot"),
+        (lambda: taming.from_robot(taming.load("brick")), "free_wy"),
+    ],
+)
+def test_the_flow_of_a_lagrangian_or_of_any_robot_is_stored(tmp_path, build, state):
+    system, store = build(), tmp_path / "s.duckdb"
+    y0 = taming.grid_starts(system, **{state: [1.0, 2.0]})
+    expected = taming.integrate(system, y0, [0, 0.5, 1]).columns()
+
+    for number, starts in enumerate([y0, {"state": {state: [1.0, 2.0]}}], 1):
+        taming.run_study(SWING | {"system": system, "starts": starts}, store)
+
+        found = taming.open_store(store).study(number).select("samples", *expected).numpy()
+        assert_allclose([*found.values()], [*expected.values()], atol=1e-10)
+
+
+def test_a_free_body_is_drawn_by_the_states_that_move(tmp_path, drawn):
+    keys = {"system": {"robot": "brick"}, "picture": {"animation": "none"}, "duration": 3}
+    starts = {"state": {"free_wy": 6.0, "free_wz": 0.01}}
+
+    taming.run_study(SWING | keys | {"starts": starts}, tmp_path / "s.duckdb", folder=tmp_path)
+
+    above, below, plane = drawn["trajectory.png"].axes
+    assert (len(above.lines), len(below.lines), below.get_ylabel()) == (4, 3, "[rad/s]")
+    assert np.ptp(plane.lines[0].get_xydata(), axis=0).min() > 1

@@ -303,3 +303,65 @@ def test_what_a_hybrid_system_cannot_do_is_refused():
 def test_the_analyses_of_smooth_flows_refuse_a_hybrid_system():
     with pytest.raises(InputError, match="takes a smooth flow"):
         taming.equilibria(BALL, [(-1, 1), (-1, 1)])
+
+
+# A driven oscillator with a second spring beyond a gap. At this force it never gets there.
+GAP = Hybrid(
+    {
+        "free": {"x": "v", "v": "-x - 0.2*v + 0.3*cos(2*t)"},
+        "contact": {"x": "v", "v": "-x - 9*(x - 1) - 0.2*v + 0.3*cos(2*t)"},
+    },
+    [Transition("free", "contact", "x > 1"), Transition("contact", "free", "x < 1")],
+    period="pi",
+)
+
+
+def test_the_number_of_the_mode_is_no_neutral_direction():
+    step = GAP.stroboscopic()
+    (orbit,) = taming.fixed_points(step, [(-0.5, 0.5), (-0.5, 0.5), (-0.4, 0.4)], seeds=16)
+    assert orbit.stable and orbit.state[2] == 0
+    assert_allclose(abs(orbit.multipliers), [np.exp(-0.1 * np.pi)] * 2 + [0], atol=1e-9)
+    for system, span, unit in (GAP, 600, 1), (step, 200, np.pi):
+        exponents = taming.lyapunov(system, GAP.state(), span).exponents / unit
+        assert_allclose(exponents[:2], -0.1, atol=2e-3)
+        assert exponents[2] < -1
+        assert taming.lyapunov(system, GAP.state(), span, count=1).exponents / unit < -0.09
+
+
+def test_a_cycle_within_one_mode_is_found_once_on_a_section():
+    hopf = {"x": "x - y - x*(x^2 + y^2)", "y": "x + y - y*(x^2 + y^2)"}
+    system = Hybrid({"inside": hopf, "outside": {"x": 1}}, [Transition(None, "outside", "x > 5")])
+    step = system.return_map(system.crossing("y"))
+    (orbit,) = taming.fixed_points(step, [(0.5, 1.5), (-0.1, 0.1), (-0.4, 0.4)], seeds=16)
+    assert_allclose(orbit.state, [1, 0, 0], atol=1e-9)
+    assert_allclose(abs(orbit.multipliers), [np.exp(-4 * np.pi), 0, 0], atol=1e-9)
+
+
+@pytest.mark.parametrize("mode", [-1, 0.5, 2])
+def test_a_start_in_no_mode_is_refused(mode):
+    with pytest.raises(InputError, match=f"mode {mode}. Give 0 for 'stick', 1 for 'slip'"):
+        integrate(STICK_SLIP, [[0, 0, 1], [0, 0, mode]], [1])
+
+
+def test_a_run_that_a_transition_ends_has_not_flipped():
+    wall = Transition("swing", None, "theta < -0.5", name="wall")
+    flips = taming.time_to_flip(Hybrid({"swing": taming.pendulum()}, [wall]), [[1, 0], [1, 9]], 9)
+    assert flips.report.reason.tolist() == ["wall", "theta flipped"]
+    assert_array_equal(flips.t, [np.nan, flips.report.t[1]])
+
+
+def test_the_samples_of_a_section_do_not_claim_that_no_transition_was_taken():
+    section = taming.poincare(BALL, [1, 0], 2, "bounce", dt=0.5)
+    with pytest.raises(InputError, match="no log of transitions"):
+        _ = section.trajectory.transitions
+
+
+def test_a_lagrangian_without_values_is_told_to_get_them():
+    flow = taming.from_lagrangian("x_dot^2/2 - k*x^2/2", ["x"])
+    for use in (
+        lambda: Hybrid({"a": flow}, []),
+        lambda: taming.equilibria(flow, [(-1, 1)] * 2),
+        lambda: taming.run_study({"kind": "ensemble", "duration": 1, "system": flow}, "s.duckdb"),
+    ):
+        with pytest.raises(InputError, match="no value for k"):
+            use()

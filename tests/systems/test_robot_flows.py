@@ -53,3 +53,42 @@ def test_starts_that_are_no_state_of_the_robot_are_refused():
         taming.integrate(taming.from_robot(taming.load("four-bar")), np.zeros(6), [0, 1])
     with pytest.raises(taming.ModelError, match=r"'hamiltonian'.*'free'"):
         taming.from_robot(taming.load("brick"), form="hamiltonian")
+
+
+def test_a_four_bar_runs_backward_to_its_start_with_its_loop_closed():
+    flow = taming.from_robot(robot := taming.load("four-bar"))
+    start = flow.state(robot.home)
+    back = taming.integrate(flow, taming.integrate(flow, start, [5]).final, [0], t0=5)
+    assert_allclose(back.final, start, atol=1e-7)
+
+
+def test_a_crank_is_an_angle_so_a_section_finds_it_in_every_turn():
+    flow = taming.from_robot(taming.load("four-bar"))
+    (start,) = taming.grid_starts(flow, crank_joint=[1.0], crank_joint_dot=[40.0])
+    assert_allclose(start[[0, 3]], [1, 40])
+    section = taming.poincare(flow, start, 2, "crank_joint")
+    assert len(section.t) == section.final[0] // (2 * np.pi) > 3
+    assert_allclose(section["constraint"], 0, atol=1e-9)
+    assert_allclose(section.plot().collections[0].get_offsets()[:, 1], section.states[:, 4])
+    assert taming.time_to_flip(flow, start, 2, ["crank_joint"]).t < section.t[0]
+
+
+def test_a_joint_that_a_torque_winds_up_is_no_angle():
+    flow = taming.from_robot(taming.load("four-bar"), torque={"crank_joint": "-crank_joint"})
+    assert flow.angles == ("coupler_joint", "rocker_joint")
+
+
+def test_a_grid_of_a_free_body_starts_from_its_home():
+    flow = taming.from_robot(robot := taming.load("brick"))
+    starts = taming.grid_starts(flow, free_wy=[1, 2])
+    assert_allclose(starts, flow.state(robot.home, np.outer([1, 2], np.eye(6)[1])))
+
+
+def test_no_equilibrium_or_manifold_leaves_the_robots_poses():
+    with pytest.raises(taming.InputError, match="quaternions of 'brick'"):
+        taming.equilibria(taming.from_robot(taming.load("brick")), [(-1, 1)] * 13)
+    flow = taming.from_robot(robot := taming.load("four-bar"))
+    points = taming.equilibria(flow, [(-np.pi, np.pi)] * 6, seeds=64)
+    result = taming.manifolds(next(x for x in points if x.stability == "unstable"), 3)
+    assert not result.stable and "errors of loops" in result.note
+    assert abs(robot.compile().constraint(np.vstack(result.unstable)[:, :3])).max() < 1e-8

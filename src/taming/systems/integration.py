@@ -50,7 +50,7 @@ class TimeSeries(Tabular):
     final: Array
     report: Report
     _parameters: Array = field(repr=False)
-    _switches: Array = field(default_factory=lambda: np.empty(0), repr=False)
+    _switches: Array | None = field(default=None, repr=False)
 
     def __getitem__(self, name: str) -> Array:
         system = self.system
@@ -88,7 +88,11 @@ class TimeSeries(Tabular):
     @property
     def transitions(self) -> Transitions:
         """Each transition that a hybrid system took, with the states before and after it."""
-        return Transitions.of(self.system, self._switches)
+        if self._switches is None and self.system.switches:
+            raise InputError("A section keeps no log of transitions. The same integrate does.")
+        return Transitions.of(
+            self.system, np.empty(0) if self._switches is None else self._switches
+        )
 
     def animate(self, path: str | os.PathLike[str], title: str = "") -> None:
         """Write the motion of the system's `positions` to a .gif or .mp4 file, in real time."""

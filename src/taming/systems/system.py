@@ -183,11 +183,7 @@ class Flow(System):
         if energy is not None:
             self.observables["energy"] = self.formula(energy, "The energy", 1)
         if self.period is not None:
-            self.check_period(self.period, self.parameters)
-
-    def check_period(self, period: Formula, values: Mapping[str, ArrayLike]) -> None:
-        """Refuse a period after which the equations do not repeat, with these parameters."""
-        require_period(self._driven, period, values)
+            require_period(self._driven, self.period, self.parameters)
 
     @property
     def is_driven(self) -> bool:
@@ -249,7 +245,7 @@ class Flow(System):
             raise InputError("This flow has no period of its own. Give that of its drive.")
         span = _duration(period, list(self.parameters))
         result = self._map(Phase(self.rate, span, None, self.stops, self.switches))
-        result.drive = self, span
+        result.forcing = self._driven, span
         result.check_values(self.parameters)
         return result
 
@@ -321,10 +317,10 @@ class Map(System):
     the return map of a hybrid system.
 
     Attributes:
-        drive: For a stroboscopic map, its flow and its period.
+        forcing: For a stroboscopic map, the formulas that depend on time, and their period.
     """
 
-    drive: tuple[Flow, Formula] | None = None
+    forcing: tuple[Sequence[Formula], Formula] | None = None
 
     def __init__(
         self,
@@ -350,9 +346,8 @@ class Map(System):
 
     def check_values(self, values: Mapping[str, ArrayLike]) -> None:
         super().check_values(values)
-        if self.drive:
-            flow, period = self.drive
-            flow.check_period(period, values)
+        if self.forcing:
+            require_period(*self.forcing, values)
 
 
 def require_system(system: object, kind: type[System], caller: str) -> None:

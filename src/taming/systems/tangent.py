@@ -25,7 +25,7 @@ def tangent(system: Map, wrt: Sequence[str] = (), vectors: int | None = None) ->
     stages = _stages(system.stages, tuple(system.parameters), seeds)
     names = _names(system, len(seeds))
     result = Map(names, *stages, parameters=system.parameters, angles=system.angles)
-    result.positive, result.drive = system.positive, system.drive
+    result.positive, result.forcing = system.positive, system.forcing
     return result
 
 

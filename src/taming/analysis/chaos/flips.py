@@ -13,7 +13,7 @@ from taming.plotting.display import as_png, axes_or_new, varied
 from taming.support.arguments import Array, one_of
 from taming.support.tables import Columns, Tabular
 from taming.systems.engine.flow_machine import FlowPlan
-from taming.systems.ensemble import Ensemble, Options, Report, Termination
+from taming.systems.ensemble import Ensemble, Options, Report
 from taming.systems.formula import name_of, names_of
 from taming.systems.integration import follow
 from taming.systems.system import Event, Flow, require_system
@@ -78,8 +78,10 @@ def time_to_flip(
     """Follow each run until one of `angles`, by default any, reaches ±π."""
     require_system(system, Flow, "time_to_flip")
     ensemble = Ensemble.of(system, y0, options)
-    runs = follow(FlowPlan.of(system, flip_events(system, angles)), ensemble, duration)
-    t = np.where(runs.report.code >= Termination.STOPPED, runs.report.t, np.nan)
+    events = flip_events(system, angles)
+    runs = follow(FlowPlan.of(system, events), ensemble, duration)
+    flips = [runs.report.reasons.index(reason) for reason in events]
+    t = np.where(np.isin(runs.report.code, flips), runs.report.t, np.nan)
     t, final, report = map(ensemble.shaped, (t, runs.final, runs.report))
     return Flips(t, final, report, system, ensemble.starts.copy(), ensemble.parameters, duration)
 

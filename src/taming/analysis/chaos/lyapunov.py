@@ -17,6 +17,7 @@ from taming.algebra.graph.derivatives import directional
 from taming.errors import InputError, TooLargeError
 from taming.plotting.display import as_png, axes_or_new, varied
 from taming.support.arguments import Array, non_negative, positive, states, whole_number
+from taming.systems.builders.hybrid import Hybrid
 from taming.systems.engine.flow_machine import FlowPlan
 from taming.systems.ensemble import Ensemble, Options, Report
 from taming.systems.formula import Formula, Parameters, StateFunction, by_structure
@@ -127,17 +128,23 @@ def _of_flow(
     ensemble = Ensemble.of(flow, starts[..., :n], options)
     whole_starts = np.broadcast_to(starts, (len(ensemble), starts.shape[-1]))
     ensemble = replace(ensemble, starts=np.ascontiguousarray(whole_starts))
-    plan = _tangent_plan(FlowPlan.of(flow), k)
+    plan = _tangent_plan(FlowPlan.of(flow), k, isinstance(flow, Hybrid) and len(flow.modes) > 1)
     logs, outcome = sample(plan, ensemble, 0.0, non_negative(skip, "transient") + t)
     return t[1:], ensemble.shaped(logs[:, 1:] - logs[:, :1]), ensemble.shaped(outcome.report)
 
 
 @by_structure
-def _tangent_plan(plan: FlowPlan, k: int) -> FlowPlan:
+def _tangent_plan(plan: FlowPlan, k: int, has_mode: bool) -> FlowPlan:
     """Return the plan whose state is y, k vectors, and the logarithms of their growth so far."""
     n = len(plan.rate)
     size, carried = n + k * n + k, lifted(plan.rate, n, [None] * k)
-    projection = Formula(lambda t, y, p: _orthonormal(y, n, k, 1.0), size, ())
+    # No neighbouring run differs a little in its mode, which is the last state.
+    modes = range(2 * n - 1, n + k * n, n) if has_mode else ()
+
+    def settle(t: Term, y: Sequence[Term], p: Parameters) -> list[Term]:
+        return _orthonormal([0.0 if i in modes else x for i, x in enumerate(y)], n, k, 1.0)
+
+    projection = Formula(settle, size, ())
     return replace(
         plan,
         rate=Formula(lambda t, y, p: carried(t, y, p) + [0.0] * k, size, plan.names),

@@ -13,6 +13,7 @@ from taming.errors import InputError
 from taming.support.arguments import Array, real_array, whole_number
 from taming.support.memory import require_memory
 from taming.systems.builders.mechanics import MechanicalFlow
+from taming.systems.builders.robot_flow import RobotFlow
 from taming.systems.formula import Formula, Parameters, by_name
 from taming.systems.system import System, require_system
 
@@ -25,7 +26,8 @@ _AT_ONCE = 65536
 def grid_starts(system: System, **axes: ArrayLike) -> Array:
     """Return every combination of the given states' values, with the other states at zero.
 
-    The last keyword varies fastest, so a result for each run reshapes to the axes' lengths.
+    The last keyword varies fastest, so a result for each run reshapes to the axes' lengths. A robot
+    with quaternions or loops is at home instead of at zero, and its loops are closed.
     """
     require_system(system, System, "grid_starts")
     values = {system.index(name): real_array(axis, name).ravel() for name, axis in axes.items()}
@@ -35,7 +37,8 @@ def grid_starts(system: System, **axes: ArrayLike) -> Array:
     starts = np.zeros((*shape, len(system.states)))
     for i, axis in zip(values, np.ix_(*values.values()), strict=True):
         starts[..., i] = axis
-    return starts.reshape(count, len(system.states))
+    rows = starts.reshape(count, len(system.states))
+    return system.completed(rows, axes) if isinstance(system, RobotFlow) else rows
 
 
 def energy_starts(
@@ -81,7 +84,10 @@ class EnergySampler:
         bounds: Mapping[str, float | Sequence[float]],
     ) -> None:
         if not isinstance(system, MechanicalFlow) or system.embedding is None:
-            raise InputError("Starts at an energy need a mechanism that is quadratic in velocity.")
+            raise InputError(
+                "Starts at an energy need a mechanism that is quadratic in velocity, and has no "
+                "modes, loops or quaternions. Give a grid of starts, or list them."
+            )
         if not math.isfinite(energy):
             raise InputError(f"The energy must be finite, not {energy}.")
         self._system, self._embedding, self._n = system, system.embedding, len(system.coordinates)

@@ -68,7 +68,10 @@ def from_its_section(system: Map) -> Map:
     A start just before the section crosses it at once, so a return map jumps across its own
     section, which is where Newton's method works.
     """
-    if len(system.stages) > 1 or not (surfaces := _section(system)):
+    # A hybrid system's first stage only chooses the mode.
+    phase = closing_phase(system)
+    is_plain = len(system.stages) == 1 or (phase and phase.switches)
+    if not is_plain or isinstance(system, Level) or not (surfaces := _section(system)):
         return system
     move = _projection(surfaces, len(system.states), list(system.parameters))
     return Level(system, [move], system.parameters)

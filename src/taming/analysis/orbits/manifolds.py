@@ -21,6 +21,7 @@ from taming.errors import InputError
 from taming.plotting.display import as_png, axes_or_new
 from taming.support.arguments import Array, positive, whole_number
 from taming.support.memory import require_memory
+from taming.systems.builders.robot_flow import RobotFlow
 from taming.systems.formula import Parameters
 from taming.systems.integration import integrate
 from taming.systems.iteration import linearize
@@ -101,6 +102,8 @@ def manifolds(
         require_memory(room, "These curves", "Shorten them, or widen their spacing.")
         if isinstance(orbit, Orbit):
             curves[name], remark = _of_map(orbit, sense, offset, reach, gap)
+        elif sense < 0 and isinstance(orbit.system, RobotFlow) and orbit.system.robot.loops:
+            curves[name], remark = [], "is not computed, since the errors of loops decay too"
         else:
             if isinstance(orbit, Equilibrium):
                 starts = orbit.state + _around(orbit, sense, count, offset, reach / 4)
@@ -250,7 +253,7 @@ def _backward(shooting: Shooting, point: Array) -> Step:
     system = shooting.system.free if isinstance(shooting.system, Level) else shooting.system
     shooting = Shooting(system, shooting.period, shooting.tol)
     phase, *others = system.stages
-    if not others and isinstance(phase, Phase) and not getattr(phase, "switches", None):
+    if not others and isinstance(phase, Phase) and not phase.switches:
         reverse = Map(
             system.states, _reversed(phase), parameters=system.parameters, angles=system.angles
         )

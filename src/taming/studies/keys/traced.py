@@ -12,16 +12,21 @@ from typing import Any
 import numpy as np
 
 from taming.algebra.graph import APPLY, Node, Op, Term
+from taming.dynamics.compiled import Dynamics
+from taming.dynamics.formulation import Formulation
 from taming.errors import InputError
+from taming.model.robot import Robot
 from taming.systems.builders.biped import Walker
 from taming.systems.builders.hybrid import Hybrid
+from taming.systems.builders.lagrangian_flow import LagrangianFlow
 from taming.systems.builders.mechanics import MechanicalFlow, Names
+from taming.systems.builders.robot_flow import RobotFlow
 from taming.systems.formula import Formula, Parameters
 from taming.systems.system import Event, Flow, Guard, Jump, Map, Phase, Switch, System
 
 FORMAT = 1
 
-_CLASSES = (MechanicalFlow, Hybrid, Flow, Map)
+_CLASSES = (LagrangianFlow, MechanicalFlow, RobotFlow, Hybrid, Flow, Map)
 _HYBRIDS = {"hybrid": Hybrid, "walker": Walker}
 _RECORDS = {kind.__name__: kind for kind in (Event, Guard, Switch, Jump, Phase, Names)}
 _ARITY = {op: len(inspect.signature(function).parameters) for op, function in APPLY.items()}
@@ -30,11 +35,15 @@ _ARITY = {op: len(inspect.signature(function).parameters) for op, function in AP
 def to_data(system: System) -> dict[str, Any]:
     """Return all of `system` but its parameters' values, in JSON's types."""
     _require_plain(system)
+    system.check_values(system.parameters)
     parts: dict[str, Any] = {"states": system.states, "angles": system.angles}
     if isinstance(system, MechanicalFlow):
         names = Names(system.coordinates, *map(system.labels, ("qd", "momenta")), system.angles)  # type: ignore[call-arg]
         kind, parts = "mechanism", {"names": names, "form": system.form}
         parts |= {"embedding": system.embedding, "bars": system.bars}
+    elif isinstance(system, RobotFlow):  # Its robot assembles the starts.
+        kind, parts = "robot", {"robot": system.robot.model_dump_json(), "angles": system.angles}
+        parts |= {"bars": system.bars, "closing": system.closing}
     elif isinstance(system, Hybrid):
         kind = "walker" if isinstance(system, Walker) else "hybrid"
         parts |= {name: getattr(system, name) for name in Hybrid.PARTS}
@@ -42,7 +51,7 @@ def to_data(system: System) -> dict[str, Any]:
         kind = "flow"
     else:
         assert isinstance(system, Map)
-        kind, parts["stages"] = "map", system.stages
+        kind, parts = "map", parts | {"stages": system.stages, "forcing": system.forcing}
     if isinstance(system, Flow):
         parts |= {"rate": system.rate, "observables": system.observables}
         parts |= {"conservative": system.conservative, "period": system.period}
@@ -84,11 +93,16 @@ def _built(parts: dict[str, Any], parameters: Mapping[str, float]) -> Flow | Map
     kind, positive = parts.pop("type"), parts.pop("positive")
     system: Flow | Map
     if kind == "map":
+        forcing = parts.pop("forcing")
         system = Map(parts.pop("states"), *parts.pop("stages"), parameters=parameters, **parts)
+        system.forcing = forcing
     elif kind == "mechanism":
         bars = parts.pop("bars")
         system = MechanicalFlow(parameters=parameters, **parts)
         system.bars = bars
+    elif kind == "robot":
+        dynamics = Dynamics(Formulation(Robot.model_validate_json(parts.pop("robot"))))
+        system = RobotFlow(dynamics, parameters=parameters, **parts)
     elif kind in _HYBRIDS:
         own = {name: parts.pop(name) for name in Hybrid.PARTS}
         system = _HYBRIDS[kind].restored(Flow(parameters=parameters, **parts), own)

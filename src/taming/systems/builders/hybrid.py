@@ -30,6 +30,7 @@ from taming.systems.formula import (
     names_of,
     observe,
 )
+from taming.systems.periodicity import require_period
 from taming.systems.system import Event, Flow, Guard, Jump, Map, Phase, Switch
 
 MODE = "mode"
@@ -133,7 +134,7 @@ class Hybrid(Flow):
             period = next((flow.period for flow in flows if flow.period is not None), None)
         if period is not None:
             self.period = Formula(function_of(period, ()), 0, list(self.parameters))
-            self.check_period(self.period, self.parameters)
+            require_period(self._driven, self.period, self.parameters)
 
     @classmethod
     def restored(cls, flow: Flow, parts: Mapping[str, Any]) -> Self:
@@ -162,6 +163,13 @@ class Hybrid(Flow):
         for name, value in values.items():
             columns[self.index(one_of(name, self._continuous, "state"))] = real_array(value, name)
         return np.stack(np.broadcast_arrays(*columns[: len(self.states)]), axis=-1)
+
+    def check_starts(self, starts: Array) -> None:
+        numbers = starts[..., -1]
+        unknown = ~(np.isin(numbers, range(len(self.modes))) | np.isnan(numbers))
+        if len(self.modes) > 1 and unknown.any():
+            listed = ", ".join(f"{i} for {name!r}" for i, name in enumerate(self.modes))
+            raise InputError(f"A start has the mode {numbers[unknown][0]:g}. Give {listed}.")
 
     def labels(self, observable: str) -> list[str]:
         shape = self.observables[observable].shape
@@ -218,6 +226,13 @@ class Hybrid(Flow):
 
     def reversed(self) -> NoReturn:
         raise InputError("A hybrid system cannot run backward, since a reset may have no inverse.")
+
+    def _map(self, *stages: Jump | Phase) -> Map:
+        """Begin each step by choosing the nearest mode, so that its number is no freedom."""
+        if len(self.modes) == 1:
+            return super()._map(*stages)
+        numbers = [*map(float, range(len(self.modes)))]
+        return super()._map(Jump(lambda t, y, p: [*y[:-1], select(y[-1], numbers)]), *stages)
 
     def _number(self, mode: str) -> int:
         return self.modes.index(one_of(mode, self.modes, "mode"))
@@ -311,6 +326,8 @@ def _names(modes: Mapping[str, Mode]) -> tuple[tuple[str, ...], list[str]]:
 
 def _merged(flows: Sequence[Flow], given: Mapping[str, float]) -> dict[str, float]:
     values: dict[str, float] = {}
+    for flow in flows:
+        flow.check_values({**flow.parameters, **given})
     for name, value in (item for flow in flows for item in flow.parameters.items()):
         if values.setdefault(name, value) != value and name not in given:
             raise InputError(

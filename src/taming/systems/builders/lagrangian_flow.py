@@ -11,10 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from taming.errors import InputError
-from taming.support.arguments import Array, finite_number
+from taming.support.arguments import finite_number
 from taming.systems.builders.mechanics import MechanicalFlow, Names
-from taming.systems.formula import Formula
-from taming.systems.system import Map, Phase
+from taming.systems.system import Jump, Map, Phase
 
 if TYPE_CHECKING:
     from taming.systems.builders.lagrangian_equations import LagrangianEquations
@@ -52,10 +51,6 @@ class LagrangianFlow(MechanicalFlow):
             )
         super().check_values(values)
 
-    def evaluate(self, formula: Formula, y: Array) -> Array:
+    def _map(self, *stages: Jump | Phase) -> Map:
         self.check_values(self.parameters)
-        return super().evaluate(formula, y)
-
-    def _map(self, phase: Phase) -> Map:
-        self.check_values(self.parameters)
-        return super()._map(phase)
+        return super()._map(*stages)

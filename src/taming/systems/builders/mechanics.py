@@ -50,6 +50,7 @@ class MechanicalFlow(Flow):
 
     def evaluate(self, formula: Formula, y: Array) -> Array:
         """Return `formula` at t = 0, with this system's parameters."""
+        self.check_values(self.parameters)
         values = np.array([*self.parameters.values()])
         return observe(formula, list(self.parameters), 0.0, y, values)
 

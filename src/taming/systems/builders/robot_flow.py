@@ -1,7 +1,7 @@
 """The flow of a robot with quaternions or loops, whose q is no set of free coordinates."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +15,7 @@ from taming.errors import InputError
 from taming.kinematics.assembly import describe_gaps
 from taming.model.robot import Robot
 from taming.support.arguments import Array, batch_shape
+from taming.systems.formula import StateFunction
 from taming.systems.system import Flow
 
 STABILIZATION = 10.0  # [1/s] The rate at which the integrator's errors in a loop decay.
@@ -28,16 +29,20 @@ def state_names(robot: Robot) -> tuple[Sequence[str], list[str]]:
     return space.position_names, [f"{x}_dot" if i in space.flat_entries else x for i, x in names]
 
 
+def _closing(motion: EquationsOfMotion) -> list[Term]:
+    """Return the terms of the rate that close the loops. They vanish while those are closed."""
+    qd, (loops, _) = motion.algebra.qd, motion.constraints(columns=1)
+    slip = vector_difference(loops.projected(qd), qd)
+    return [STABILIZATION * x for x in (*motion.mechanism.tangent.rates(loops.correction()), *slip)]
+
+
 def _rate(motion: EquationsOfMotion, tau: Sequence[Term]) -> list[Term]:
-    """Return the rates of q and q̇, with terms that vanish for as long as the loops are closed."""
-    qd, qdd = motion.algebra.qd, motion.acceleration(tau).value
-    loops, _ = motion.constraints(columns=1)
-    closing = [STABILIZATION * x for x in loops.correction()]
-    slip = [STABILIZATION * x for x in vector_difference(loops.projected(qd), qd)]
-    return [*motion.mechanism.tangent.rates(vector_sum(qd, closing)), *vector_sum(qdd, slip)]
+    rates = [*motion.mechanism.tangent.rates(motion.algebra.qd), *motion.acceleration(tau).value]
+    return vector_sum(rates, _closing(motion))
 
 
 RATE = Quantity("rate", ("q", "qd", "tau"), _rate)
+CLOSING = Quantity("closing", ("q", "qd"), _closing)
 
 
 class RobotFlow(Flow):
@@ -48,12 +53,34 @@ class RobotFlow(Flow):
 
     Attributes:
         bars: The pairs of positions that a drawing joins.
+        closing: The part of the rate that makes the loops' errors decay.
     """
 
-    def __init__(self, dynamics: Dynamics, bars: Sequence[tuple[int, int]], **flow: Any) -> None:
+    def __init__(
+        self,
+        dynamics: Dynamics,
+        bars: Sequence[tuple[int, int]],
+        closing: StateFunction,
+        **flow: Any,
+    ) -> None:
         self._dynamics, self._space, self.bars = dynamics, dynamics.robot.space, bars
         self._names = dict(zip(("q", "qd"), state_names(dynamics.robot), strict=True))
         super().__init__([*self._names["q"], *self._names["qd"]], **flow)
+        self.closing = self.formula(closing, "The rate")
+
+    @property
+    def robot(self) -> Robot:
+        return self._dynamics.robot
+
+    def reversed(self) -> Self:
+        """Return the flow that runs backward, in which the loops' errors still decay."""
+        other = super().reversed()
+        opening, closing = other.rate, self.closing
+        other.rate = self.formula(
+            lambda t, y, p: vector_sum(opening(t, y, p), [2 * x for x in closing(t, y, p)]),
+            "The rate",
+        )
+        return other
 
     def state(self, q: ArrayLike, qd: ArrayLike | None = None) -> Array:
         """Return the state nearest to q and qd that keeps the loops closed. By default, at rest."""
@@ -64,7 +91,7 @@ class RobotFlow(Flow):
 
         The other joints are at home and at rest, or follow the given ones round a loop.
         """
-        robot, is_given = self._dynamics.robot, np.isin(self.states, [*given])
+        robot, is_given = self.robot, np.isin(self.states, [*given])
         (q, qd), (placed, moving) = (np.split(x, [self._space.nq], axis=-1) for x in (y, is_given))
         for part in self._space.quaternion_joints:
             placed[part.quaternion] = placed[part.quaternion].any()
@@ -74,11 +101,11 @@ class RobotFlow(Flow):
 
     def check_starts(self, starts: Array) -> None:
         q = self._space.normalize(starts[..., : self._space.nq]).reshape(-1, self._space.nq)
-        if not self._dynamics.robot.loops or self._dynamics.parameters or not len(q):
+        if not self.robot.loops or self._dynamics.parameters or not len(q):
             return
         gaps = self._dynamics.loop_gaps(q)[..., 0]
         if (widths := np.abs(gaps).max(axis=1)).max() > _ROUNDED:
-            misses = "; ".join(describe_gaps(self._dynamics.robot, gaps[widths.argmax()]))
+            misses = "; ".join(describe_gaps(self.robot, gaps[widths.argmax()]))
             raise InputError(f"At the start, {misses}. flow.state(q, qd) gives a closed state.")
 
     def labels(self, observable: str) -> list[str]:

@@ -28,11 +28,11 @@ from taming.errors import InputError, ModelError, SingularMassError
 from taming.model.joint import JointType
 from taming.model.joint_values import in_joint_order
 from taming.model.link import ShapeType
-from taming.model.loops import Loop
+from taming.model.loops import JointEquality, Loop
 from taming.model.pose import Triple
 from taming.model.robot import Robot
 from taming.systems.builders.mechanics import Form, MechanicalFlow, Mechanics, Names
-from taming.systems.builders.robot_flow import RATE, RobotFlow, state_names
+from taming.systems.builders.robot_flow import CLOSING, RATE, RobotFlow, state_names
 from taming.systems.builders.symbolic import Expression, state_function, wound_up
 from taming.systems.formula import Formula, Parameters, StateFunction, by_name
 
@@ -97,14 +97,11 @@ def from_robot(
     if robot.loops or robot.space.quaternion_joints:
         if form != "lagrangian":
             robot.require_fixed_tree(f"The form {form!r}")
-        return _constrained_flow(formulation, values, applied, repeats)
+        return _constrained_flow(formulation, states, values, applied, repeats)
     places, bars = _skeleton(robot)
     mechanics = robot_mechanics(formulation, names, values, applied, points(formulation, places))
-    wound = wound_up(drive, states, values)
-    if formulation.forces or type(formulation.dynamics) not in (NewtonEuler, Lagrangian):
-        assert mechanics.acceleration is not None
-        wound += wound_up(mechanics.acceleration, states, values)
-    angles = [joint for joint in joints if _wraps(robot, joint) and joint not in wound]
+    assert mechanics.acceleration is not None
+    angles = _angles(formulation, states, values, drive, mechanics.acceleration)
     mechanics = replace(mechanics, names=replace(names, angles=angles))
     flow = mechanics.flow(form, period=repeats)
     flow.bars = bars
@@ -122,6 +119,7 @@ def _dampers(robot: Robot, damping: Any) -> list[Any]:
 
 def _constrained_flow(
     formulation: Formulation,
+    states: Sequence[str],
     values: Mapping[str, float],
     applied: StateFunction,
     period: StateFunction | None,
@@ -148,10 +146,13 @@ def _constrained_flow(
     observables["positions"] = points(formulation, places)
     observables["centroidal_momentum"] = of_state(CENTROIDAL_MOMENTUM)
     observables |= {"constraint": of_state(CONSTRAINT)} if robot.loops else {}
+    rate = of_state(RATE, applied)
     return RobotFlow(
         dynamics,
         bars,
-        rate=of_state(RATE, applied),
+        of_state(CLOSING),
+        rate=rate,
+        angles=_angles(formulation, states, values, applied, rate),
         parameters=values,
         energy=lambda t, x, p: kinetic(t, x, p)[0] + potential(t, x, p)[0],
         conservative=all(Formula(f, nq + nv, list(values)).vanishes for f in (applied, friction)),
@@ -263,6 +264,24 @@ def call_traced(function: Function, robot: Robot, p: Parameters, *x: Sequence[Te
     """Call a function that was traced from `robot`, whose symbols have the values in `p`."""
     symbols = [[p[name] for name in robot.parameters]] if robot.parameters else []
     return function(*x, *symbols)
+
+
+def _angles(
+    formulation: Formulation,
+    states: Sequence[str],
+    values: Mapping[str, float],
+    drive: StateFunction,
+    motion: StateFunction,
+) -> list[str]:
+    """Return the joints whose whole turn changes nothing. `motion` gives the accelerations."""
+    robot, space = formulation.robot, formulation.robot.space
+    wound = wound_up(drive, states, values, space.nq)
+    if formulation.forces or type(formulation.dynamics) not in (NewtonEuler, Lagrangian):
+        wound += wound_up(motion, states, values, space.nq)
+    ties = (loop for loop in robot.loops or () if isinstance(loop, JointEquality))
+    wound += [name for tie in ties for name in (tie.joint, tie.leader) if name]
+    joints = (name for i, name in enumerate(space.velocity_names) if i in space.flat_entries)
+    return [joint for joint in joints if _wraps(robot, joint) and joint not in wound]
 
 
 def _wraps(robot: Robot, name: str) -> bool:

@@ -206,14 +206,19 @@ def _angles(
     return [q for q in coordinates if turn[q] < _ROUNDING * radian[q] and q not in wound]
 
 
-def wound_up(force: StateFunction, states: Sequence[str], values: Mapping[str, float]) -> list[str]:
-    """Return the coordinates whose whole turn changes `force`, as it does a torsion spring's."""
-    turn, radian = _changes(force, states, values)
+def wound_up(
+    force: StateFunction, states: Sequence[str], values: Mapping[str, float], count: int = 0
+) -> list[str]:
+    """Return the coordinates whose whole turn changes `force`, as it does a torsion spring's.
+
+    The coordinates are the first `count` states, and by default the first half.
+    """
+    turn, radian = _changes(force, states, values, count)
     return [q for q in turn if turn[q] > _ROUNDING * radian[q]]
 
 
 def _changes(
-    function: StateFunction, states: Sequence[str], values: Mapping[str, float]
+    function: StateFunction, states: Sequence[str], values: Mapping[str, float], count: int = 0
 ) -> list[dict[str, float]]:
     """Return how far `function` moves with each coordinate: over a turn, and over a radian."""
     formula = Formula(function, len(states), list(values))
@@ -229,5 +234,5 @@ def _changes(
             return math.nan
         return float(np.abs(np.array(before, float) - np.array(after, float)).max())
 
-    coordinates = [*enumerate(states[: len(states) // 2])]
+    coordinates = [*enumerate(states[: count or len(states) // 2])]
     return [{q: change(i, shift) for i, q in coordinates} for shift in (math.tau, 1.0)]

@@ -15,7 +15,6 @@ from taming.plotting.display import evenly
 from taming.plotting.panels import dot_area, say
 from taming.plotting.style import COLORS
 from taming.support.arguments import Array
-from taming.systems.builders.mechanics import MechanicalFlow
 from taming.systems.formula import name_of, names_of
 from taming.systems.plots.labels import label, name_axis, symbol, unit_of
 from taming.systems.system import Flow, System
@@ -38,7 +37,8 @@ def plot_trajectories(
 ) -> Axes:
     """Draw the quantities `y` against `x`. `swept` has the parameters that differ between runs."""
     if y is None:
-        y = system.coordinates if isinstance(system, MechanicalFlow) else system.states
+        is_mechanism = {"q", "qd"} <= system.observables.keys() - set(system.states)
+        y = system.labels("q") if is_mechanism else system.states
         y = [name for name in y if name != name_of(x)] or system.states[-1]
     names = [part for name in names_of(y) for part in _parts(system, name)]
     if len(across := _parts(system, name_of(x))) > 1:

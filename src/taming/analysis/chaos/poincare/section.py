@@ -168,6 +168,9 @@ def plane(system: Flow, cut: str, x: str | None, y: str | None) -> tuple[str, st
     if isinstance(system, MechanicalFlow):
         freedoms = zip(*map(system.labels, ("q", "qd", "momenta")), strict=True)
         pairs = [[q, p] for q, qd, p in freedoms if cut not in (q, p, qd)] + pairs
+    elif "q" in system.observables:  # A walker, or a robot with loops.
+        rates = ([q, f"{q}_dot"] for q in system.labels("q"))
+        pairs = [pair for pair in rates if set(pair) <= set(free)] + pairs
     names = name_of(x or pairs[0][0]), name_of(y or pairs[0][1])
     for name in names:
         if system.quantity(name).shape:

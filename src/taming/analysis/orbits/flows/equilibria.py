@@ -17,6 +17,7 @@ from taming.analysis.orbits.shooting import state_bounds, state_scale
 from taming.analysis.orbits.stability import Spectrum, largest_first, plain, verdict
 from taming.errors import InputError
 from taming.support.arguments import Array
+from taming.systems.builders.robot_flow import RobotFlow
 from taming.systems.formula import name_of
 from taming.systems.system import Flow, Jump, Map
 
@@ -82,6 +83,11 @@ def equilibria(
         seeds: How many points the search starts from.
     """
     require_autonomous(flow, "equilibria")
+    if isinstance(flow, RobotFlow) and flow.robot.space.quaternion_joints:
+        raise InputError(
+            f"equilibria cannot search the quaternions of {flow.robot.name!r}, whose length is no "
+            "freedom. Put hinges in place of each ball or floating joint."
+        )
     box, rate = state_bounds(flow, bounds), Field(flow, flow.rate)
     width, states = box[:, 1] - box[:, 0], list[Array]()
     for root in fixed_points(_euler_step(flow, rate, box), box, seeds=seeds):

@@ -25,11 +25,7 @@ def require_autonomous(flow: Flow, caller: str) -> None:
             f"{caller} takes a flow that does not depend on time. The periodic orbits of a driven "
             "flow are the fixed_points of its stroboscopic map."
         )
-    if getattr(flow, "switches", None) or getattr(flow, "stops", None):
-        raise InputError(
-            f"{caller} takes a smooth flow. The cycles of a hybrid system are the fixed_points of "
-            "its return_map, and its equilibria are those of each mode's own flow."
-        )
+    flow.check_values(flow.parameters)
 
 
 class Field:
