@@ -203,6 +203,14 @@ def test_the_flow_of_a_lagrangian_or_of_any_robot_is_stored(tmp_path, build, sta
         assert_allclose([*found.values()], [*expected.values()], atol=1e-10)
 
 
+def test_a_stored_stroboscopic_map_still_refuses_a_sweep_that_breaks_its_period(tmp_path):
+    flow = taming.from_equations({"x": "cos(w*t) - x"}, parameters={"w": 1}, period="2*pi")
+    keys = {"kind": "bifurcation", "starts": {"grid": {"w": [1, 2, 4]}}}
+
+    with pytest.raises(InputError, match="do not repeat"):
+        taming.run_study(keys | {"system": flow.stroboscopic()}, tmp_path / "s.duckdb")
+
+
 def test_a_free_body_is_drawn_by_the_states_that_move(tmp_path, drawn):
     keys = {"system": {"robot": "brick"}, "picture": {"animation": "none"}, "duration": 3}
     starts = {"state": {"free_wy": 6.0, "free_wz": 0.01}}

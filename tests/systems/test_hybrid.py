@@ -323,9 +323,7 @@ def test_the_number_of_the_mode_is_no_neutral_direction():
     assert_allclose(abs(orbit.multipliers), [np.exp(-0.1 * np.pi)] * 2 + [0], atol=1e-9)
     for system, span, unit in (GAP, 600, 1), (step, 200, np.pi):
         exponents = taming.lyapunov(system, GAP.state(), span).exponents / unit
-        assert_allclose(exponents[:2], -0.1, atol=2e-3)
-        assert exponents[2] < -1
-        assert taming.lyapunov(system, GAP.state(), span, count=1).exponents / unit < -0.09
+        assert exponents.tolist() == pytest.approx([-0.1, -0.1], abs=2e-3)
 
 
 def test_a_cycle_within_one_mode_is_found_once_on_a_section():

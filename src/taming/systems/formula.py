@@ -60,6 +60,11 @@ class Formula:
         """Whether every entry of the result is the constant zero."""
         return all(is_constant(x, 0) for x in self.function.outputs)
 
+    def uses(self, entry: int) -> set[int]:
+        """Return the places of the states on which one entry of the flat result depends."""
+        used = set(reachable([self.function.outputs[entry]]))
+        return {i for i, x in enumerate(self.function.inputs["y"]) if x in used}
+
     def __len__(self) -> int:
         return len(self.function.outputs)
 

@@ -7,7 +7,7 @@ import copy
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,8 @@ from taming.errors import InputError, suggestion
 from taming.support.arguments import Array, finite_number, positive, real_array
 from taming.systems.formula import Formula, StateFunction, name_of, traced
 from taming.systems.periodicity import require_period
+
+S = TypeVar("S", bound="System")
 
 
 @dataclass(frozen=True)
@@ -83,9 +85,13 @@ class System:
         parameters: Each parameter's value, for the runs that are given no other.
         angles: The states that mean the same after a whole turn.
         positive: The parameters that must be above zero.
+        units: Those that pictures show, by the name of a state, a parameter, a column or "t".
+        bounds: (low, high) for each state, if the system knows where its orbits lie.
     """
 
     positive: tuple[str, ...] = ()
+    units: Mapping[str, str] = {}
+    bounds: Any = None
 
     def __init__(
         self, states: Iterable[str], parameters: Mapping[str, float] | None, angles: Iterable[str]
@@ -158,10 +164,12 @@ class Flow(System):
 
     Attributes:
         switches, stops: A `Hybrid`'s transitions: those that go on, and those that end a run.
+        bars: The pairs of positions that a drawing joins. None stands for a chain.
     """
 
     switches: tuple[Switch, ...] = ()
     stops: Mapping[str, Event] = {}
+    bars: Sequence[tuple[int, int]] | None = None
 
     def __init__(
         self,
@@ -259,8 +267,7 @@ class Flow(System):
 
     def _map(self, *stages: "Jump | Phase") -> "Map":
         result = Map(self.states, *stages, parameters=self.parameters, angles=self.angles)
-        result.positive = self.positive
-        return result
+        return inheriting(result, self)
 
 
 @dataclass(frozen=True)
@@ -348,6 +355,14 @@ class Map(System):
         super().check_values(values)
         if self.forcing:
             require_period(*self.forcing, values)
+
+
+def inheriting(derived: S, source: System) -> S:
+    """Return `derived`, having given it the units of `source` and the checks of its parameters."""
+    derived.positive, derived.units = source.positive, source.units
+    if isinstance(derived, Map) and isinstance(source, Map):
+        derived.forcing = source.forcing
+    return derived
 
 
 def require_system(system: object, kind: type[System], caller: str) -> None:

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from taming.algebra.graph import Node, Term
 from taming.algebra.graph.derivatives import directional
 from taming.systems.formula import Formula, Parameters, StateFunction, by_structure
-from taming.systems.system import Event, Jump, Map, Phase, Switch, System, size_after
+from taming.systems.system import Event, Jump, Map, Phase, Switch, System, inheriting, size_after
 
 Seeds: TypeAlias = Sequence[str | None]
 """For each tangent vector, the parameter that moves along with it, if any."""
@@ -25,8 +25,7 @@ def tangent(system: Map, wrt: Sequence[str] = (), vectors: int | None = None) ->
     stages = _stages(system.stages, tuple(system.parameters), seeds)
     names = _names(system, len(seeds))
     result = Map(names, *stages, parameters=system.parameters, angles=system.angles)
-    result.positive, result.forcing = system.positive, system.forcing
-    return result
+    return inheriting(result, system)
 
 
 def _names(system: System, vectors: int) -> list[str]:

@@ -35,6 +35,25 @@ def legend(ax):
     return sorted(text.get_text() for text in ax.get_legend().get_texts())
 
 
+def test_a_result_draws_the_states_that_its_axes_already_show(ax):
+    (point,) = fixed_points(henon(), [(0, 1), (0, 1)], seeds=16)
+    point.plot(point.plot(ax, x="y", y="x"))
+    assert_allclose(lines(ax, "unstable"), [[point.state[::-1]]] * 2)
+
+    branch, ax = continue_orbit(point, "a", (1.3, 1.4)), Figure().subplots()
+    branch.plot(branch.plot(ax, y="y"))
+    assert_allclose([line[:, 1] for line in lines(ax, "unstable")], [branch.states[:, 1]] * 2)
+
+
+def test_a_rotation_is_drawn_within_its_first_turn_and_by_its_speed(ax):
+    rates = {"z": "-z", "a": "w", "w": "u - w - sin(a)"}
+    rotor = from_equations(rates, parameters={"u": 2}, angles=["a"])
+    cycle = find_cycle(rotor, [0, 0, 0], transient=100)
+    assert abs(cycle.state[1]) < 4
+    assert (cycle.plot(ax).get_xlabel(), ax.get_ylabel()) == ("$a$ [rad]", "$w$")
+    assert continue_cycle(cycle, (2, 2.1)).plot(Figure().subplots()).get_ylabel() == "$w$"
+
+
 def test_equilibria_and_their_cycles_share_one_diagram(ax):
     (rest,) = equilibria(radial("mu - s", mu=0.5), [(-1, 1)] * 2)
     branch = continue_equilibrium(rest, "mu", (-1, 1))

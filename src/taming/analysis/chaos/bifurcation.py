@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from taming.analysis.chaos.poincare.section import Direction, surface
+from taming.analysis.chaos.poincare.section import Direction, free_states, section_name, surface
 from taming.errors import InputError
 from taming.plotting.display import as_png, axes_or_new
 from taming.support.arguments import Array, real_array, whole_number
@@ -45,7 +45,7 @@ class Diagram(Tabular):
     def plot(self, ax: "Axes | None" = None, *, y: str | None = None) -> "Axes":
         """Draw the state `y` against the parameter, and return the axes.
 
-        The default is the first state that is not the section.
+        The default is the first state that the section does not hold still.
         """
         from taming.analysis.chaos.plots import plot_orbit_diagram
 
@@ -86,8 +86,7 @@ def bifurcation(
 
 def default_state(system: System, section: str | Event | None) -> str:
     """Return the state that a diagram shows: the first that the section does not hold still."""
-    cut = None if section is None or isinstance(section, Event) else name_of(section)
-    return next((name for name in system.states if name != cut), system.states[0])
+    return [*free_states(system, section_name(section)), *system.states][0]
 
 
 def as_map(

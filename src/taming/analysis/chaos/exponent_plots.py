@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
 
+from taming.analysis.chaos.lyapunov import CRUSHED
 from taming.plotting.display import evenly
 from taming.plotting.panels import Ranges, dot_area, limit, say
 from taming.plotting.style import COLORS, GREY, figure, literal
@@ -59,6 +60,8 @@ def plot_convergence(ax: Axes, system: System, t: Array, histories: Array) -> No
     look = {"linewidth": 1.0 if len(histories) == 1 else 0.6, "marker": "o" * (len(t) == 1)}
     for i, estimates in enumerate(histories.T):
         last = f" = {estimates[-1, 0]:.4f}".replace("-", "−") if len(histories) == 1 else ""
+        if _is_crushed(system, estimates):
+            estimates, last = estimates * np.nan, " = −∞"
         lines = ax.semilogx(t, estimates, color=COLORS[i % len(COLORS)], **look)
         lines[0].set_label(_exponent(i) + last)
     return None
@@ -79,7 +82,10 @@ def plot_exponents(
     for i, (y, error) in enumerate(zip(exponents[order].T, errors[order].T, strict=True)):
         color, style = COLORS[i % len(COLORS)], ".-" if joined else "."
         look = {"linewidth": 0.9, "markersize": size, "rasterized": len(x) > 5000}
-        ax.plot(x, y, style, color=color, label=_exponent(i), **look)
+        text = _exponent(i)
+        if _is_crushed(system, y):
+            y, text = y * np.nan, f"{text} = −∞"
+        ax.plot(x, y, style, color=color, label=text, **look)
         if joined:
             ax.fill_between(x, y - error, y + error, color=color, alpha=0.25, linewidth=0)
     if not np.isfinite(exponents).any():
@@ -165,6 +171,12 @@ def draw_exponent_map(
         ax.spines[:].set_visible(True)
         ax.set_title(literal(title), loc="left")
         limit(ax, ranges, *edges)
+
+
+def _is_crushed(system: System, values: Array) -> bool:
+    """Whether an exponent stands for minus infinity. Drawn, it would flatten all the others."""
+    known = values[np.isfinite(values)]
+    return isinstance(system, Map) and known.size > 0 and np.allclose(known, CRUSHED)
 
 
 def _exponent(index: int) -> str:

@@ -17,13 +17,22 @@ from taming.algebra.graph.derivatives import directional
 from taming.errors import InputError, TooLargeError
 from taming.plotting.display import as_png, axes_or_new, varied
 from taming.support.arguments import Array, non_negative, positive, states, whole_number
-from taming.systems.builders.hybrid import Hybrid
+from taming.systems.builders.hybrid import continuous_states
 from taming.systems.engine.flow_machine import FlowPlan
 from taming.systems.ensemble import Ensemble, Options, Report
 from taming.systems.formula import Formula, Parameters, StateFunction, by_structure
 from taming.systems.integration import sample
 from taming.systems.iteration import iterate
-from taming.systems.system import Flow, Jump, Map, Phase, System, require_system
+from taming.systems.system import (
+    Flow,
+    Jump,
+    Map,
+    Phase,
+    System,
+    inheriting,
+    require_system,
+    size_after,
+)
 from taming.systems.tangent import lifted, lifted_switches, tangent
 
 if TYPE_CHECKING:
@@ -33,6 +42,8 @@ MAX_TANGENT_STATES = 500
 
 _BLOCKS = 10
 _TINY = 1e-300
+CRUSHED = float(np.log(_TINY))
+"""Stands for an exponent of minus infinity, in a map."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +106,7 @@ def lyapunov(
     """
     require_system(system, System, "lyapunov")
     n = len(system.states)
-    k, samples = exponent_count(n, count), whole_number(samples, "samples", 1)
+    k, samples = exponent_count(system, count), whole_number(samples, "samples", 1)
     positive(duration, "duration")
     measure = _of_flow if isinstance(system, Flow) else _of_map
     starts = _with_vectors(states(y0, "y0", n), k)
@@ -108,8 +119,9 @@ def lyapunov(
     return Spectrum(history[..., -1, :], error, t, history, report, system, inputs)
 
 
-def exponent_count(n: int, count: int | None) -> int:
-    """Return how many exponents to find, for a system of n states."""
+def exponent_count(system: System, count: int | None) -> int:
+    """Return how many exponents to find. The mode of a hybrid system has none."""
+    n = len(continuous_states(system))
     k = n if count is None else whole_number(count, "count", 1)
     if k > n:
         raise InputError(f"A system of {n} states has {n} exponents, not {k}.")
@@ -128,7 +140,7 @@ def _of_flow(
     ensemble = Ensemble.of(flow, starts[..., :n], options)
     whole_starts = np.broadcast_to(starts, (len(ensemble), starts.shape[-1]))
     ensemble = replace(ensemble, starts=np.ascontiguousarray(whole_starts))
-    plan = _tangent_plan(FlowPlan.of(flow), k, isinstance(flow, Hybrid) and len(flow.modes) > 1)
+    plan = _tangent_plan(FlowPlan.of(flow), k, continuous_states(flow) != flow.states)
     logs, outcome = sample(plan, ensemble, 0.0, non_negative(skip, "transient") + t)
     return t[1:], ensemble.shaped(logs[:, 1:] - logs[:, :1]), ensemble.shaped(outcome.report)
 
@@ -163,11 +175,19 @@ def _of_map(
     clock = np.full((*starts.shape[:-1], 1), -skip)
     y0, measuring = np.concatenate([starts, clock], -1), _measuring(system, k)
     run = iterate(measuring, y0, skip + steps, keep=len(t), every=every, **options)
-    growth, last = run.states[..., -1 - k : -1], system.stages[-1]
-    if k == len(system.states) and isinstance(last, Phase) and _forgets_delay(last, None):
+    growth = run.states[..., -1 - k : -1]
+    if k == len(continuous_states(system)) and _ends_on_section(system):
         # A return map crushes the direction off its section, whatever rounding has left of it.
-        growth[..., -1] = np.where(np.isnan(growth[..., -1]), np.nan, np.log(_TINY) * t)
+        growth[..., -1] = np.where(np.isnan(growth[..., -1]), np.nan, CRUSHED * t)
     return t, growth, run.report
+
+
+def _ends_on_section(system: Map) -> bool:
+    """Whether the map ends with a phase in its own states, or such a phase and its reset."""
+    *_, before, last = None, *system.stages
+    phase, following = (last, None) if isinstance(last, Phase) else (before, last)
+    is_whole = isinstance(phase, Phase) and size_after(phase) == len(system.states)
+    return isinstance(phase, Phase) and is_whole and _forgets_delay(phase, following)
 
 
 def _measuring(system: Map, k: int) -> Map:
@@ -185,8 +205,7 @@ def _measuring(system: Map, k: int) -> Map:
     names = [*linear.states, *(f"λ {i}" for i in range(k + 1))]
     stages = [*map(carrying, linear.stages, [*linear.stages[1:], None]), Jump(settle)]
     result = Map(names, *stages, parameters=system.parameters, angles=system.angles)
-    result.positive = system.positive
-    return result
+    return inheriting(result, system)
 
 
 def _counted(y: Sequence[Term]) -> Term:

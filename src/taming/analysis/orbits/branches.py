@@ -107,19 +107,23 @@ class AnyBranch(Generic[B]):
     def plot(self, ax: "Axes | None" = None, *, y: str | None = None) -> "Axes":
         """Draw the state `y` against the parameter, with the bifurcations, and return the axes.
 
-        The default is the first state that is not the same everywhere. A cycle is drawn by its
-        least and greatest value.
+        The default is the state that `ax` already shows, or else the first that varies. A cycle is
+        drawn by its least and greatest value.
         """
-        from taming.analysis.orbits.diagrams import plot_branch
+        from taming.analysis.orbits.diagrams import plot_branch, state_on
 
-        name = moving_states(self.system, self.points)[0] if y is None else name_of(y)
+        ax = axes_or_new(ax)
+        name = name_of(y or state_on(ax.yaxis, self.system) or self._default_state())
         i, names = self.system.index(name), (self.parameter, name)
         marks = [(x.kind, x.value, self._drawn(x.points[..., i])) for x in self.bifurcations]  # type: ignore[attr-defined]
         lines = self.values, self._drawn(self.points[..., i]), self.stability
-        return plot_branch(axes_or_new(ax), self.system, names, lines, marks)
+        return plot_branch(ax, self.system, names, lines, marks)
 
     def _repr_png_(self) -> bytes:
         return as_png(self)
+
+    def _default_state(self) -> str:
+        return moving_states(self.system, self.points)[0]
 
     def _drawn(self, values: Array) -> Array:
         """Return what is drawn of a solution, from one state's values on the last axis."""

@@ -78,7 +78,7 @@ def plot_curve(ax: Axes, system: System, values: Mapping[str, Array], kind: str)
 
 def plot_points(ax: Axes, system: System, plane: Plane, points: Array, stability: str) -> Axes:
     """Mark the points of an orbit: filled, unless it is unstable."""
-    names, color = _names(system, plane), LINES[stability]["color"]
+    names, color = _names(ax, system, plane), LINES[stability]["color"]
     face = "white" if stability == words.UNSTABLE else color
     style: dict[str, Any] = {"color": color, "markerfacecolor": face, "zorder": 5}
     ax.plot(*_columns(system, names, points), "o", ms=6, label=stability, **style)
@@ -87,7 +87,7 @@ def plot_points(ax: Axes, system: System, plane: Plane, points: Array, stability
 
 def plot_cycle(ax: Axes, system: System, plane: Plane, points: Array, stability: str) -> Axes:
     """Draw a cycle, closed. An angle that goes round ends a whole turn on."""
-    names, closed = _names(system, plane), np.vstack([points, points[0]])
+    names, closed = _names(ax, system, plane, points), np.vstack([points, points[0]])
     line = np.cumsum([points[0], *system.wrap(np.diff(closed, axis=0))], axis=0)
     ax.plot(*_columns(system, names, line), label=f"{stability} cycle", **LINES[stability])
     return _finished(ax, system, names)
@@ -98,7 +98,7 @@ def plot_manifolds(
 ) -> tuple[Axes, tuple[str, str]]:
     """Draw the curves of each manifold, and return the axes and the two states that they show."""
     every = [curve for group in curves.values() for curve in group]
-    names = _names(system, plane, np.vstack(every) if every else None)
+    names = _names(ax, system, plane, np.vstack(every) if every else None)
     for word, group in curves.items():
         style = {"color": LINES[word]["color"], "lw": 0.9 if len(group) <= 8 else 0.4}
         for curve in group:
@@ -115,9 +115,17 @@ def plot_together(ax: Axes, results: Sequence[Any], axes: Mapping[str, str]) -> 
     return ax
 
 
-def _names(system: System, plane: Plane, points: Array | None = None) -> tuple[str, str]:
+def state_on(axis: Any, system: System) -> str | None:
+    """Return the state that an axis already shows, so that results which share it agree."""
+    return next((x for x in system.states if label(system, x) == axis.get_label_text()), None)
+
+
+def _names(ax: Axes, system: System, plane: Plane, points: Array | None = None) -> tuple[str, str]:
     """Choose the first states that are not yet taken, and that move. One state is drawn twice."""
-    x, y = (None if name is None else system.states[system.index(name_of(name))] for name in plane)
+    x, y = (
+        state_on(axis, system) if name is None else system.states[system.index(name_of(name))]
+        for name, axis in zip(plane, (ax.xaxis, ax.yaxis), strict=True)
+    )
     order = system.states if points is None else moving_states(system, points)
     free = [name for name in order if name not in (x, y)]
     x = x or (free.pop(0) if free else system.states[0])

@@ -6,9 +6,10 @@ from taming.algebra.graph import Term, floor, if_less
 from taming.algebra.graph.derivatives import gradient
 from taming.errors import InputError
 from taming.support.arguments import finite_number
-from taming.systems.builders.symbolic import Expression, state_function
+from taming.systems.builders.conditions import function_of
+from taming.systems.builders.symbolic import Expression
 from taming.systems.formula import Formula, Parameters, StateFunction
-from taming.systems.system import Jump, Map, Phase, require_system
+from taming.systems.system import Jump, Map, Phase, inheriting, require_system
 
 _ROUNDS = 6  # Of Newton's method. Each squares a small distance from the surface.
 
@@ -20,7 +21,8 @@ class Level(Map):
         super().__init__(
             free.states, *jumps, *free.stages, parameters=parameters, angles=free.angles
         )
-        self.positive, self._free = free.positive, free
+        self._free = free
+        inheriting(self, free)
 
     @property
     def free(self) -> Map:
@@ -45,9 +47,7 @@ def on_level(
     require_system(system, Map, "on_level")
     if name in (*system.states, *system.parameters):
         raise InputError(f"The map already has a {name!r}. Give the level another `name`.")
-    is_function = callable(conserved) and not hasattr(conserved, "free_symbols")
-    body = conserved if is_function else state_function(conserved, system.states)
-    quantity = system.formula(body, "A conserved quantity", 1)
+    quantity = system.formula(function_of(conserved, system.states), "A conserved quantity", 1)
     parameters = system.parameters | {name: finite_number(value, name)}
 
     def excess(t: Term, y: Sequence[Term], p: Parameters) -> list[Term]:

@@ -87,7 +87,7 @@ class Shooting:
 def state_bounds(system: System, bounds: ArrayLike | None) -> Array:
     """Return (low, high) for each state. A system's own `bounds` may be empty."""
     if bounds is None:
-        if (own := getattr(system, "bounds", None)) is not None:
+        if (own := system.bounds) is not None:
             return real_array(own, "bounds")
         if set(system.states) - set(system.angles):
             raise InputError(
@@ -118,6 +118,6 @@ def moving_states(system: System, points: Array) -> list[str]:
 
 def state_scale(system: System, state: Array) -> Array:
     """Return a large change of each state: the width of its bounds, or else at least one."""
-    if (own := getattr(system, "bounds", None)) is not None:
+    if (own := system.bounds) is not None:
         return np.diff(real_array(own, "bounds"))[:, 0]
     return np.where(np.isin(system.states, system.angles), 1.0, np.maximum(1.0, abs(state)))

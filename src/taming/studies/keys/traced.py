@@ -55,7 +55,7 @@ def to_data(system: System) -> dict[str, Any]:
     if isinstance(system, Flow):
         parts |= {"rate": system.rate, "observables": system.observables}
         parts |= {"conservative": system.conservative, "period": system.period}
-    parts["positive"] = system.positive
+    parts |= {"positive": system.positive, "units": system.units}
     return {"format": FORMAT, "type": kind} | {key: _encoded(x) for key, x in parts.items()}
 
 
@@ -90,7 +90,7 @@ def _require_plain(system: System) -> None:
 
 
 def _built(parts: dict[str, Any], parameters: Mapping[str, float]) -> Flow | Map:
-    kind, positive = parts.pop("type"), parts.pop("positive")
+    kind, positive, units = map(parts.pop, ("type", "positive", "units"))
     system: Flow | Map
     if kind == "map":
         forcing = parts.pop("forcing")
@@ -108,7 +108,7 @@ def _built(parts: dict[str, Any], parameters: Mapping[str, float]) -> Flow | Map
         system = _HYBRIDS[kind].restored(Flow(parameters=parameters, **parts), own)
     else:
         system = {"flow": Flow}[kind](parameters=parameters, **parts)
-    system.positive = positive
+    system.positive, system.units = positive, units
     system.check_values(system.parameters)
     return system
 

@@ -26,7 +26,7 @@ from taming.model.robot import Robot
 from taming.model.tree import BASE
 from taming.support.arguments import finite_number, states
 from taming.systems.builders.hybrid import Hybrid, Transition
-from taming.systems.builders.mechanics import MechanicalFlow
+from taming.systems.builders.mechanics import MechanicalFlow, mechanical_units
 from taming.systems.builders.robots import ORIGIN, LinkPoint, call_traced, from_robot
 from taming.systems.builders.symbolic import Expression, state_function
 from taming.systems.formula import Formula, Parameters, StateFunction, by_name
@@ -88,6 +88,7 @@ def from_biped(
     fall = Transition("swing", None, Event(biped.height, -1), name=FALL)
     walker = Walker({"swing": biped.flow()}, [strike, fall])
     walker.bars = biped.bars
+    walker.units = {**swing.units, **mechanical_units(walker), DISTANCE: "m", "slope": "rad"}
     walker.column_names = {name: swing.labels(name) for name in _MOTION}
     return walker
 

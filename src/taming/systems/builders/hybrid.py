@@ -19,6 +19,7 @@ from taming.errors import InputError
 from taming.support.arguments import Array, one_of, real_array
 from taming.support.arguments import states as state_rows
 from taming.systems.builders.conditions import condition, function_of, in_mode, margin, select
+from taming.systems.builders.mechanics import position_labels
 from taming.systems.builders.symbolic import Expression
 from taming.systems.ensemble import Termination, reasons
 from taming.systems.formula import (
@@ -31,7 +32,7 @@ from taming.systems.formula import (
     observe,
 )
 from taming.systems.periodicity import require_period
-from taming.systems.system import Event, Flow, Guard, Jump, Map, Phase, Switch
+from taming.systems.system import Event, Flow, Guard, Jump, Map, Phase, Switch, System, inheriting
 
 MODE = "mode"
 
@@ -90,15 +91,12 @@ class Hybrid(Flow):
 
     Attributes:
         modes: The modes' names.
-        bars: The pairs of positions that a drawing joins. None stands for a chain.
         column_names: The columns of the observables that come from the modes.
         entries: By transition, the states of its return map, and the whole state as their formula.
     """
 
     PARTS = ("modes", "switches", "stops", "entries", "column_names", "bars")
     """The attributes that a hybrid system has beside those of its flow."""
-
-    bars: Sequence[tuple[int, int]] | None = None
 
     def __init__(
         self,
@@ -124,9 +122,10 @@ class Hybrid(Flow):
             conservative=False,
         )
         self.positive = tuple(dict.fromkeys(name for flow in flows for name in flow.positive))
+        self.units = {name: unit for flow in flows for name, unit in flow.units.items()}
         self.check_values(self.parameters)
         self.column_names = {name: flows[0].labels(name) for name in shared if name not in given}
-        self.bars = getattr(flows[0], "bars", None) if "positions" in self.column_names else None
+        self.bars = flows[0].bars if "positions" in self.column_names else None
         self.stops, self.entries = {}, dict[str, tuple[list[str], Formula]]()
         for transition in transitions:
             self._add(transition)
@@ -141,7 +140,7 @@ class Hybrid(Flow):
         """Return the system that a store has kept, as its flow and its `PARTS`."""
         system = cls.__new__(cls)
         vars(system).update(vars(flow), **parts)
-        system._continuous = list(flow.states[: -1 if len(system.modes) > 1 else None])
+        system._continuous = list(continuous_states(system))
         return system
 
     @property
@@ -152,6 +151,17 @@ class Hybrid(Flow):
     def holds(self, state: str) -> bool:
         """Return whether a state changes only at transitions, as the mode does."""
         return is_constant(self.rate.function.outputs[self.index(state)], 0)
+
+    def free_after(self, transition: str) -> list[str]:
+        """Return the states that may differ, just after a transition, from one time to the next.
+
+        That leaves out those that it fixes, or sets to a constant. A guard in one state holds that.
+        """
+        switch, size = self._switch(transition), len(self.states)
+        guard = self.formula(switch.guard.function, "A guard")
+        held = guard.uses(0) if len(guard.uses(0)) == 1 and not guard.timed else set()
+        free = [self.states[i] for i in range(size) if switch.reset.uses(i) - held]
+        return [name for name in self.entries[transition][0] if name in free or switch.reset.timed]
 
     def state(self, mode: str | None = None, /, **values: ArrayLike) -> Array:
         """Return a start in `mode`, by default the first. The states not named are zero.
@@ -174,7 +184,7 @@ class Hybrid(Flow):
     def labels(self, observable: str) -> list[str]:
         shape = self.observables[observable].shape
         if observable == "positions" and len(shape) == 2:
-            return [f"position_{i}_{axis}" for i in range(shape[0]) for axis in "xyz"[: shape[1]]]
+            return position_labels(shape)
         return list(self.column_names.get(observable) or super().labels(observable))
 
     def crossing(self, name: str, value: float = 0.0, direction: int = 1) -> Event:
@@ -213,8 +223,7 @@ class Hybrid(Flow):
         end = Jump(lambda t, y, p: [last.reset(t, y, p)[i] for i in places], last.requires)
         angles = [name for name in self.angles if name in kept]
         result = Map(kept, start, phase, end, parameters=self.parameters, angles=angles)
-        result.positive = self.positive
-        return result
+        return inheriting(result, self)
 
     def state_after(self, transition: str, reduced: ArrayLike) -> Array:
         """Return the whole state, (..., n), for a state of `return_map(transition)`."""
@@ -301,6 +310,16 @@ class Hybrid(Flow):
         whole = _assigned(fixes, self._continuous, kept)
         names = list(self.parameters)
         return kept, Formula(lambda t, y, p: [*whole(t, y, p), *target], len(kept), names)
+
+
+def continuous_states(system: System) -> tuple[str, ...]:
+    """Return the states without the mode, be this a hybrid system, one of its maps, or neither."""
+    if isinstance(system, Map):
+        switches = any(isinstance(stage, Phase) and stage.switches for stage in system.stages)
+        has_mode = switches and system.states[-1] == MODE
+    else:
+        has_mode = isinstance(system, Hybrid) and len(system.modes) > 1
+    return system.states[:-1] if has_mode else system.states
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from taming.systems.builders.conditions import select
 from taming.systems.builders.hybrid import Hybrid, Transition
 from taming.systems.engine.map_machine import NO_EVENT
 from taming.systems.formula import Parameters, StateFunction
-from taming.systems.system import Event, Flow, Jump, Map, Phase, size_after
+from taming.systems.system import Event, Flow, Jump, Map, Phase, inheriting, size_after
 
 _START = "start"
 
@@ -60,8 +60,7 @@ class _Lowering:
             end = self._inside(phase.until) if phase.until else self._timeout(phase)
             transitions.append(self._onward(self._modes[i], end, i + 1, self._phase_state))
         result = Hybrid(modes, [*transitions, *self._failures()], angles=system.angles)
-        result.positive = system.positive
-        return result
+        return inheriting(result, system)
 
     def _phase_state(self, y: Sequence[Term]) -> tuple[Term, Sequence[Term]]:
         return y[self._n], y[self._n + 1 :]

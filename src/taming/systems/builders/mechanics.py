@@ -27,16 +27,17 @@ class MechanicalFlow(Flow):
     Attributes:
         coordinates: The names of the first half of the state.
         embedding: The state as a formula of (q, qd). None if it cannot be solved for.
-        bars: The pairs of positions that a drawing joins. None stands for a chain.
     """
-
-    bars: Sequence[tuple[int, int]] | None = None
 
     def __init__(self, names: "Names", form: Form, embedding: Formula | None, **flow: Any):
         second = names.velocities if form == "lagrangian" else names.momenta
         super().__init__([*names.coordinates, *second], angles=names.angles, **flow)
         self.coordinates, self.form, self.embedding = tuple(names.coordinates), form, embedding
         self._labels = {"q": names.coordinates, "qd": names.velocities, "momenta": names.momenta}
+        units = mechanical_units(self)
+        for q, qd, p in zip(*self._labels.values(), strict=True):
+            units |= {qd: "rad/s", p: "kg m²/s"} if q in self.angles else {}
+        self.units = units
 
     def state(self, q: ArrayLike, qd: ArrayLike | None = None) -> Array:
         """Return the state at q and qd, each (n,) or (runs, n), at t = 0. By default, at rest."""
@@ -57,8 +58,20 @@ class MechanicalFlow(Flow):
     def labels(self, observable: str) -> list[str]:
         if observable != "positions":
             return list(self._labels.get(observable) or super().labels(observable))
-        points, axes = self.observables[observable].shape
-        return [f"position_{i}_{axis}" for i in range(points) for axis in "xyz"[:axes]]
+        return position_labels(self.observables[observable].shape)
+
+
+def position_labels(shape: Sequence[int]) -> list[str]:
+    """Return the columns of `positions`, whose `shape` is (points, 2 or 3)."""
+    points, axes = shape
+    return [f"position_{i}_{axis}" for i in range(points) for axis in "xyz"[:axes]]
+
+
+def mechanical_units(flow: Flow) -> dict[str, str]:
+    """Return the units of a mechanism's time, energy and positions."""
+    positions = flow.observables.get("positions")
+    columns = position_labels(positions.shape) if positions and len(positions.shape) == 2 else []
+    return {"t": "s", "energy": "J"} | dict.fromkeys(columns, "m")
 
 
 @dataclass(frozen=True)

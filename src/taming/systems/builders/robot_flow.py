@@ -15,6 +15,7 @@ from taming.errors import InputError
 from taming.kinematics.assembly import describe_gaps
 from taming.model.robot import Robot
 from taming.support.arguments import Array, batch_shape
+from taming.systems.builders.mechanics import mechanical_units, position_labels
 from taming.systems.formula import StateFunction
 from taming.systems.system import Flow
 
@@ -27,6 +28,19 @@ def state_names(robot: Robot) -> tuple[Sequence[str], list[str]]:
     space = robot.space
     names = enumerate(space.velocity_names)
     return space.position_names, [f"{x}_dot" if i in space.flat_entries else x for i, x in names]
+
+
+def joint_units(robot: Robot) -> dict[str, str]:
+    """Return the unit of each position, velocity and momentum that has one."""
+    space, (positions, velocities), units = robot.space, state_names(robot), {}
+    for i, (axis, speed) in enumerate(zip(space.tree.axes, velocities, strict=True)):
+        length, momentum = ("rad", "kg m²/s") if axis.turns else ("m", "kg m/s")
+        units[speed] = f"{length}/s"
+        if i in space.flat_entries:
+            units |= {axis.name: length, f"p_{axis.name}": momentum}
+    for part in space.quaternion_joints:
+        units |= dict.fromkeys(positions[part.position], "m")
+    return units
 
 
 def _closing(motion: EquationsOfMotion) -> list[Term]:
@@ -52,7 +66,6 @@ class RobotFlow(Flow):
     error, `constraint`.
 
     Attributes:
-        bars: The pairs of positions that a drawing joins.
         closing: The part of the rate that makes the loops' errors decay.
     """
 
@@ -67,6 +80,7 @@ class RobotFlow(Flow):
         self._names = dict(zip(("q", "qd"), state_names(dynamics.robot), strict=True))
         super().__init__([*self._names["q"], *self._names["qd"]], **flow)
         self.closing = self.formula(closing, "The rate")
+        self.units = mechanical_units(self) | joint_units(self.robot)
 
     @property
     def robot(self) -> Robot:
@@ -110,21 +124,8 @@ class RobotFlow(Flow):
 
     def labels(self, observable: str) -> list[str]:
         if observable == "positions":
-            points = range(self.observables[observable].shape[0])
-            return [f"position_{i}_{axis}" for i in points for axis in "xyz"]
+            return position_labels(self.observables[observable].shape)
         return list(self._names.get(observable) or super().labels(observable))
-
-    def units(self) -> dict[str, str]:
-        """Return the unit of each state that has one."""
-        axes, found = self._space.tree.axes, {"t": "s", "energy": "J"}
-        for i, (axis, speed) in enumerate(zip(axes, self._names["qd"], strict=True)):
-            found[speed] = "rad/s" if axis.turns else "m/s"
-            found |= (
-                {axis.name: "rad" if axis.turns else "m"} if i in self._space.flat_entries else {}
-            )
-        for part in self._space.quaternion_joints:
-            found |= dict.fromkeys(self._names["q"][part.position], "m")
-        return found
 
     def _assembled(
         self, q: ArrayLike, qd: ArrayLike, held: Sequence[str], driven: Sequence[str]

@@ -32,7 +32,7 @@ from taming.model.loops import JointEquality, Loop
 from taming.model.pose import Triple
 from taming.model.robot import Robot
 from taming.systems.builders.mechanics import Form, MechanicalFlow, Mechanics, Names
-from taming.systems.builders.robot_flow import CLOSING, RATE, RobotFlow, state_names
+from taming.systems.builders.robot_flow import CLOSING, RATE, RobotFlow, joint_units, state_names
 from taming.systems.builders.symbolic import Expression, state_function, wound_up
 from taming.systems.formula import Formula, Parameters, StateFunction, by_name
 
@@ -104,7 +104,7 @@ def from_robot(
     angles = _angles(formulation, states, values, drive, mechanics.acceleration)
     mechanics = replace(mechanics, names=replace(names, angles=angles))
     flow = mechanics.flow(form, period=repeats)
-    flow.bars = bars
+    flow.bars, flow.units = bars, {**flow.units, **joint_units(robot)}
     _refuse_singular(formulation, flow)
     return flow
 

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _LONGEST_STANCE = 100.0  # [√(l/g)]
+SPRING_UNITS = {"apex_height": "m", "leg_length": "m", "mass": "kg", "stiffness": "N/m"}
+SPRING_UNITS |= {"angle": "rad", "energy": "J", "gravity": "m/s²"}
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,7 @@ class Slip(Map):
         super().__init__(["apex_height"], _TOUCH_DOWN, _STANCE, _rise(mirror), parameters=values)
         self.mirror = bool(mirror)
         self._range = self.formula(lambda t, y, p: _apex_range(p), "The range")
-        self.positive = tuple(values)
+        self.positive, self.units = tuple(values), SPRING_UNITS
         self.check_values(self.parameters)
 
     @classmethod
@@ -122,7 +124,9 @@ class Slip(Map):
     ) -> Self:
         """Return the model for k l / (m g) and E / (m g l). Its heights are in leg lengths."""
         units = {"mass": 1.0, "leg_length": 1.0, "gravity": 1.0}
-        return cls(stiffness=stiffness, angle=angle, energy=energy, mirror=mirror, **units)
+        slip = cls(stiffness=stiffness, angle=angle, energy=energy, mirror=mirror, **units)
+        slip.units = {"angle": "rad"}
+        return slip
 
     def check_values(self, values: Mapping[str, ArrayLike]) -> None:
         super().check_values(values)

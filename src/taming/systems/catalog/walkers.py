@@ -9,8 +9,13 @@ from taming.compiler.lanes import larger
 from taming.model.robot import Robot
 from taming.systems.builders.biped import DISTANCE, FALL, HEEL_STRIKE, Walker, from_biped
 from taming.systems.builders.hybrid import Transition
+from taming.systems.builders.mechanics import mechanical_units
+from taming.systems.catalog.slip import SPRING_UNITS
 from taming.systems.formula import Parameters, StateFunction
 from taming.systems.system import Flow
+
+_UNITS = dict.fromkeys(["x", "y", DISTANCE, "stride"], "m")
+_UNITS |= {"vx": "m/s", "vy": "m/s", "force_1": "N", "force_2": "N", "total_energy": "J"}
 
 
 def simplest_walker(slope: float = 0.009) -> Walker:
@@ -137,6 +142,7 @@ def spring_mass_walker(
     ]
     modes = {"single": 1, "double": 2, "flight": 0}
     walker = Walker({name: _support(feet, values) for name, feet in modes.items()}, transitions)
+    walker.units = mechanical_units(walker) | SPRING_UNITS | _UNITS
     walker.positive = tuple(values)
     walker.check_values(walker.parameters)
     return walker

@@ -7,8 +7,6 @@ from typing import Any
 from matplotlib.ticker import AutoLocator, MultipleLocator, ScalarFormatter
 
 from taming.plotting.style import literal
-from taming.systems.builders.mechanics import MechanicalFlow
-from taming.systems.builders.robot_flow import RobotFlow
 from taming.systems.system import System
 
 _GREEK = "alpha|beta|gamma|delta|epsilon|theta|kappa|lambda|mu|nu|rho|sigma|tau|phi|psi|omega|Omega"
@@ -32,16 +30,7 @@ def setting(system: System, name: str, value: float) -> str:
 
 
 def unit_of(system: System, name: str) -> str:
-    units = dict.fromkeys(system.angles, "rad")
-    if isinstance(system, RobotFlow):
-        return system.units().get(name, "")
-    if isinstance(system, MechanicalFlow):
-        units |= {"t": "s", "energy": "J"}
-        for q, qd, p in zip(*map(system.labels, ("q", "qd", "momenta")), strict=True):
-            units |= {qd: "rad/s", p: "kg m²/s"} if q in system.angles else {}
-        if "positions" in system.observables:
-            units |= dict.fromkeys(system.labels("positions"), "m")
-    return units.get(name, "")
+    return "rad" if name in system.angles else system.units.get(name, "")
 
 
 def name_axis(axis: Any, system: System, name: str) -> None:

@@ -19,7 +19,7 @@ _FPS, _MOST_FRAMES = 25, 750
 def bars_of(system: Flow) -> list[tuple[int, int]]:
     """Return the pairs of positions to join."""
     points = system.observables["positions"].shape[0]
-    return list(getattr(system, "bars", None) or ((i, i + 1) for i in range(points - 1)))
+    return list(system.bars or ((i, i + 1) for i in range(points - 1)))
 
 
 def widest_view(positions: Array) -> list[int]:

@@ -11,6 +11,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 from numpy.typing import NDArray
 
+from taming.analysis.chaos.poincare.section import is_transition
 from taming.plotting.panels import Ranges, dot_area, limit
 from taming.plotting.style import COLORS, INK, figure, literal
 from taming.support.arguments import Array
@@ -99,6 +100,8 @@ def _caption(view: SectionView) -> str:
     parts = [f"{symbol(name)} = {value:g}{way}"] if name else []
     if name == "t":
         parts = ["once in each period of the drive"]
+    elif is_transition(view.system, name):
+        parts = [f"just after {literal(name)}"]
     if view.system.conservative and not view.by_energy and np.isfinite(view.energy).any():
         parts.append(f"$E$ = {view.energy[0]:.6g} {unit_of(view.system, 'energy')}".strip())
     if len(view.run) > MOST_DOTS:

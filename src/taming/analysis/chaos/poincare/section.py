@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal, TypeAlias, Unpack
+from typing import TYPE_CHECKING, Literal, TypeAlias, TypeGuard, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,12 +13,13 @@ from taming.plotting.display import as_png, axes_or_new
 from taming.support.arguments import Array, non_negative, positive, whole_number
 from taming.support.memory import require_memory
 from taming.support.tables import Columns, Tabular
+from taming.systems.builders.hybrid import Hybrid, continuous_states
 from taming.systems.builders.mechanics import MechanicalFlow
 from taming.systems.engine.flow_machine import FlowPlan
 from taming.systems.ensemble import Ensemble, Options, Report
 from taming.systems.formula import name_of, observe
 from taming.systems.integration import TimeSeries, columns, follow, sample
-from taming.systems.system import Event, Flow, require_system
+from taming.systems.system import Event, Flow, Guard, System, require_system
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -141,7 +142,7 @@ def poincare(
         samples, runs = sample(plan, ensemble, 0.0, times, **settings)
         samples, final, report = map(ensemble.shaped, (samples, runs.final, runs.report))
         trajectory = TimeSeries(system, times, samples, final, report, ensemble.parameters)
-    cut = "" if isinstance(section, Event) else name_of(section or system.states[0])
+    cut = section_name(section or system.states[0])
     return PoincareSection(
         system,
         runs.records[:, 0].astype(np.int64),
@@ -161,10 +162,28 @@ def sample_times(duration: float, dt: float) -> Array:
     return np.linspace(0, duration, max(1, math.ceil(duration / dt - 1e-9)) + 1)
 
 
+def section_name(section: str | Event | None) -> str:
+    """Return the quantity or the transition that a section is, or "" for any other event."""
+    if isinstance(section, Guard):
+        return section.name
+    return "" if section is None or isinstance(section, Event) else name_of(section)
+
+
+def is_transition(system: System, cut: str) -> TypeGuard[Hybrid]:
+    return isinstance(system, Hybrid) and cut in system.transitions
+
+
+def free_states(system: System, cut: str) -> list[str]:
+    """Return the states that the section `cut` does not hold still. The mode is none of them."""
+    if is_transition(system, cut):
+        return system.free_after(cut)
+    return [name for name in continuous_states(system) if name != cut]
+
+
 def plane(system: Flow, cut: str, x: str | None, y: str | None) -> tuple[str, str]:
     """Return the axes of a section's picture: by default a free coordinate and its momentum."""
-    free = [name for name in system.states if name != cut]
-    pairs = [free[:2] if len(free) > 1 else ["t", *free, cut][:2]]
+    free = free_states(system, cut)
+    pairs = [free[:2] if len(free) > 1 else ["t", *free, system.states[0]][:2]]
     if isinstance(system, MechanicalFlow):
         freedoms = zip(*map(system.labels, ("q", "qd", "momenta")), strict=True)
         pairs = [[q, p] for q, qd, p in freedoms if cut not in (q, p, qd)] + pairs

@@ -25,7 +25,7 @@ from taming.analysis.orbits.branches import (
 )
 from taming.analysis.orbits.flows.cycles import ENERGY, NODES, Cycle, Segments, conserved_energy
 from taming.analysis.orbits.flows.field import Field
-from taming.analysis.orbits.shooting import TOL, chords, state_scale
+from taming.analysis.orbits.shooting import TOL, chords, moving_states, state_scale
 from taming.analysis.orbits.stability import Spectrum, largest_first, neutral_margin
 from taming.errors import InputError
 from taming.support.arguments import Array
@@ -68,6 +68,12 @@ class CycleBranch(AnyBranch[CycleBifurcation]):
     @property
     def doublings(self) -> list[CycleBifurcation]:
         return self._of_kind(DOUBLING)
+
+    def _default_state(self) -> str:
+        """An angle that goes round has no least or greatest value, and so comes last."""
+        laps = abs(self.points[-1, -1] - self.points[-1, 0]) > math.pi
+        turning = [name for name in self.system.angles if laps[self.system.index(name)]]
+        return min(moving_states(self.system, self.points), key=turning.__contains__)
 
     def _drawn(self, values: Array) -> Array:
         return np.stack([values.min(-1), values.max(-1)], -1)

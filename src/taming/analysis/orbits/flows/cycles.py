@@ -55,7 +55,7 @@ class Cycle(Solution):
     def plot(
         self, ax: "Axes | None" = None, *, x: str | None = None, y: str | None = None
     ) -> "Axes":
-        """Draw it in the plane of two states, by default the first two, and return the axes."""
+        """Draw it in the plane of two states, by default two that move, and return the axes."""
         from taming.analysis.orbits.diagrams import plot_cycle
 
         return plot_cycle(axes_or_new(ax), self.system, (x, y), self.points, self.stability)
@@ -95,10 +95,14 @@ def find_cycle(
         raise InputError(
             f"The run from this start fails ({run.report.reason}), so it finds no cycle."
         )
-    x, level = run.final, conserved_energy(flow, run.final)
+    x = flow.wrap(run.final) if transient else run.final
+    level = conserved_energy(flow, x)
     if energy is not None:
         if level is None:
-            raise InputError("This flow conserves no energy, so `energy` cannot choose a cycle.")
+            raise InputError(
+                "This flow conserves no energy, or only while its loops are closed, so `energy` "
+                "cannot choose a cycle. Choose it by the start."
+            )
         level = finite_number(energy, "energy")
     segments = Segments(flow, None, tol, state_scale(flow, x), level)
     for guess in _return_times(flow, x) if period is None else [positive(period, "period")]:

@@ -37,7 +37,7 @@ class LyapunovStudy(EnsembleStudy):
     picture: ExponentPicture = ExponentPicture()
 
     def check(self) -> None:
-        exponent_count(len(self.built.states), self.count)
+        exponent_count(self.built, self.count)
         if self.picture.x is not None:
             known = [*self.layout.varied, *["energy"] * self.has_energy, "run"]
             one_of(self.picture.x, known, "varied quantity, for picture.x, called")
@@ -59,7 +59,7 @@ class LyapunovStudy(EnsembleStudy):
         return [*grid, *parameters, *layout.varied, "energy" if self.starts.under else "run"][:1]
 
     def names(self, stem: str) -> list[str]:
-        return [f"{stem}_{i + 1}" for i in range(self.count or len(self.built.states))]
+        return [f"{stem}_{i + 1}" for i in range(exponent_count(self.built, self.count))]
 
     def work(self) -> float:
         return 5 * (self.duration + self.transient) + self.samples / 10

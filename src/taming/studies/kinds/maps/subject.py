@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import AfterValidator, model_validator
 
 from taming.analysis.chaos.bifurcation import as_map
-from taming.analysis.chaos.poincare.section import Direction
+from taming.analysis.chaos.poincare.section import Direction, free_states, is_transition
 from taming.errors import InputError
 from taming.plotting.captions import Captions
 from taming.studies.keys.system import SystemKeys
@@ -17,7 +17,7 @@ from taming.studies.kinds.chaos.runs import Picture
 from taming.studies.kinds.maps.tables import OWN_COLUMNS, OrbitTables
 from taming.studies.study import Study
 from taming.support.arguments import Array, one_of
-from taming.systems.builders.hybrid import Hybrid
+from taming.systems.builders.hybrid import MODE, Hybrid
 from taming.systems.system import Map
 
 Span = tuple[float, float]
@@ -121,18 +121,20 @@ class SystemOfKeys(MapStudy):
         """The map that is studied."""
         system = self.system.build()
         whole = as_map(system, self.section, self.value, self.direction)
-        if isinstance(system, Hybrid) and self.section in system.transitions:
+        if is_transition(system, self.section or ""):
             return system.return_map(str(self.section))
         return whole
 
     def search_box(self) -> Array | None:
         """Return the bounds of every state, or None where the system has its own."""
         step = self.step
-        if not self.bounds and hasattr(step, "bounds"):
+        if not self.bounds and step.bounds is not None:
             return None
         known = dict.fromkeys(step.angles, (-np.pi, np.pi))
         if self.section in step.states:  # Every orbit has the section's value there.
             known.setdefault(str(self.section), (self.value - 1, self.value + 1))
+        if isinstance(system := self.system.build(), Hybrid) and len(system.modes) > 1:
+            known[MODE] = (-0.4, len(system.modes) - 0.6)
         known |= self.bounds
         if missing := [name for name in step.states if name not in known]:
             raise InputError(
@@ -165,7 +167,11 @@ class SystemOfKeys(MapStudy):
         return f"{stem}.{self.picture.format}"
 
     def shown_state(self) -> str:
-        return self.picture.y or next(x for x in self.step.states if x != self.section)
+        return self.picture.y or self._default_state()
+
+    def _default_state(self) -> str:
+        free, states = free_states(self.system.build(), self.section or ""), self.step.states
+        return next((name for name in free if name in states), states[0])
 
 
 def require_inside(system: Map, name: str, span: Span) -> None:
