@@ -61,6 +61,13 @@ def test_an_exponent_of_minus_infinity_is_named_and_not_drawn(ax):
     assert ax.get_legend().get_texts()[1].get_text().endswith("= −∞")
 
 
+@pytest.mark.parametrize(("spread", "width"), [(1e-12, 0.1), (1e-6, 1e-6)])
+def test_an_axis_does_not_magnify_rounding(ax, spread, width):
+    rest = taming.from_recurrence({"x": "c"}, parameters={"c": 1})
+    taming.iterate(rest, [0], parameters={"c": [1, 1 + spread]}).plot(ax)
+    assert np.ptp(ax.get_ylim()) == pytest.approx(width, rel=0.2)
+
+
 def test_units_pass_from_a_mechanism_to_what_is_made_of_it():
     swing, walker = taming.pendulum(), taming.compass_gait()
     for system in swing.stroboscopic(1.0), Hybrid({"swing": swing}, []):

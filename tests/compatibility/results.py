@@ -6,7 +6,7 @@ import taming
 
 
 def returned():
-    return _of_robots() | _of_flows() | _of_maps()
+    return _of_robots() | _of_flows() | _of_cycles() | _of_maps()
 
 
 def _of_robots():
@@ -46,7 +46,26 @@ def _of_flows():
         "poincare()": taming.poincare(flow, y0, 3),
         "lyapunov()": taming.lyapunov(flow, y0, 1),
         "time_to_flip()": taming.time_to_flip(flow, y0, 1),
+        "integrate().transitions": run.transitions,
         "Slip.run()": slip.run(1.0, 1),
+    }
+
+
+def _of_cycles():
+    growth = "(mu + (x^2 + y^2) - (x^2 + y^2)^2)"
+    rates = {"x": f"x*{growth} - y", "y": f"y*{growth} + x"}
+    flow, span = taming.from_equations(rates, parameters={"mu": 0.1}), (-0.3, 0.1)
+    (rest,) = taming.equilibria(flow, [(-1, 1)] * 2, seeds=16)
+    branch = taming.continue_equilibrium(rest, "mu", span)
+    cycles = taming.continue_cycle(branch.hopf_points[0], span)
+    return {
+        "equilibria()[0]": rest,
+        "continue_equilibrium()": branch,
+        "continue_equilibrium().bifurcations[0]": branch.bifurcations[0],
+        "find_cycle()": taming.find_cycle(flow, [1, 0], transient=10),
+        "continue_cycle()": cycles,
+        "continue_cycle().bifurcations[0]": cycles.bifurcations[0],
+        "manifolds()": taming.manifolds(rest, 0.1),
     }
 
 

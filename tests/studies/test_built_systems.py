@@ -211,6 +211,23 @@ def test_a_stored_stroboscopic_map_still_refuses_a_sweep_that_breaks_its_period(
         taming.run_study(keys | {"system": flow.stroboscopic()}, tmp_path / "s.duckdb")
 
 
+def test_an_ensemble_without_an_energy_draws_its_steps_against_its_times(tmp_path, drawn):
+    keys = {"kind": "ensemble", "duration": 9, "stop": {"left": "x"}, "starts": [[1, 0], [2, 0]]}
+
+    taming.run_study(keys | {"system": van_der_pol()}, tmp_path / "s.duckdb", folder=tmp_path)
+
+    cost = drawn["ensemble.png"].axes[2]
+    runs = taming.open_store(tmp_path / "s.duckdb").study().select("runs", "steps", "stop_time")
+    assert_allclose(cost.collections[0].get_offsets().T, [*runs.numpy().values()])
+    assert cost.get_ylabel() == "stop time"
+
+
+@pytest.mark.parametrize("given", ["compass-gait", van_der_pol()])
+def test_a_name_or_a_bare_system_is_no_study(tmp_path, given):
+    with pytest.raises(InputError, match="takes a scene's keys"):
+        taming.run_study(given, tmp_path / "s.duckdb")
+
+
 def test_a_free_body_is_drawn_by_the_states_that_move(tmp_path, drawn):
     keys = {"system": {"robot": "brick"}, "picture": {"animation": "none"}, "duration": 3}
     starts = {"state": {"free_wy": 6.0, "free_wz": 0.01}}

@@ -58,6 +58,11 @@ def run_study(
         progress: Called with the runs stored and the runs in all, first and after each chunk.
         allow_code: Let `system.name` be "module:name", which imports and runs that code.
     """
+    if not isinstance(study, Study | Mapping):
+        raise InputError(
+            f"run_study takes a scene's keys, such as {{'kind': 'trajectory', 'system': flow}}, "
+            f"not {study!r:.60}. A scene's name or file goes to `taming run`."
+        )
     if not isinstance(study, Study):
         study = _parse(study, name or "study", allow_code)
     definition = define(study, name or study.kind)

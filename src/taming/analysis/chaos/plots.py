@@ -161,15 +161,19 @@ def _plot_survival(ax: Axes, t: Array, ended: Any, weights: Array, duration: flo
     ax.set(xlim=(0, duration or 1), ylim=(0, 1.02))
 
 
-def draw_survival(path: Path, runs: Columns, duration: float, title: str, ranges: Ranges) -> None:
+def draw_survival(
+    path: Path, system: System, runs: Columns, duration: float, title: str, ranges: Ranges
+) -> None:
     """Draw runs from their reason, stop_time, energy, energy_error, steps, and any weight."""
     t, reasons = runs["stop_time"], [reason for reason, _ in Counter(runs["reason"]).most_common()]
     varied = np.isfinite(runs["energy"]).any() and np.nanstd(runs["energy"]) > 1e-9
-    weights = runs.get("weight", np.ones(len(t)))
+    weights, stop_time = runs.get("weight", np.ones(len(t))), f"stop time{_seconds(system)}"
+    joules = " [J]" if unit_of(system, "energy") else ""
+    has_energy = np.isfinite(runs["energy"]).any()
     with figure(path, 1, 3, size=(10.5, 3.6)) as (fig, (survival, spread, cost)):
         _plot_survival(survival, t, runs["reason"] != "completed", weights, duration)
         share = "weighted share" if "weight" in runs else "share"
-        survival.set(xlabel="$t$ [s]", ylabel=f"{share} still running")
+        survival.set(xlabel=label(system, "t"), ylabel=f"{share} still running")
         colors = cycle(COLORS)
         for reason in reasons:
             rows = runs["reason"] == reason
@@ -179,9 +183,11 @@ def draw_survival(path: Path, runs: Columns, duration: float, title: str, ranges
             x = runs["energy"] if varied else np.arange(len(t))
             part = weights[rows].sum() / (weights.sum() or 1)
             spread.scatter(x[rows], t[rows], label=f"{name} ({100 * part:.3g}%)", **look)
-            cost.scatter(runs["steps"][rows], runs["energy_error"][rows], **look)
-        spread.set(xlabel="energy [J]" if varied else "run", ylabel="stop time [s]")
-        cost.set(xlabel="steps", ylabel="energy error [J]")
+            cost.scatter(
+                runs["steps"][rows], (runs["energy_error"] if has_energy else t)[rows], **look
+            )
+        spread.set(xlabel=f"energy{joules}" if varied else "run", ylabel=stop_time)
+        cost.set(xlabel="steps", ylabel=f"energy error{joules}" if has_energy else stop_time)
         if (runs["energy_error"] > 0).any():
             spread.set_yscale("log")
             cost.set(xscale="log", yscale="log")
@@ -192,7 +198,7 @@ def draw_survival(path: Path, runs: Columns, duration: float, title: str, ranges
                 cost.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
         limit(survival, ranges, "t")
         limit(spread, ranges, "energy" if varied else "run", "t")
-        limit(cost, ranges, "steps", "energy_error")
+        limit(cost, ranges, "steps", "energy_error" if has_energy else "t")
         fig.legend(loc="outside lower center", ncols=min(len(reasons), 4), markerscale=5)
         if title:
             fig.suptitle(literal(title))

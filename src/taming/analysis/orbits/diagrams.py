@@ -122,10 +122,9 @@ def state_on(axis: Any, system: System) -> str | None:
 
 def _names(ax: Axes, system: System, plane: Plane, points: Array | None = None) -> tuple[str, str]:
     """Choose the first states that are not yet taken, and that move. One state is drawn twice."""
-    x, y = (
-        state_on(axis, system) if name is None else system.states[system.index(name_of(name))]
-        for name, axis in zip(plane, (ax.xaxis, ax.yaxis), strict=True)
-    )
+    if plane == (None, None):
+        plane = state_on(ax.xaxis, system), state_on(ax.yaxis, system)
+    x, y = (None if name is None else system.states[system.index(name_of(name))] for name in plane)
     order = system.states if points is None else moving_states(system, points)
     free = [name for name in order if name not in (x, y)]
     x = x or (free.pop(0) if free else system.states[0])

@@ -13,10 +13,8 @@ from taming.plotting.animation import save_animation
 from taming.plotting.style import COLORS, INK, figure, literal
 from taming.support.arguments import Array
 from taming.systems.builders.biped import Walker
-from taming.systems.plots.linkage import animate_linkage, bars_of
+from taming.systems.plots.linkage import FPS, animate_linkage, bars_of, frame_samples
 from taming.systems.system import Flow
-
-_FPS, _MOST_FRAMES = 25, 750
 
 
 def animate_runs(
@@ -53,9 +51,7 @@ def _animate_walkers(
     path: Path, bars: Any, t: Array, runs: Sequence[Array], slopes: Array, title: str
 ) -> None:
     """Each walker stays in the middle of the view, over its own ground, which has marks on it."""
-    t = t[: max(map(len, runs))]
-    count = min(max(round((t[-1] - t[0]) * _FPS), 1), _MOST_FRAMES) + 1
-    samples = np.linspace(0, len(t) - 1, count).round().astype(int)
+    samples = frame_samples(t[: max(map(len, runs))])
     size = max(np.ptp(run, axis=1).max() for run in runs) or 1.0
     with figure(None, size=(5.6, 3.3)) as (fig, ax):
         ax.set(xlim=(-1.5 * size, 1.5 * size), ylim=(-0.3 * size, 1.25 * size), aspect="equal")
@@ -70,7 +66,7 @@ def _animate_walkers(
             clock.set_text(f"t = {t[samples[frame]]:.1f}")
             return [clock, *(x for walker in walkers[::-1] for x in walker.move(samples[frame]))]
 
-        save_animation(fig, draw, count, path, _FPS)
+        save_animation(fig, draw, len(samples), path, FPS)
 
 
 class _WalkerArtist:

@@ -36,6 +36,9 @@ def unit_of(system: System, name: str) -> str:
 def name_axis(axis: Any, system: System, name: str) -> None:
     """Label an axis that shows the quantity `name`, once its data are drawn."""
     axis.set_label_text(label(system, name))
+    low, high = axis.get_view_interval()
+    if abs(high - low) < 1e-10 * abs(high):  # A constant, whose rounding would fill the axis.
+        axis.set_view_interval(0.95 * low, 1.05 * low)
     if name in system.angles:
         _mark_right_angles(axis)
 

@@ -13,7 +13,7 @@ from taming.plotting.style import COLORS, INK, figure, literal
 from taming.support.arguments import Array
 from taming.systems.system import Flow
 
-_FPS, _MOST_FRAMES = 25, 750
+FPS, _MOST_FRAMES = 25, 750
 
 
 def bars_of(system: Flow) -> list[tuple[int, int]]:
@@ -29,14 +29,19 @@ def widest_view(positions: Array) -> list[int]:
     return sorted(np.argsort(-spread, kind="stable")[:2].tolist())
 
 
+def frame_samples(t: Array) -> list[int]:
+    """Return which of the even times each frame shows: in real time, up to 30 s."""
+    count = min(max(round((t[-1] - t[0]) * FPS), 1), _MOST_FRAMES) + 1
+    return [round(x) for x in np.linspace(0, len(t) - 1, count)]
+
+
 def animate_linkage(
     path: Path, system: Flow, t: Array, runs: Sequence[Array], trail: float, title: str
 ) -> None:
-    """Animate each run's positions, (times, points, 2 or 3): in real time, up to 30 s."""
+    """Animate each run's positions, (times, points, 2 or 3)."""
     everything = np.concatenate(runs)
     view, bars = widest_view(everything), bars_of(system)
-    count = min(max(round(t[-1] * _FPS), 1), _MOST_FRAMES) + 1
-    samples = np.linspace(0, len(t) - 1, count).round().astype(int)
+    samples = frame_samples(t)
     low, high = everything[..., view].min((0, 1)), everything[..., view].max((0, 1))
     margin, behind = 0.08 * (high - low).max() or 1.0, round(trail / t[1])
     with figure(None, size=(4.8, 4.4)) as (fig, ax):
@@ -52,7 +57,7 @@ def animate_linkage(
             moved = [shape.move(samples[frame], behind) for shape in reversed(shapes)]
             return [clock, *(artist for layer in zip(*moved, strict=True) for artist in layer)]
 
-        save_animation(fig, draw, count, path, _FPS)
+        save_animation(fig, draw, len(samples), path, FPS)
 
 
 class _LinkageArtist:

@@ -55,7 +55,7 @@ class StoppingStudy(EnsembleStudy):
         names = ["reason", "stop_time", "energy", "energy_error", "steps"]
         runs = stored.select("runs", *names, *["weight"] * self.layout.weighted).numpy(_MOST_DRAWN)
         path, picture = self.picture.path(folder, "ensemble"), self.picture
-        draw_survival(path, runs, self.duration, picture.title, picture.limits)
+        draw_survival(path, self.flow, runs, self.duration, picture.title, picture.limits)
 
     def summarise(self, stored: StoredStudy) -> dict[str, Any]:
         counts = {key: stored.select("runs", reason=key).count() for key in self.events()}
