@@ -7,7 +7,7 @@ import copy
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,8 @@ from taming.errors import InputError, suggestion
 from taming.support.arguments import Array, finite_number, positive, real_array
 from taming.systems.formula import Formula, StateFunction, name_of, traced
 from taming.systems.periodicity import require_period
+
+S = TypeVar("S", bound="System")
 
 
 @dataclass(frozen=True)
@@ -83,9 +85,13 @@ class System:
         parameters: Each parameter's value, for the runs that are given no other.
         angles: The states that mean the same after a whole turn.
         positive: The parameters that must be above zero.
+        units: Those that pictures show, by the name of a state, a parameter, a column or "t".
+        bounds: (low, high) for each state, if the system knows where its orbits lie.
     """
 
     positive: tuple[str, ...] = ()
+    units: Mapping[str, str] = {}
+    bounds: Any = None
 
     def __init__(
         self, states: Iterable[str], parameters: Mapping[str, float] | None, angles: Iterable[str]
@@ -158,10 +164,12 @@ class Flow(System):
 
     Attributes:
         switches, stops: A `Hybrid`'s transitions: those that go on, and those that end a run.
+        bars: The pairs of positions that a drawing joins. None stands for a chain.
     """
 
     switches: tuple[Switch, ...] = ()
     stops: Mapping[str, Event] = {}
+    bars: Sequence[tuple[int, int]] | None = None
 
     def __init__(
         self,
@@ -183,11 +191,7 @@ class Flow(System):
         if energy is not None:
             self.observables["energy"] = self.formula(energy, "The energy", 1)
         if self.period is not None:
-            self.check_period(self.period, self.parameters)
-
-    def check_period(self, period: Formula, values: Mapping[str, ArrayLike]) -> None:
-        """Refuse a period after which the equations do not repeat, with these parameters."""
-        require_period(self._driven, period, values)
+            require_period(self._driven, self.period, self.parameters)
 
     @property
     def is_driven(self) -> bool:
@@ -249,7 +253,7 @@ class Flow(System):
             raise InputError("This flow has no period of its own. Give that of its drive.")
         span = _duration(period, list(self.parameters))
         result = self._map(Phase(self.rate, span, None, self.stops, self.switches))
-        result.drive = self, span
+        result.forcing = self._driven, span
         result.check_values(self.parameters)
         return result
 
@@ -263,8 +267,7 @@ class Flow(System):
 
     def _map(self, *stages: "Jump | Phase") -> "Map":
         result = Map(self.states, *stages, parameters=self.parameters, angles=self.angles)
-        result.positive = self.positive
-        return result
+        return inheriting(result, self)
 
 
 @dataclass(frozen=True)
@@ -321,10 +324,10 @@ class Map(System):
     the return map of a hybrid system.
 
     Attributes:
-        drive: For a stroboscopic map, its flow and its period.
+        forcing: For a stroboscopic map, the formulas that depend on time, and their period.
     """
 
-    drive: tuple[Flow, Formula] | None = None
+    forcing: tuple[Sequence[Formula], Formula] | None = None
 
     def __init__(
         self,
@@ -350,9 +353,16 @@ class Map(System):
 
     def check_values(self, values: Mapping[str, ArrayLike]) -> None:
         super().check_values(values)
-        if self.drive:
-            flow, period = self.drive
-            flow.check_period(period, values)
+        if self.forcing:
+            require_period(*self.forcing, values)
+
+
+def inheriting(derived: S, source: System) -> S:
+    """Return `derived`, having given it the units of `source` and the checks of its parameters."""
+    derived.positive, derived.units = source.positive, source.units
+    if isinstance(derived, Map) and isinstance(source, Map):
+        derived.forcing = source.forcing
+    return derived
 
 
 def require_system(system: object, kind: type[System], caller: str) -> None:

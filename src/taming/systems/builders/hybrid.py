@@ -19,6 +19,7 @@ from taming.errors import InputError
 from taming.support.arguments import Array, one_of, real_array
 from taming.support.arguments import states as state_rows
 from taming.systems.builders.conditions import condition, function_of, in_mode, margin, select
+from taming.systems.builders.mechanics import position_labels
 from taming.systems.builders.symbolic import Expression
 from taming.systems.ensemble import Termination, reasons
 from taming.systems.formula import (
@@ -30,7 +31,8 @@ from taming.systems.formula import (
     names_of,
     observe,
 )
-from taming.systems.system import Event, Flow, Guard, Jump, Map, Phase, Switch
+from taming.systems.periodicity import require_period
+from taming.systems.system import Event, Flow, Guard, Jump, Map, Phase, Switch, System, inheriting
 
 MODE = "mode"
 
@@ -89,15 +91,12 @@ class Hybrid(Flow):
 
     Attributes:
         modes: The modes' names.
-        bars: The pairs of positions that a drawing joins. None stands for a chain.
         column_names: The columns of the observables that come from the modes.
         entries: By transition, the states of its return map, and the whole state as their formula.
     """
 
     PARTS = ("modes", "switches", "stops", "entries", "column_names", "bars")
     """The attributes that a hybrid system has beside those of its flow."""
-
-    bars: Sequence[tuple[int, int]] | None = None
 
     def __init__(
         self,
@@ -123,9 +122,10 @@ class Hybrid(Flow):
             conservative=False,
         )
         self.positive = tuple(dict.fromkeys(name for flow in flows for name in flow.positive))
+        self.units = {name: unit for flow in flows for name, unit in flow.units.items()}
         self.check_values(self.parameters)
         self.column_names = {name: flows[0].labels(name) for name in shared if name not in given}
-        self.bars = getattr(flows[0], "bars", None) if "positions" in self.column_names else None
+        self.bars = flows[0].bars if "positions" in self.column_names else None
         self.stops, self.entries = {}, dict[str, tuple[list[str], Formula]]()
         for transition in transitions:
             self._add(transition)
@@ -133,14 +133,14 @@ class Hybrid(Flow):
             period = next((flow.period for flow in flows if flow.period is not None), None)
         if period is not None:
             self.period = Formula(function_of(period, ()), 0, list(self.parameters))
-            self.check_period(self.period, self.parameters)
+            require_period(self._driven, self.period, self.parameters)
 
     @classmethod
     def restored(cls, flow: Flow, parts: Mapping[str, Any]) -> Self:
         """Return the system that a store has kept, as its flow and its `PARTS`."""
         system = cls.__new__(cls)
         vars(system).update(vars(flow), **parts)
-        system._continuous = list(flow.states[: -1 if len(system.modes) > 1 else None])
+        system._continuous = list(continuous_states(system))
         return system
 
     @property
@@ -151,6 +151,17 @@ class Hybrid(Flow):
     def holds(self, state: str) -> bool:
         """Return whether a state changes only at transitions, as the mode does."""
         return is_constant(self.rate.function.outputs[self.index(state)], 0)
+
+    def free_after(self, transition: str) -> list[str]:
+        """Return the states that may differ, just after a transition, from one time to the next.
+
+        That leaves out those that it fixes, or sets to a constant. A guard in one state holds that.
+        """
+        switch, size = self._switch(transition), len(self.states)
+        guard = self.formula(switch.guard.function, "A guard")
+        held = guard.uses(0) if len(guard.uses(0)) == 1 and not guard.timed else set()
+        free = [self.states[i] for i in range(size) if switch.reset.uses(i) - held]
+        return [name for name in self.entries[transition][0] if name in free or switch.reset.timed]
 
     def state(self, mode: str | None = None, /, **values: ArrayLike) -> Array:
         """Return a start in `mode`, by default the first. The states not named are zero.
@@ -163,10 +174,17 @@ class Hybrid(Flow):
             columns[self.index(one_of(name, self._continuous, "state"))] = real_array(value, name)
         return np.stack(np.broadcast_arrays(*columns[: len(self.states)]), axis=-1)
 
+    def check_starts(self, starts: Array) -> None:
+        numbers = starts[..., -1]
+        unknown = ~(np.isin(numbers, range(len(self.modes))) | np.isnan(numbers))
+        if len(self.modes) > 1 and unknown.any():
+            listed = ", ".join(f"{i} for {name!r}" for i, name in enumerate(self.modes))
+            raise InputError(f"A start has the mode {numbers[unknown][0]:g}. Give {listed}.")
+
     def labels(self, observable: str) -> list[str]:
         shape = self.observables[observable].shape
         if observable == "positions" and len(shape) == 2:
-            return [f"position_{i}_{axis}" for i in range(shape[0]) for axis in "xyz"[: shape[1]]]
+            return position_labels(shape)
         return list(self.column_names.get(observable) or super().labels(observable))
 
     def crossing(self, name: str, value: float = 0.0, direction: int = 1) -> Event:
@@ -205,8 +223,7 @@ class Hybrid(Flow):
         end = Jump(lambda t, y, p: [last.reset(t, y, p)[i] for i in places], last.requires)
         angles = [name for name in self.angles if name in kept]
         result = Map(kept, start, phase, end, parameters=self.parameters, angles=angles)
-        result.positive = self.positive
-        return result
+        return inheriting(result, self)
 
     def state_after(self, transition: str, reduced: ArrayLike) -> Array:
         """Return the whole state, (..., n), for a state of `return_map(transition)`."""
@@ -218,6 +235,13 @@ class Hybrid(Flow):
 
     def reversed(self) -> NoReturn:
         raise InputError("A hybrid system cannot run backward, since a reset may have no inverse.")
+
+    def _map(self, *stages: Jump | Phase) -> Map:
+        """Begin each step by choosing the nearest mode, so that its number is no freedom."""
+        if len(self.modes) == 1:
+            return super()._map(*stages)
+        numbers = [*map(float, range(len(self.modes)))]
+        return super()._map(Jump(lambda t, y, p: [*y[:-1], select(y[-1], numbers)]), *stages)
 
     def _number(self, mode: str) -> int:
         return self.modes.index(one_of(mode, self.modes, "mode"))
@@ -288,6 +312,16 @@ class Hybrid(Flow):
         return kept, Formula(lambda t, y, p: [*whole(t, y, p), *target], len(kept), names)
 
 
+def continuous_states(system: System) -> tuple[str, ...]:
+    """Return the states without the mode, be this a hybrid system, one of its maps, or neither."""
+    if isinstance(system, Map):
+        switches = any(isinstance(stage, Phase) and stage.switches for stage in system.stages)
+        has_mode = switches and system.states[-1] == MODE
+    else:
+        has_mode = isinstance(system, Hybrid) and len(system.modes) > 1
+    return system.states[:-1] if has_mode else system.states
+
+
 @contextmanager
 def _about(subject: str) -> Iterator[None]:
     """Begin the message of an input error with `subject`."""
@@ -311,6 +345,8 @@ def _names(modes: Mapping[str, Mode]) -> tuple[tuple[str, ...], list[str]]:
 
 def _merged(flows: Sequence[Flow], given: Mapping[str, float]) -> dict[str, float]:
     values: dict[str, float] = {}
+    for flow in flows:
+        flow.check_values({**flow.parameters, **given})
     for name, value in (item for flow in flows for item in flow.parameters.items()):
         if values.setdefault(name, value) != value and name not in given:
             raise InputError(
