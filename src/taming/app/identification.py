@@ -26,6 +26,7 @@ from taming.model.pose import Pose
 from taming.model.robot import Robot
 from taming.support.files import PathLike, new_folder, replacing
 from taming.support.outcome import Outcome
+from taming.support.output_folder import FIT_URDF, output_folder
 from taming.support.tables import write_csv
 
 Trial: TypeAlias = Recording | RunRecord | PathLike
@@ -188,25 +189,38 @@ def _carried_over(fitted: Robot, file: Robot) -> Robot | None:
     return file.replace(links=fitted.links, joints=(*joints, *added))
 
 
-URDF = "identified.urdf"
-
-
-def urdf_path(out: Path | None) -> Path:
-    """Return `out` if it names a URDF, or else a file in that folder or in a new one."""
-    if out and out.suffix.lower() == ".urdf":
-        return out
-    return (out or new_folder(None, "identify")) / URDF
+def save_fit(fit: Identification, out: Path | None, xacro_args: Mapping[str, str]) -> Outcome:
+    """Write to the URDF that `out` names, or replace the earlier fit in that folder, whole."""
+    out = out.expanduser() if out else new_folder(None, "identify")
+    if out.suffix.lower() == ".urdf":
+        return write_fit(fit, out, xacro_args)
+    with output_folder(out, "fit", [fit.robot.source]) as folder, folder.staging() as draft:
+        _write_files(fit, draft / FIT_URDF, xacro_args)
+    return _outcome(fit, out / FIT_URDF)
 
 
 def write_fit(fit: Identification, urdf: Path, xacro_args: Mapping[str, str]) -> Outcome:
     """Write the picture and the parameters beside `urdf`, and a usable robot to it."""
-    picture, table = (
-        urdf.with_name(f"{urdf.stem}-{x}") for x in ("held-out.png", "parameters.csv")
-    )
+    _write_files(fit, urdf, xacro_args)
+    return _outcome(fit, urdf)
+
+
+def _beside(urdf: Path) -> tuple[Path, Path]:
+    """Return the paths of the picture and of the table."""
+    picture, table = f"{urdf.stem}-held-out.png", f"{urdf.stem}-parameters.csv"
+    return urdf.with_name(picture), urdf.with_name(table)
+
+
+def _write_files(fit: Identification, urdf: Path, xacro_args: Mapping[str, str]) -> None:
+    picture, table = _beside(urdf)
     if fit.usable:
         fit.write_urdf(urdf, xacro_args)
     write_csv(table, dict(zip(Parameter._fields, zip(*fit.parameters, strict=True), strict=True)))
     fit.plot(picture)
+
+
+def _outcome(fit: Identification, urdf: Path) -> Outcome:
+    picture, table = _beside(urdf)
     files = {
         "urdf": str(urdf) if fit.usable else None,
         "picture": str(picture),

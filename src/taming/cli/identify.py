@@ -136,6 +136,6 @@ def identify(
         method=method,
         cutoff=cutoff,
     )
-    outcome = fitting.write_fit(fit, fitting.urdf_path(out), pairs("--arg", arg))
+    outcome = fitting.save_fit(fit, out, pairs("--arg", arg))
     print_outcome(outcome, json)
     raise typer.Exit(0 if outcome.passed else 1)

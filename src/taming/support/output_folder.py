@@ -21,12 +21,9 @@ from taming.support.signals import uninterrupted
 
 FORMAT = 1
 ABOUT, SAMPLES, LOG = "run.json", "samples.csv", "log.jsonl"
-FIT_FILES = (
-    "identified.urdf",
-    "identified-held-out.png",
-    "identified-parameters.csv",
-    "before-and-after.png",
-)
+FIT_URDF, _FIT_TABLE = "identified.urdf", "identified-parameters.csv"
+_FIT_FILES = (FIT_URDF, _FIT_TABLE, "identified-held-out.png")
+FIT_FILES = (*_FIT_FILES, "before-and-after.png")  # Of a scene.
 DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 _HIDDEN = ".taming"
 # Release 0.1 kept no list. These are the names that its scenes of runs wrote.
@@ -35,7 +32,7 @@ _UNLISTED_RUNS = re.compile(
     r"\d+-[\w-]+-(pybullet|mujoco|coppeliasim|builtin)|before|experiment|after"
 )
 
-Kind: TypeAlias = Literal["run", "pictures"]
+Kind: TypeAlias = Literal["run", "pictures", "fit"]
 """Results replace those of their own kind. A run also replaces a study's pictures."""
 
 _scene_folder: ContextVar["OutputFolder | None"] = ContextVar("scene_folder", default=None)
@@ -66,7 +63,9 @@ class OutputFolder:
         self._overwrites = False
         if kind == "run":
             self.earlier |= {*_run_files(path)}
-        if not self._list.exists():
+        if kind == "fit" and self._has_unlisted_fit():
+            self.earlier |= {path / name for name in _FIT_FILES if (path / name).is_file()}
+        elif kind != "fit" and not self._list.exists():
             # Without a list, the pictures of an earlier study cannot be told from other files.
             self._overwrites = kind != "run" or _is_scene_log(path / LOG)
             if kind == "run" and self._overwrites:
@@ -152,6 +151,10 @@ class OutputFolder:
             return False
         inside = file.resolve().is_relative_to(self.path.resolve())
         return inside and (checksum is None or checksum == _checksum(file))
+
+    def _has_unlisted_fit(self) -> bool:
+        is_ours = _starts_like(self.path / _FIT_TABLE, rb"\W*name,combination,nominal,value,")
+        return is_ours and _FIT_TABLE not in self._entries
 
     def _remove_earlier(self) -> None:
         for file in self.earlier:

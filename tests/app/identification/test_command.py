@@ -1,7 +1,9 @@
 """`taming identify` and the scene, as a user runs them."""
 
 import csv
+import errno
 import json
+import shutil
 import sys
 
 import numpy as np
@@ -10,6 +12,7 @@ from matplotlib.image import imread
 
 import taming
 from taming.cli.main import main
+from taming.support.output_folder import output_folder, staged
 from tests.identification.arms import COM, MASS, Q0, compiled, noisy, run_of, swung, ur5, with_tool
 from tests.robots import Oracle, example_robot, load_quietly
 
@@ -144,6 +147,61 @@ def test_only_a_better_robot_is_called_corrected(taming_, tmp_path, case, status
     assert found == status and words in " ".join(out.split()) and "corrected robot" not in out
     assert (tmp_path / "fit/identified.urdf").exists() == (status == 0)
     assert (tmp_path / "fit/identified-held-out.png").exists()
+
+
+@pytest.fixture
+def fit_into(taming_, tmp_path):
+    """Weigh a tool into the folder `fit`, from a good log or from a still arm."""
+    data = swung(with_tool())
+    write_log(tmp_path / "good.txt", data)
+    write_log(
+        tmp_path / "still.txt", data, 0 * data.q + Q0, 0 * data.q + Oracle(with_tool()).gravity(Q0)
+    )
+    return lambda log, robot="ur5": taming_(
+        "identify", robot, f"{log}.txt", *COLUMNS, "--payload", "--out", "fit"
+    )
+
+
+def contents(folder):
+    return {file.name: file.read_bytes() for file in folder.iterdir() if file.is_file()}
+
+
+@pytest.mark.parametrize("listed", [True, False], ids=["this release's", "release 0.1's"])
+def test_a_failed_fit_leaves_no_older_robot_and_keeps_other_files(fit_into, tmp_path, listed):
+    folder = tmp_path / "fit"
+    with staged(folder, "run") as draft:
+        (draft / "report.html").write_text("a run's")
+    (folder / "notes.txt").write_text("mine")
+    assert fit_into("good")[0] == 0 and (folder / "identified.urdf").exists()
+    if not listed:
+        shutil.rmtree(folder / ".taming")
+
+    assert fit_into("still")[0] == 1
+    left = {"notes.txt", "report.html", "identified-held-out.png", "identified-parameters.csv"}
+    assert contents(folder).keys() == left
+
+
+def test_a_fit_that_cannot_replace_the_earlier_one_changes_nothing(fit_into, tmp_path, monkeypatch):
+    folder = tmp_path / "fit"
+    fit_into("good")
+    before = contents(folder)
+
+    def assert_refused(words, *arguments):
+        status, _, complaint = fit_into(*arguments)
+        assert status == 2 and words in " ".join(complaint.split()) and contents(folder) == before
+
+    with output_folder(folder):
+        assert_refused("Another run is writing", "still")
+    assert_refused("this command reads it", "good", "fit/identified.urdf")
+    before["identified.urdf"] += b"<!-- mine -->"
+    (folder / "identified.urdf").write_bytes(before["identified.urdf"])
+    assert_refused("was edited since", "good")
+
+    def fill_the_disk(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(taming.Identification, "plot", fill_the_disk)
+    assert_refused("Free some space", "still")
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import numpy as np
 import structlog
 from pydantic import Field
 
-from taming.app.identification import URDF, Identification, identify, write_fit
+from taming.app.identification import Identification, identify, write_fit
 from taming.app.logs import recording_of
 from taming.app.runs import RunWarning, simulate
 from taming.app.scenes import setup
@@ -37,6 +37,7 @@ from taming.model.tree import BASE
 from taming.support.arguments import Array
 from taming.support.keys import Keys, PerJointKey, Positive, Words, listed
 from taming.support.outcome import Check, Outcome
+from taming.support.output_folder import FIT_URDF
 from taming.support.validation import validate
 
 _TRAVEL, _PAUSE = 1.5, 1.0  # [s] for each static pose.
@@ -181,7 +182,7 @@ def run_identification_scene(
     plot_holds(holds, sags, arms, folder / "before-and-after.png")
     figures = _sag_figures(sags, arms) | _payload_errors(fit, rig.model, rig.simulated)
     passed, verdicts = judge_figures(scene.expect, figures)
-    fitted = write_fit(fit, folder / URDF, {})
+    fitted = write_fit(fit, folder / FIT_URDF, {})
     lines = [*fitted.lines, *rig.notes, *_lines(figures, before.simulator), *verdicts]
     summary = {"simulator": before.simulator} | figures | fitted.summary
     summary["notes"] = [*fit.notes, *rig.notes]
