@@ -132,6 +132,7 @@ def test_an_inertia_is_a_whole_matrix_and_a_symbol_has_no_unit(saved):
         (CLEAN, "alpha;a (mm);d\n0;1.200;0", "line 2: .*decimals or thousands"),
         ("0.425", "n/a", "line 3: in the column a, it is empty"),
         ("0.425", "(0.425)", "line 3: .*may mean a minus sign"),
+        (CLEAN, "alpha,a,d,theta (deg)\n0,1,0,0-360", "line 2: .*may be the joint's range"),
         (CLEAN, "i,alpha,a,d\n2,0,1,0\n1,0,1,0", "line 3: row 1 comes after row 2"),
     ],
     ids=lambda text: text[:20],

@@ -44,6 +44,30 @@ STATED = {
         text("", np.column_stack([np.full(6, 7), 1e9 * T, Q, TAU])),
         {"t": "1,2", "q": "3-4", "tau": "5-6"},
     ),
+    "pandas' numbers for a header": (text("0,1,2,3,4"), BY_NUMBER),
+    "pandas' numbers, beside its index": (
+        text(",0,1,2,3,4", np.column_stack([range(6), ROWS])),
+        {"t": np.int64(2), "q": np.arange(3, 5), "tau": range(5, 7)},
+    ),
+    "seconds and microseconds, by their names": (
+        text("tv_sec,tv_usec,a,b,c,d", np.column_stack([np.full(6, 7), 1e6 * T, Q, TAU])),
+        {"t": "tv_sec,tv_usec", "q": "3-4", "tau": "5-6"},
+    ),
+    "seconds and milliseconds": (
+        text("", np.column_stack([np.full(6, 7), 1e3 * T, Q, TAU])),
+        {"t": "1,2 [ms]", "q": "3-4", "tau": "5-6"},
+    ),
+    "nanoseconds before seconds": (
+        text(
+            "nanosec,sec,q1,q2,tau1,tau2",
+            np.column_stack([1e9 * ((T + 0.98) % 1), (T + 0.98) // 1, Q, TAU]),
+        ),
+        {},
+    ),
+    "units at the names' ends": (
+        text("k_ms,e1_deg,e2_deg,L1_mNm,L2_mNm", ROWS * [1e3, 180 / np.pi, 180 / np.pi, 1e3, 1e3]),
+        BY_NUMBER,
+    ),
     "one of two that could be meant": (
         text(HEADER + ",pos1,pos2", ROWS[:, [0, 0, 0, 3, 4, 1, 2]]),
         {"q": "pos{1}"},
@@ -90,6 +114,76 @@ def test_a_file_with_its_own_clock_is_brought_to_the_positions_times(read, tmp_p
     positions = text("t,q1,q2", ROWS[:, :3] + [100, 0, 0])
 
     assert_same(read(positions, files={"tau": "load.csv"}))
+
+
+@pytest.mark.parametrize("time", [1, "Zeit"])
+@pytest.mark.parametrize("has_time", [False, True])
+@pytest.mark.parametrize("stated", [False, True])
+def test_a_stated_time_is_taken_from_the_files_that_have_it(read, tmp_path, time, has_time, stated):
+    load = text("Zeit,a,b", ROWS[::-1, [0, 3, 4]]) if has_time else text("a,b", TAU)
+    (tmp_path / "load.csv").write_text(load)
+    columns = {"t": time} | ({"tau": "a,b"} if stated else {})
+
+    assert_same(read(text("Zeit,q1,q2", ROWS[:, :3]), files={"tau": "load.csv"}, columns=columns))
+
+
+@pytest.mark.parametrize("between", "_T ")
+def test_a_compact_stamp_is_no_plain_number(read, between):
+    day, next_day = f"20241231{between}235959.", f"20250101{between}000000."
+    stamps = [f"{day}{x}" for x in (97, 98, 99)] + [f"{next_day}0{x}" for x in range(3)]
+    lines = text(rows=ROWS[:, 1:]).splitlines()[1:]
+
+    assert_same(read("\n".join([HEADER, *map(",".join, zip(stamps, lines, strict=True))])))
+    with pytest.raises(taming.InputError, match="'12_30' is not a number"):
+        read(f"{HEADER}\n12_30,1,2,3,4\n")
+
+
+def test_microseconds_are_not_taken_for_nanoseconds(read):
+    content = text("", np.column_stack([np.full(6, 7), 1e6 * T, Q, TAU]))
+
+    with pytest.raises(taming.InputError, match=r"holds no nanoseconds.*t=1,2 \[us\]"):
+        read(content, columns={"t": "1,2", "q": "3-4", "tau": "5-6"})
+
+
+@pytest.mark.parametrize(
+    ("header", "settings", "note"),
+    [
+        ("t,a [rev],b [rev],c,d", {}, "'rev' is no known unit of position"),
+        ("t,a [rev],b [rev],c,d", {"gear_ratios": 1 / (2 * np.pi), "angles": "rad"}, ""),
+        ("t,a,b,c (lbf ft),d (lbf ft)", {}, "'lbf ft' is no known unit of torque"),
+        ("t,a,b,c [A],d [A]", {"gains": 12}, ""),
+        (f"t,a[0],a[1],c[{SHOULDER}],c[{WRIST}]", {}, ""),
+        ("t,a [rad],b [rad],c,d", {"angles": "deg"}, "--angles deg is not applied"),
+        ("t,a [rad],b [rad],c,d", {"angles": "rad"}, ""),
+    ],
+)
+def test_a_unit_that_is_not_applied_is_named(read, header, settings, note):
+    notes = read(text(header), columns=BY_NUMBER, **settings).notes
+
+    assert len(notes) == bool(note) and note in "".join(notes)
+
+
+@pytest.mark.parametrize(
+    ("logged", "settings"),
+    [
+        (-0.7, {"signs": -1}),
+        (-0.7, {"signs": [1, -1]}),
+        (0.2, {"zeros": {WRIST: 0.5}}),
+        (70, {"gear_ratios": {WRIST: 100}}),
+        (0.7, {"gear_ratios": [50]}),
+    ],
+)
+def test_a_joint_is_locked_where_it_stood_and_not_where_its_motor_did(read, logged, settings):
+    content = text("t,q1,q2,tau1", np.column_stack([T, Q[:, 0], np.full(6, logged), TAU[:, 0]]))
+
+    assert read(content, lock_unlogged=True, **settings).locked == {WRIST: pytest.approx(0.7)}
+
+
+def test_a_joint_is_not_locked_at_ninety_radians(read):
+    content = text("t,q1,q2,tau1", np.column_stack([T, Q[:, 0], np.full(6, 90), TAU[:, 0]]))
+
+    with pytest.raises(taming.InputError, match="'q2' is 90. .* may be in degrees"):
+        read(content, lock_unlogged=True)
 
 
 def test_currents_take_a_gain_for_every_joint(read):
@@ -147,6 +241,13 @@ def test_unlogged_joints_are_counted_and_locked_at_once(read):
         ({"columns": {"q": "q1,q22"}}, "no column 'q22'. Did you mean 'q2'"),
         ({"columns": {"q": "2-4"}}, "count 3 joints, but the robot has 2"),
         ({"columns": {"q": "3-4"}}, "'tau1' would be both"),
+        ({"columns": {"t": 1, "q": "1-2"}}, "both the time and the position"),
+        ({"columns": ["t", "q", "q", "tau", "tau"]}, "columns must be a dictionary"),
+        ({"columns": {"q": None}}, "no column 'None'"),
+        ({"gains": [1, 0]}, "No gain may be zero"),
+        ({"couplings": {WRIST: 2}}, "must name other joints"),
+        ({"couplings": {WRIST: {WRIST: 2}}}, "must name other joints"),
+        ({"rate": "100"}, "The rate must"),
         ({"columns": {"q": {"wrist": 2}}}, "no joint 'wrist'"),
         ({"columns": {"q": "pos_{joint}"}}, "no column 'pos_shoulder_joint'"),
         ({"columns": {"t": "1-3"}}, "3 columns are given for the time"),

@@ -107,6 +107,8 @@ def quantity(text: str, key: str, unit: Unit | None) -> ExpressionTree:
         raise InputError("it is empty. Write 0 where nothing moves or turns")
     if re.fullmatch(r"\([\d.,]+\)", text):
         raise InputError(f"the brackets in {text!r} may mean a minus sign. Write the plain number")
+    if key == "theta" and re.fullmatch(rf"-?{_NUMBER}°? ?- ?\+?{_NUMBER}°?", text):
+        raise InputError(f"{text!r} may be the joint's range. Write q, or q plus its offset")
     if unit is MILLIMETRE and re.search(r"(?<![\d.,])[1-9]\d{0,2},\d{3}(?!\d)", text):
         raise InputError(f"the comma in {text!r} may mark decimals or thousands. Leave it out")
     text = re.sub(r"(?<=\d),(?=\d)", ".", "0" if text == "-" else text.replace("π", "pi"))

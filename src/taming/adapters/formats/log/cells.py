@@ -19,6 +19,7 @@ _CLOCK = re.compile(
     r"\s*(?:(?P<half>[ap])\.?m\.?)?\s*(?:Z|UTC|GMT|[-+]\d\d:?\d\d)?",
     re.IGNORECASE,
 )
+_COMPACT = re.compile(r"\s*\d{8}[T_ ]\d{6}")  # A date and a time, as in 20241231_235959.
 _HOUR, _DAY = 3600, 86400
 
 
@@ -28,13 +29,13 @@ def value_of(cell: str, mark: str | None) -> float:
     Raises:
         ValueError: With the cause and the cure.
     """
-    seconds = _instant(cell) if ":" in cell else None
+    seconds = _instant(cell)
     return _number(cell, mark) if seconds is None else seconds
 
 
 def is_numeric(cell: str) -> bool:
     """Return whether a cell holds exactly one number or one time."""
-    return bool(_NUMERIC.fullmatch(cell.strip())) or (":" in cell and _instant(cell) is not None)
+    return bool(_NUMERIC.fullmatch(cell.strip())) or _instant(cell) is not None
 
 
 def decimal_mark(cells: Sequence[str]) -> str | None:
@@ -58,6 +59,8 @@ def _number(cell: str, mark: str | None) -> float:
     text = cell.translate(_SPACES)
     if text.lower() in _BLANK:
         return math.nan
+    if "_" in text:  # Python would take it for a separator of digits.
+        raise ValueError(_NO_NUMBER)
     if not _GROUPED.fullmatch(text):
         mark = decimal_mark([text])
         if mark is None and "," in text:
@@ -73,6 +76,8 @@ def _number(cell: str, mark: str | None) -> float:
 
 def _instant(cell: str) -> float | None:
     """A fit needs only intervals, so a date that may be day first or month first is not read."""
+    if ":" not in cell and not _COMPACT.match(cell):
+        return None
     if (seconds := _iso(cell)) is not None:
         return seconds
     if (clock := _CLOCK.fullmatch(cell.strip())) is None:

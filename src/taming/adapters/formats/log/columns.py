@@ -1,10 +1,16 @@
 """Chooses the column of each quantity and joint, as the user states it or as its name says."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
-from taming.adapters.formats.log.names import Column, Namer, unit_in_brackets, words_of
+from taming.adapters.formats.log.names import (
+    Column,
+    Namer,
+    unit_at_end,
+    unit_in_brackets,
+    words_of,
+)
 from taming.adapters.formats.log.table import Table
 from taming.errors import InputError, suggestion
 from taming.model.robot import Robot
@@ -31,8 +37,8 @@ class Chooser:
         """Prefer a sensor's own stamp. ROS splits it into seconds and nanoseconds."""
         clocks = [column for column in self._understood.values() if column.quantity == "t"]
         clocks = [column for column in clocks if "stamp" in words_of(column.name)] or clocks
-        if [column.unit for column in clocks[:2]] == [1, 1e-9]:
-            return clocks[:2]
+        if {column.unit for column in clocks[:2]} == {1, 1e-9}:
+            return sorted(clocks[:2], key=lambda column: column.unit != 1)
         return sorted(clocks, key=lambda column: "date" in words_of(column.name))[:1]
 
     def named(self, quantity: str, kinds: Sequence[str]) -> ByJoint:
@@ -40,9 +46,10 @@ class Chooser:
         own = [c for c in self._understood.values() if c.quantity == quantity and c.kind in kinds]
         return self._best(own, kinds)
 
-    def all_as(self, quantity: str) -> ByJoint:
-        """Return the columns of a file that holds one quantity, perhaps beside the time."""
-        clock = {column.place for column in self.clock()}
+    def all_as(self, quantity: str, time: Sequence[Column]) -> ByJoint:
+        """Return the columns of a file that holds one quantity, perhaps beside the `time`."""
+        has_room = len(self._header) != len(self._joints)
+        clock = {column.place for column in (*self.clock(), *(time if has_room else ()))}
         prefixed = self._namer.columns([f"{quantity} {name}" for name in self._header])
         if own := [c for c in prefixed if c.quantity == quantity and c.joint is not None]:
             return self._best([c._replace(name=self._header[c.place]) for c in own], [own[0].kind])
@@ -73,7 +80,7 @@ class Chooser:
     def _items(self, spec: ColumnSpec) -> list[str | int]:
         if isinstance(spec, str) and spec.strip() not in self._header:
             return [item.strip() for item in spec.split(",")]
-        return [spec] if isinstance(spec, str | int) else list(spec)
+        return [*spec] if isinstance(spec, Iterable) and not isinstance(spec, str) else [spec]
 
     def _resolved(self, quantity: str, item: str | int) -> list[Column]:
         """Expand a range, or a pattern that counts from 0 or 1 for as long as there are columns."""
@@ -102,7 +109,7 @@ class Chooser:
         label = self._header[place] or f"column {place + 1}"
         known = self._understood.get(place)
         if not known or known.quantity not in (quantity, "current" if quantity == "tau" else ""):
-            known = Column(place, label, quantity, None, unit_in_brackets(label, quantity)[1])
+            known = Column(place, label, quantity, None, unit_at_end(label, quantity))
         return known._replace(unit=unit, quantity=quantity) if unit else known
 
     def _place(self, name: str) -> int:

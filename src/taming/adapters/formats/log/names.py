@@ -20,6 +20,7 @@ _KINDS = {
     "commanded": {"commanded", "command", "cmd", "applied"},
     "planned": {"target", "desired", "des", "ref", "goal"},
 }
+_BRACKETED = re.compile(r"(.*)[\[(](.{1,20})[\])]")
 _NAMESPACE = re.compile(r".*/(?=joint_states/)")  # What comes before the name of ROS's topic.
 
 DEGREE = math.pi / 180
@@ -33,7 +34,7 @@ _UNITS = {
     "qdd": {f"{unit}ss": x for unit, x in _PLACES.items()},
     "tau": {"nm": 1.0, "n": 1.0, "knm": 1e3, "kn": 1e3, "ncm": 1e-2, "mnm": 1e-3, "nmm": 1e-3},
     "current": {"a": 1.0, "ma": 1e-3},
-    "t": SECONDS | _STAMP_PARTS | {"msec": 1e-3, "min": 60},
+    "t": SECONDS | _STAMP_PARTS | {"msec": 1e-3, "usec": 1e-6, "min": 60},
 }
 
 
@@ -66,9 +67,20 @@ def words_of(name: str) -> list[str]:
 
 def unit_in_brackets(name: str, quantity: str) -> tuple[str, float | None]:
     """Split "angle [deg]" into "angle" and the size of a degree. Other brackets are left."""
-    match = re.fullmatch(r"(.*)[\[(](.{1,20})[\])]", name.strip())
+    match = _BRACKETED.fullmatch(name.strip())
     unit = _UNITS[quantity].get("".join(words_of(match[2])).replace("per", "")) if match else None
     return (match[1].strip(), unit) if match and unit else (name, None)
+
+
+def unit_at_end(name: str, quantity: str) -> float | None:
+    """Return the size of the unit in "enc [deg]" or "enc_deg". One bare letter may be anything."""
+    last = "".join(re.findall(r"(?<=[\W_\d])[a-z]+$", name.strip().lower()))
+    return unit_in_brackets(name, quantity)[1] or _UNITS[quantity].get(last if last[1:] else "")
+
+
+def in_brackets(name: str) -> str:
+    """Return the text in the brackets that end `name`, if there are any."""
+    return match[2] if (match := _BRACKETED.fullmatch(name.strip())) else ""
 
 
 def is_joint_quantity(name: str) -> bool:

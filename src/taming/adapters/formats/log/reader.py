@@ -9,6 +9,7 @@ from taming.adapters.formats.log import units
 from taming.adapters.formats.log.columns import listed
 from taming.adapters.formats.log.joint_states import has_joint_names
 from taming.adapters.formats.log.layout import QUANTITIES, Gearing, Layout
+from taming.adapters.formats.log.names import ANGLES, in_brackets
 from taming.adapters.formats.log.samples import Samples, Series
 from taming.adapters.formats.log.sources import Source, open_sources
 from taming.adapters.formats.log.table import Indices
@@ -43,9 +44,12 @@ def read_recording(path: Path, robot: Robot, layout: Layout) -> Recording:
 def _recording(path: Path, robot: Robot, layout: Layout) -> Recording:
     sources, source = open_sources(path, robot, layout), str(path)
     samples = Samples.read(sources, layout)
-    locked = _unlogged(robot, sources, samples, layout)
+    free = _logged_joints(robot, sources, samples, layout)
+    gearing = Gearing.of(layout, robot, free)
+    locked = _locks(robot, free, samples, layout, gearing)
+    gearing = gearing.part([robot.joint_names.index(joint) for joint in free])
     robot = robot.with_locked(locked) if locked else robot
-    gearing, series = Gearing.of(layout, robot), _needed(samples, robot, layout, source)
+    series = _needed(samples, robot, layout, source)
     places, cells, notes = samples.complete([x for own in series.values() for x in own], source)
     logged = dict(zip(series, np.hsplit(cells, len(series)), strict=True))
 
@@ -70,6 +74,8 @@ def _recording(path: Path, robot: Robot, layout: Layout) -> Recording:
         units.check_speeds(t, values["q"], values["qd"], [x.column for x in series["qd"]], source)
     if layout.static:
         values["qd"] = values["qdd"] = np.zeros_like(values["q"])
+    notes += [*_torque_notes(series["tau"]), *_order_notes(sources, robot)]
+    notes += _unit_notes(series, joints, layout)
     clock = f"{layout.rate:g} Hz" if layout.rate else samples.clock or None
     return Recording(
         t,
@@ -78,7 +84,7 @@ def _recording(path: Path, robot: Robot, layout: Layout) -> Recording:
         values.get("qd"),
         values.get("qdd"),
         source,
-        (*notes, *_torque_notes(series["tau"]), *_order_notes(sources, robot)),
+        tuple(notes),
         locked,
         Reading(source, clock, _formulas(series, sizes, gearing, joints, len(sources) > 1)),
     )
@@ -90,10 +96,10 @@ def _times(samples: Samples, places: Indices, layout: Layout) -> Array | None:
     return None if samples.t is None else samples.t[places] - samples.t[places].min()
 
 
-def _unlogged(
+def _logged_joints(
     robot: Robot, sources: Sequence[Source], samples: Samples, layout: Layout
-) -> dict[str, float]:
-    """Return the positions at which to lock the joints that lack a position or a torque."""
+) -> list[str]:
+    """Return the joints that have a position and a torque. Any other must be one to lock."""
     series, joints = samples.series, robot.joint_names
     logged = series["q"].keys() & series["tau"].keys()
     for quantity in ("q", "tau"):
@@ -107,26 +113,39 @@ def _unlogged(
                 + (f" The columns are {listed(names, 40)}." if names else "")
                 + (lock if logged else "")
             )
-    homes = zip(robot.tree.independent, JointRanges.of(robot).home().tolist(), strict=True)
+    return [joint for joint in joints if joint in logged]
+
+
+def _locks(
+    robot: Robot, free: Sequence[str], samples: Samples, layout: Layout, gearing: Gearing
+) -> dict[str, float]:
+    """Return the positions at which to lock the joints that are not `free`."""
+    positions, homes = samples.series["q"], JointRanges.of(robot).home().tolist()
     return {
-        joint.name: _rest(series["q"][joint.name], joint, layout)
-        if joint.name in series["q"]
-        else home
-        for joint, home in homes
-        if joint.name not in logged
+        joint.name: _rest(positions[joint.name], samples, joint, layout, gearing.part([i]))
+        if joint.name in positions
+        else homes[i]
+        for i, joint in enumerate(robot.tree.independent)
+        if joint.name not in free
     }
 
 
-def _rest(position: Series, joint: Joint, layout: Layout) -> float:
-    unit = units.position_unit(position.column, joint, layout.angles, position.source) or 1.0
-    q = unit * position.values[np.isfinite(position.values)]
+def _rest(
+    position: Series, samples: Samples, joint: Joint, layout: Layout, gearing: Gearing
+) -> float:
+    unit = units.position_unit(position.column, joint, layout.angles, position.source)
+    known = np.isfinite(position.values)
+    q = gearing.motions((unit or 1.0) * position.values[known, None])[:, 0]
+    if unit is None:
+        at = f"{position.source}, {samples.row_word}"
+        units.check_reach(q, samples.rows[known], position.column, joint, at)
     if (travel := float(np.ptp(q))) > _STILL[joint.turns]:
         raise InputError(
             f"{position.source}: joint {joint.name!r} has no torque, but it moves by "
             f"{format_position(joint, travel)}. Give its torque, or lock it all the same if "
             "its links are light (--lock JOINT=POSITION)."
         )
-    return float(np.median(q))
+    return float(np.median(q) + gearing.zeros[0])
 
 
 def _needed(samples: Samples, robot: Robot, layout: Layout, source: str) -> dict[str, list[Series]]:
@@ -164,6 +183,30 @@ def _torque_notes(torques: Sequence[Series]) -> Iterator[str]:
         )
     elif "commanded" in names:
         yield f"The torques are commands ({names['commanded']!r}), not measurements."
+
+
+def _unit_notes(
+    series: Mapping[str, Sequence[Series]], joints: Sequence[Joint], layout: Layout
+) -> Iterator[str]:
+    """Name a unit that is not applied: the user's, or an unknown one in a column's name."""
+    angles = [x.column for x, joint in zip(series["q"], joints, strict=True) if joint.turns]
+    size = ANGLES.get(layout.angles or "")
+    if size and angles and all(x.unit not in (None, size) for x in angles):
+        yield (
+            f"--angles {layout.angles} is not applied, since {angles[0].name!r} has a unit. To "
+            f"overrule that, write --column 'q=COLUMNS [{layout.angles}]'."
+        )
+    scaled = {"q": layout.gear_ratios, "tau": layout.gains}
+    for quantity, flag in (("q", "--gear"), ("tau", "--gain")):
+        for x, joint in zip(series[quantity], joints, strict=True):
+            unit = "" if x.column.unit or x.column.joint is not None else in_brackets(x.column.name)
+            is_label = unit in ("", joint.name) or unit.isdecimal()
+            if scaled[quantity] is None and not is_label:
+                yield (
+                    f"{x.column.name!r} is taken to be in SI units, since {unit!r} is no known "
+                    f"unit of {QUANTITIES[quantity]}. If it is another, give its factor ({flag})."
+                )
+                break
 
 
 def _order_notes(sources: Sequence[Source], robot: Robot) -> Iterator[str]:

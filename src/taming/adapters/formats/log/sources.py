@@ -2,7 +2,8 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -66,22 +67,30 @@ def _source(
         if len(table.header) == 1 and "t" not in quantities:
             table = _folded(table, len(robot.joint_names), timed)
     chooser, columns = Chooser(table, robot), {}
+    clock = _clock(chooser, table, "t" in quantities, layout)
     for quantity in (x for x in quantities if x != "t"):
         if quantity in layout.columns:
             columns[quantity] = chooser.stated(quantity, layout.columns[quantity])
         elif quantity in layout.files:
-            columns[quantity] = _by_name(chooser, quantity, layout) or chooser.all_as(quantity)
+            named = _by_name(chooser, quantity, layout)
+            columns[quantity] = named or chooser.all_as(quantity, clock)
         elif quantity in ("q", "tau") or not layout.states("q"):  # Speeds may be in another order.
             columns[quantity] = _by_name(chooser, quantity, layout)
-    _refuse_doubles(table, columns)
-    return Source(table, _clock(chooser, table, "t" in quantities, layout), columns)
+    taken = {column.place for own in columns.values() for column in own.values()}
+    if "t" not in quantities and taken & {column.place for column in clock}:
+        clock = []  # The time's number was meant for another file.
+    _refuse_doubles(table, clock, columns)
+    return Source(table, clock, columns)
 
 
 def _clock(chooser: Chooser, table: Table, is_for_time: bool, layout: Layout) -> list[Column]:
     if "t" not in layout.wanted or ("t" in layout.files and not is_for_time):
         return []
     if "t" in layout.columns:
-        return chooser.stated_clock(layout.columns["t"])
+        if is_for_time:
+            return chooser.stated_clock(layout.columns["t"])
+        with suppress(InputError):  # Any other file may lack that column.
+            return chooser.stated_clock(layout.columns["t"])
     if "t" in layout.files:
         return chooser.clock() or chooser.stated_clock(range(1, len(table.header) + 1))
     return chooser.clock()
@@ -105,8 +114,10 @@ def _by_name(chooser: Chooser, quantity: str, layout: Layout) -> dict[str, Colum
     return currents
 
 
-def _refuse_doubles(table: Table, columns: Mapping[str, Mapping[str, Column]]) -> None:
-    uses: dict[int, str] = {}
+def _refuse_doubles(
+    table: Table, clock: Sequence[Column], columns: Mapping[str, Mapping[str, Column]]
+) -> None:
+    uses = {column.place: "the time" for column in clock}
     for quantity, own in columns.items():
         for joint, column in own.items():
             use = f"the {QUANTITIES[quantity]} of {joint}"
@@ -138,7 +149,9 @@ def _stated_names(layout: Layout, joints: Sequence[str]) -> Iterator[str]:
     """Yield names by which the header's line can be told."""
     for spec in layout.columns.values():
         items = spec.values() if isinstance(spec, Mapping) else spec
-        for item in str(items).split(",") if isinstance(items, str | int) else map(str, items):
+        if isinstance(items, str) or not isinstance(items, Iterable):
+            items = str(items).split(",")
+        for item in map(str, items):
             if not (name := re.sub(r"\{([01])\}", r"\1", item.strip())).isdecimal():
                 yield from (name.replace("{joint}", joint) for joint in joints if name)
 

@@ -6,6 +6,7 @@ import math
 import re
 import statistics
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, TypeAlias
 
@@ -88,10 +89,10 @@ class TextTable:
         return [[row[k] for k in places] if len(row) >= whole else blank for _, row in chunk]
 
     def _converted(self, lines: list[int], cells: list[list[str]], names: list[str]) -> Array:
-        try:
-            return np.array(cells, dtype=float).reshape(len(cells), len(names))
-        except ValueError:
-            columns = list(zip(*cells, strict=True))
+        if "_" not in "".join(cells[0] + cells[-1]):  # NumPy would read 12_30 as 1230.
+            with suppress(ValueError):
+                return np.array(cells, dtype=float).reshape(len(cells), len(names))
+        columns = list(zip(*cells, strict=True))
         marks = [decimal_mark(column) for column in columns]
         usual = max(".,", key=marks.count) if any(marks) else None
         values = np.empty((len(cells), len(names)))
@@ -173,10 +174,18 @@ def _numeric_table(source: str, lines: Sequence[str], top: Sequence[int]) -> Tex
             most, first = total, _Start(source, lines, separator, line)
     if first is None:
         return None
+    if _counts_columns(first.cells()):
+        return first._replace(line=first.line + 1).table(has_header=False)
     for above in [first._replace(line=i) for i in top if i < first.line][-1:]:
         if len(above.cells()) == len(first.cells()):
             return above.table(has_header=True)
     return first.table(has_header=False)
+
+
+def _counts_columns(row: list[str]) -> bool:
+    """Return whether a row is 0, 1, 2 and so on, as pandas heads columns that have no names."""
+    numbers = row if row[0] else row[1:]
+    return len(numbers) > 1 and numbers == [*map(str, range(len(numbers)))]
 
 
 def _aside(row: list[str], header: list[str]) -> bool:

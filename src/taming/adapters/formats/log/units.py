@@ -21,16 +21,23 @@ def seconds(
 ) -> tuple[Array, float]:
     """Return the time from the earliest sample, and that sample's time, both in seconds.
 
-    A second column holds nanoseconds. The unit `stated` is for a column whose name has none.
+    A second column holds the part of a second, by default in nanoseconds. The unit `stated` is for
+    a first column whose name has none.
     """
     if not np.isfinite(values).all(axis=1).any():
         raise InputError(f"{source}: {columns[0].name!r} holds no time.")
-    if len(columns) == 2 and np.nanmax(values[:, 1]) >= 1e9:  # It is the whole time once more.
+    part = columns[-1].unit or 1e-9
+    if len(columns) == 2 and np.nanmax(values[:, 1]) * part >= 1:  # It is the whole time once more.
         values = values[:, :1]
+    elif len(columns) == 2 and not columns[1].unit and 0 < np.nanmax(values[:, 1]) < 1e6:
+        raise InputError(
+            f"{source}: {columns[1].name!r} stays below a million, so it holds no nanoseconds. "
+            f"Give its unit, as in --column 't={columns[0].place + 1},{columns[1].place + 1} [us]'."
+        )
     first = np.nanmin(values, axis=0)
     since_1970 = (x for x in SECONDS.values() if _EPOCH[0] < first[0] * x < _EPOCH[1])
     unit = columns[0].unit or (SECONDS[stated] if stated else next(since_1970, 1.0))
-    sizes = np.array([unit, 1e-9][: len(first)])
+    sizes = np.array([unit, part][: len(first)])
     return (values - first) @ sizes, float(first @ sizes)
 
 
@@ -41,7 +48,8 @@ def check_steps(t: Array, clock: str, source: str) -> None:
         raise InputError(
             f"{source}: {clock!r} advances by {step:g} a row. In seconds that is too "
             "slow to tell accelerations from. If it is another unit, such as milliseconds, say so "
-            "(--time-unit ms); if each row is a pose at rest, say that (--static)."
+            "(--time-unit ms, or --column 't=COLUMN [ms]' if its name has a wrong unit); if each "
+            "row is a pose at rest, say that (--static)."
         )
 
 
