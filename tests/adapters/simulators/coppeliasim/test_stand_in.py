@@ -119,7 +119,8 @@ def test_the_ur5_holds_as_the_real_one_did(wire, name, engine):
 
 def test_it_offers_no_function_that_the_real_server_lacks(wire):
     assert wire("zmqRemoteApi.require", ["sim"]) == {"ret": {}}
-    assert set(wire("zmqRemoteApi.info", ["sim"])["ret"][0]) < set(RECORDED["functions"].split())
+    members = wire("zmqRemoteApi.info", ["sim"])["ret"][0]
+    assert {x for x in members if "func" in members[x]} < set(RECORDED["functions"].split())
 
 
 def test_a_session_ends_and_an_old_client_is_told_of_the_mismatch(wire):

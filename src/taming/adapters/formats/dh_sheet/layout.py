@@ -11,6 +11,7 @@ from taming.errors import ModelError
 _SEPARATORS = "|\t;, "
 _MAX_LINE = 2000  # No longer line is a table's.
 _RULE = re.compile(r"[\s|:+=`-]*")
+_ASIDE = re.compile(r"#+(?:\s|$)|convention\W", re.IGNORECASE)  # But #3 may be a label.
 
 
 class Line(NamedTuple):
@@ -72,9 +73,11 @@ def _sheet(lines: list[str], header: Line, separator: str) -> Sheet:
         text, filled = lines[line.number - 1], [cell for cell in line.cells if cell]
         if separator == "|" and "|" not in text and not re.match(r"\s*\+[-=]", text):
             break
-        if not filled or _RULE.fullmatch(text) or re.match(r"(?i)#|convention\W", filled[0]):
+        if not filled or _RULE.fullmatch(text) or _ASIDE.match(filled[0]):
             continue
-        if len(filled) == 1 and re.search(r"[^\W\d]{3}", filled[0]):
+        is_error = re.fullmatch(r"#[A-Z/0]+[!?]|#N/A", filled[0])  # Of a spreadsheet's formula.
+        is_prose = len(filled) == 1 and re.search(r"[^\W\d]{3}", filled[0])
+        if is_prose or (filled[0].startswith("#") and not is_error):
             notes.append(line.number)
         else:
             rows.append(line)

@@ -169,4 +169,20 @@ class _Sim:
         self._session = session
 
     def __getattr__(self, name: str) -> Any:
-        return self._session.member(name)
+        if name.startswith("_") or name not in self._session.members:
+            raise AttributeError(f"CoppeliaSim has no sim.{name}.")
+
+        def function(*arguments: Any) -> Any:
+            return self._session.call(name, *map(_built_in, arguments))
+
+        return self._session.members[name].get("const", function)
+
+    def __dir__(self) -> list[str]:
+        return list(self._session.members)
+
+
+def _built_in(value: Any) -> Any:
+    """The client cannot encode NumPy's values, and an attempt would end the connection."""
+    if isinstance(value, list | tuple):
+        return [*map(_built_in, value)]
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value

@@ -66,7 +66,7 @@ class Exchange:
     def __init__(self, session: Session, joints: list[int], shapes: list[int]) -> None:
         self._session, self._joints, self._shapes = session, joints, shapes
         self._script: int | None = None
-        if "createScript" in session.functions:
+        if "createScript" in session.members:
             with contextlib.suppress(RefusedError):
                 self._script = session.create("createScript", api.SIMULATION_SCRIPT, _SCRIPT)
 

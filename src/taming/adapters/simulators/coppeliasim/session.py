@@ -5,7 +5,6 @@ import sys
 import threading
 import time
 import warnings
-from functools import partial
 from typing import Any, Self
 
 from taming.adapters.simulators.coppeliasim import api
@@ -22,6 +21,9 @@ class Session:
     """Calls `sim` functions, and at the end of its `with` block undoes its changes.
 
     Reading disturbs nothing. The first change claims the scene, which stops the simulation.
+
+    Attributes:
+        members: For each name in the server's `sim`, {"const": value} or {"func": {}}.
     """
 
     def __init__(self, address: str | None = None) -> None:
@@ -36,9 +38,8 @@ class Session:
             exits.callback(lambda: self._client.leave())
             exits.enter_context(raising_on_termination(lambda number: SystemExit(128 + number)))
             self._client.ask("zmqRemoteApi.require", ("sim",), PATIENCE)
-            self._members = self._client.ask("zmqRemoteApi.info", ("sim",), PATIENCE) or {}
-            self.functions = set(self._members)
-            self._journal = Journal(self.call, self.functions)
+            self.members = self._client.ask("zmqRemoteApi.info", ("sim",), PATIENCE) or {}
+            self._journal = Journal(self.call, self.members)
             self._other = self._claimant()
             self._exits = exits.pop_all()
         return self
@@ -62,12 +63,6 @@ class Session:
             if not self._client.usable:
                 raise UnreachableError(f"The connection to CoppeliaSim at {self.address} is over.")
             return self._client.ask(f"sim.{function}", arguments, PATIENCE)
-
-    def member(self, name: str) -> Any:
-        """Return the constant or the function `sim.<name>`."""
-        if name not in self._members:
-            raise AttributeError(f"CoppeliaSim has no sim.{name}.")
-        return self._members[name].get("const", partial(self.call, name))
 
     def original(self, name: str, *key: Any) -> Any:
         """Return what `get<name>(*key)` gave before another run that has the scene changed it."""

@@ -14,6 +14,7 @@ from .scene import STOPPED, Scene
 from .scripts import Scripts
 
 WAIT = {"func": "_*wait*_", "args": {}}
+CONSTANTS = {"arrayparam_gravity": {"const": 0}, "handle_world": {"const": -1}}
 MISMATCH = "The client ZeroMQ remote API version does not match CoppeliaSim's version"
 
 
@@ -117,7 +118,7 @@ class StandIn:
                 return None
             case "zmqRemoteApi.info":
                 names = [*self.functions, "step", "setStepping", "stopSimulation"]
-                return {name: {"func": {}} for name in names}
+                return {name: {"func": {}} for name in names} | CONSTANTS
             case "setStepping":
                 level, self._stride = client.stepping, 1
                 client.stepping = max(0, level + (1 if arguments[0] else -1))
