@@ -155,6 +155,9 @@ def test_microseconds_are_not_taken_for_nanoseconds(read):
         (f"t,a[0],a[1],c[{SHOULDER}],c[{WRIST}]", {}, ""),
         ("t,a [rad],b [rad],c,d", {"angles": "deg"}, "--angles deg is not applied"),
         ("t,a [rad],b [rad],c,d", {"angles": "rad"}, ""),
+        ("t [s],a,b,c,d", {"time_unit": "ms"}, "ms is not applied, since 't [s]' has a unit"),
+        ("t [s],a,b,c,d", {"time_unit": "s"}, ""),
+        ("t,a,b,c,d", {"time_unit": "ms"}, ""),
     ],
 )
 def test_a_unit_that_is_not_applied_is_named(read, header, settings, note):
@@ -182,7 +185,7 @@ def test_a_joint_is_locked_where_it_stood_and_not_where_its_motor_did(read, logg
 def test_a_joint_is_not_locked_at_ninety_radians(read):
     content = text("t,q1,q2,tau1", np.column_stack([T, Q[:, 0], np.full(6, 90), TAU[:, 0]]))
 
-    with pytest.raises(taming.InputError, match="'q2' is 90. .* may be in degrees"):
+    with pytest.raises(taming.InputError, match=r"'q2' is 90\. .* may be in degrees"):
         read(content, lock_unlogged=True)
 
 

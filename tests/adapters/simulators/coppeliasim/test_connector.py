@@ -203,16 +203,16 @@ def test_the_engine_is_the_scenes_sim_and_takes_numpy_values(ur5_scene):
         sim = simulator.engine
         sim.setArrayParam(np.int64(sim.arrayparam_gravity), np.zeros(3))
         sim.setArrayParam(sim.arrayparam_gravity, [np.float32(0), 0, np.int64(0)])
-        with pytest.raises(taming.UnreachableError, match="refused sim.getJointPosition"):
+        with pytest.raises(taming.UnreachableError, match=r"refused sim\.getJointPosition"):
             sim.getJointPosition(999)
-        with pytest.raises(AttributeError, match="no sim.getJointAngle"):
+        with pytest.raises(AttributeError, match=r"no sim\.getJointAngle"):
             sim.getJointAngle(1)
         simulator.step(0 * G0)
 
         assert_allclose(simulator.read().qd, 0, atol=1e-12)  # It is weightless now.
         assert sim.getJointPosition(sim.getObject("/UR5/joint")) == pytest.approx(Q0[0])
         assert sim.handle_world == -1 and "getObject" in dir(sim)
-    with pytest.raises(taming.UnreachableError, match="connection .* is over"):
+    with pytest.raises(taming.UnreachableError, match=r"connection .* is over"):
         sim.getSimulationTime()
 
 

@@ -1,15 +1,14 @@
 """From the files of a log to a `Recording`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from taming.adapters.formats.log import units
+from taming.adapters.formats.log.account import assumptions, formulas
 from taming.adapters.formats.log.columns import listed
-from taming.adapters.formats.log.joint_states import has_joint_names
 from taming.adapters.formats.log.layout import QUANTITIES, Gearing, Layout
-from taming.adapters.formats.log.names import ANGLES, in_brackets
 from taming.adapters.formats.log.samples import Samples, Series
 from taming.adapters.formats.log.sources import Source, open_sources
 from taming.adapters.formats.log.table import Indices
@@ -74,8 +73,7 @@ def _recording(path: Path, robot: Robot, layout: Layout) -> Recording:
         units.check_speeds(t, values["q"], values["qd"], [x.column for x in series["qd"]], source)
     if layout.static:
         values["qd"] = values["qdd"] = np.zeros_like(values["q"])
-    notes += [*_torque_notes(series["tau"]), *_order_notes(sources, robot)]
-    notes += _unit_notes(series, joints, layout)
+    notes += assumptions(series, sources, robot, layout)
     clock = f"{layout.rate:g} Hz" if layout.rate else samples.clock or None
     return Recording(
         t,
@@ -86,7 +84,7 @@ def _recording(path: Path, robot: Robot, layout: Layout) -> Recording:
         source,
         tuple(notes),
         locked,
-        Reading(source, clock, _formulas(series, sizes, gearing, joints, len(sources) > 1)),
+        Reading(source, clock, formulas(series, sizes, gearing, joints, len(sources) > 1)),
     )
 
 
@@ -172,92 +170,3 @@ def _needed(samples: Samples, robot: Robot, layout: Layout, source: str) -> dict
                 "torque. Give each joint's gain in N m per ampere (--gain K1,K2,...)."
             )
     return series
-
-
-def _torque_notes(torques: Sequence[Series]) -> Iterator[str]:
-    names = {x.column.kind: x.column.name for x in reversed(torques)}
-    if "planned" in names:
-        yield (
-            f"The torques are commands or targets ({names['planned']!r}), not measurements. If a "
-            "controller computed them from its own model, the fit finds that model, not the robot."
-        )
-    elif "commanded" in names:
-        yield f"The torques are commands ({names['commanded']!r}), not measurements."
-
-
-def _unit_notes(
-    series: Mapping[str, Sequence[Series]], joints: Sequence[Joint], layout: Layout
-) -> Iterator[str]:
-    """Name a unit that is not applied: the user's, or an unknown one in a column's name."""
-    angles = [x.column for x, joint in zip(series["q"], joints, strict=True) if joint.turns]
-    size = ANGLES.get(layout.angles or "")
-    if size and angles and all(x.unit not in (None, size) for x in angles):
-        yield (
-            f"--angles {layout.angles} is not applied, since {angles[0].name!r} has a unit. To "
-            f"overrule that, write --column 'q=COLUMNS [{layout.angles}]'."
-        )
-    scaled = {"q": layout.gear_ratios, "tau": layout.gains}
-    for quantity, flag in (("q", "--gear"), ("tau", "--gain")):
-        for x, joint in zip(series[quantity], joints, strict=True):
-            unit = "" if x.column.unit or x.column.joint is not None else in_brackets(x.column.name)
-            is_label = unit in ("", joint.name) or unit.isdecimal()
-            if scaled[quantity] is None and not is_label:
-                yield (
-                    f"{x.column.name!r} is taken to be in SI units, since {unit!r} is no known "
-                    f"unit of {QUANTITIES[quantity]}. If it is another, give its factor ({flag})."
-                )
-                break
-
-
-def _order_notes(sources: Sequence[Source], robot: Robot) -> Iterator[str]:
-    for source in sources:
-        places = {column.place for own in source.columns.values() for column in own.values()}
-        if places & source.table.superseded:
-            yield (
-                f"The rows of {source.table.source} name their joints, but the columns are taken "
-                "in the order given. To follow the names, give a pattern like position[{joint}]."
-            )
-        elif not source.table.superseded and has_joint_names(
-            source.table.header, robot.joint_names
-        ):
-            yield (
-                f"The column of names in {source.table.source} names none of the robot's joints, "
-                "so the numbered columns are taken in the robot's order."
-            )
-
-
-def _formulas(
-    series: Mapping[str, Sequence[Series]],
-    sizes: Mapping[str, Sequence[float]],
-    gearing: Gearing,
-    joints: Sequence[Joint],
-    name_files: bool,
-) -> dict[str, dict[str, str]]:
-    """Write each joint's quantities as the sums of columns that they were computed from."""
-    columns = {}
-    for quantity, own in series.items():
-        matrix = gearing.torques if quantity == "tau" else gearing.motions
-        names = [_label(x, name_files) for x in own]
-        zeros = gearing.zeros * (quantity == "q")
-        factors = matrix(np.diag(sizes[quantity])).T
-        columns[QUANTITIES[quantity]] = {
-            joint.name: _sum_text(row, names, zero)
-            for joint, row, zero in zip(joints, factors, zeros, strict=True)
-        }
-    return columns
-
-
-def _label(series: Series, with_file: bool) -> str:
-    name = series.column.name
-    name = name if name[0].isalnum() else repr(name)  # A leading dash is no minus sign.
-    return f"{name} of {Path(series.source).name}" if with_file else name
-
-
-def _sum_text(factors: Array, names: Sequence[str], constant: float) -> str:
-    pairs = zip(factors, names, strict=True)
-    terms = [
-        (x, f"{abs(x):.5g} × {name}") for x, name in pairs if abs(x) > 1e-12 * abs(factors).max()
-    ]
-    terms += [(constant, f"{abs(constant):.5g}")] if constant else []
-    text = " ".join(f"{'-' if x < 0 else '+'} {term.removeprefix('1 × ')}" for x, term in terms)
-    return text.removeprefix("+ ") or "0"
