@@ -119,6 +119,36 @@ def test_torques_on_another_scale_are_noticed(gain, noticed, friction):
     assert fit.verdict == ("doubtful" if noticed else "better")
 
 
+def test_a_torque_that_was_not_measured_puts_the_fit_in_doubt():
+    fit = fitted(edited(swung(with_tool()), gains=[1, 1, 1, 0, 0, 0]))
+
+    assert fit.verdict == "doubtful" and says(fit, "wrist_1_joint never changes")
+    assert fit.held_out.predicted[:, 5].std() > 0.1  # The wrist is not made weightless to suit it.
+
+
+def test_a_joint_that_swings_freely_may_have_no_torque():
+    rods = [{"a": 0.5, "mass": mass, "com": (-0.2, 0, 0)} for mass in (1, 0.6, 1.2)]
+    file, real = (taming.Robot.from_dh([rods[0], x], gravity=(0, -9.81, 0)) for x in rods[1:])
+    run = taming.WorkflowFacade(real).run(
+        lambda state, goal: [np.sin(2 * goal.t), 0], "builtin", duration=4, q0=[-1.3, 0.3]
+    )
+    q, tau = np.random.default_rng(0).normal(size=(2, *run.q.shape))
+    log = taming.Recording(run.t, run.q + 1e-4 * q, run.tau + [0.05, 0] * tau)
+    fit = taming.identify(file, log)
+
+    assert not run.tau[:, 1].any() and fit.verdict == "better" and not says(fit, "never changes")
+
+
+def test_a_trial_counts_once_and_a_cutoff_needs_times():
+    data = swung(with_tool())
+    with pytest.raises(taming.InputError, match="repeats the samples"):
+        fitted([data, data], payload=True)
+    poses = taming.Recording.at_rest(data.q[::20], compiled(with_tool()).gravity(data.q[::20]))
+
+    assert says(fitted(poses, payload=True, cutoff=2), "cutoff is not applied")
+    assert not says(fitted(data, payload=True, cutoff=2), "cutoff is not applied")
+
+
 def test_torques_that_are_only_noise_make_no_weightless_robot_a_good_one():
     fit = fitted(edited(swung(ur5()), 0, np.random.default_rng(0).normal(size=(600, 6))))
 

@@ -16,6 +16,7 @@ from taming.model.joint import Joint, units
 from taming.support.arguments import Array
 
 _NEGLIGIBLE = 1e-3  # Of the largest joint's RMS torque.
+_NEEDED = 0.02  # Likewise: more than noise leaves at a joint that swings freely.
 _BETTER, _WORSE, _WORSE_AT_A_JOINT = 0.98, 1.1, 1.5  # The fit's error over the file's.
 _STRAINED = 4.0  # χ² for each parameter that real bodies leave, beyond what any numbers would.
 _LEAST_SCALE, _MOST_SCALE = 0.4, 5.0  # A tool can double or triple a torque, but not halve it.
@@ -99,7 +100,9 @@ class Diagnosis:
         if compared(held) == "better":
             fitted, file = _errors(held)
             chance = 2 / math.sqrt(len(held.rows))
-            if (worse := poor & (fitted > (_WORSE_AT_A_JOINT + chance) * file)).any():
+            worse = poor & (fitted > (_WORSE_AT_A_JOINT + chance) * file)
+            worse &= held.measured.any(axis=0)  # With no torque, any lighter robot is nearer.
+            if worse.any():
                 yield f"At {self._named(worse)}, the held-out error is larger than the file's."
             if np.linalg.norm(held.error) > 0.9 * np.linalg.norm(rms(held.measured)):
                 yield "The torques hardly follow the motion. Check that they are the right columns."
@@ -116,6 +119,12 @@ class Diagnosis:
         scale, weight = _scales(self.samples, self.nominal)
         heavy = np.isfinite(scale) & (weight > 0.2 * weight.max())
         size, doubts = np.abs(scale), []
+        if (dead := self._dead()).any():
+            doubts.append(
+                f"The logged torque of {self._named(dead)} never changes, although the fitted "
+                "robot's does. A driver may give zero for what it does not measure: name another "
+                "column (--column tau.JOINT=COLUMN). If the joint has no motor, try --friction."
+            )
         if (opposed := self._reversed(scale < 0)).any():
             doubts.append(
                 f"The torque of {self._named(opposed)} runs against the file's model. Check its "
@@ -131,6 +140,13 @@ class Diagnosis:
                 "amperes or a motor's own torque. Give its gain (--gain) or gear ratio (--gear)."
             )
         return doubts
+
+    def _dead(self) -> NDArray[np.bool_]:
+        """A joint without a motor has no torque either, but there the fit can agree."""
+        constant = np.ptp(self.samples.tau, axis=0) == 0
+        driven = np.array([joint.actuated is not False for joint in self.joints])
+        needed = self.held.predicted.std(axis=0) > _NEEDED * rms(self.held.measured).max()
+        return np.asarray(constant & driven & needed)
 
     def _reversed(self, opposed: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """A tool may reverse a wrist's torque. So the fit must be bad, or gain by a reversal."""
@@ -160,7 +176,7 @@ class Diagnosis:
             causes = ["the links' masses (leave out --payload)"] if self.payload else []
             causes += [] if "coulomb" in self.drives else ["friction (--friction)"]
             causes += [] if "rotor_inertia" in self.drives else ["rotor inertia (--rotors)"]
-            causes += ["contact", "a delay", "wrong units or zeros of the joints"]
+            causes += ["contact", "a delay", "a wrong order, unit or zero of the joints"]
             yield (
                 f"The held-out error of {self._named(poor)} is above the noise, so trust the "
                 f"uncertainties less. What the model may lack: {', '.join(causes)}."

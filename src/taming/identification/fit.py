@@ -52,8 +52,8 @@ def fit(
     robot, drives = dynamics.robot, drive_terms(drives)
     joints, source = robot.tree.independent, ", ".join(dict.fromkeys(x.source for x in recordings))
     one_of(method, get_args(FitMethod), "method")
-    for recording in recordings:
-        _check(robot, recording)
+    for i, recording in enumerate(recordings):
+        _check(robot, recording, recordings[:i])
     link = payload if isinstance(payload, str) else None
     unknowns = payload_only(robot, link, drives) if payload else whole_robot(robot, drives)
     samples = joined([samples_of(recording, joints, cutoff) for recording in recordings])
@@ -103,14 +103,14 @@ def fit(
         base=problem.base,
         held_out=of_robot if method == "consistent" else problem.judged(linear, held, found),
         payload=load,
-        notes=(*_notes_of(recordings), *diagnosis.notes(), *reasons),
+        notes=(*_notes_of(recordings, cutoff), *diagnosis.notes(), *reasons),
         verdict=verdict,
         offsets=_offsets(problem, found, values - problem.nominal, covariance) if offsets else (),
         readings=tuple(x.reading for x in recordings if x.reading),
     )
 
 
-def _check(robot: Robot, recording: Recording) -> None:
+def _check(robot: Robot, recording: Recording, earlier: Sequence[Recording]) -> None:
     if recording.q.shape[1] != len(robot.joint_names):
         raise InputError(
             f"{recording.source} has {recording.q.shape[1]} joints, but {robot.name!r} has "
@@ -121,6 +121,12 @@ def _check(robot: Robot, recording: Recording) -> None:
             f"{recording.source} holds no torque but zero, and so no sign of any mass. "
             "Record the robot while its motors drive it."
         )
+    for other in earlier:
+        if np.array_equal(other.tau, recording.tau) and np.array_equal(other.q, recording.q):
+            raise InputError(
+                f"{recording.source} repeats the samples of {other.source}, which would make the "
+                "fit look surer than it is. Give each trial once."
+            )
 
 
 def _held_out(count: int, source: str) -> NDArray[np.bool_]:
@@ -220,7 +226,9 @@ def _lack(parameters: Sequence[Parameter], load: Payload | None, q: Array) -> st
     return None
 
 
-def _notes_of(recordings: Sequence[Recording]) -> Iterator[str]:
+def _notes_of(recordings: Sequence[Recording], cutoff: float | None) -> Iterator[str]:
     for recording in recordings:
         name = f"{recording.source}: " if len(recordings) > 1 else ""
         yield from (name + note for note in recording.notes)
+        if cutoff is not None and recording.t is None:
+            yield f"{name}The cutoff is not applied, since the samples have no times."

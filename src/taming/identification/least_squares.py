@@ -89,7 +89,7 @@ class LeastSquares:
     def estimate(self, offsets: bool) -> Estimate | None:
         """Weight each joint by the noise of its residual. Return None if too few show that."""
         tau, factors = self._design.samples.tau, self._factors[:, int(offsets) :, 1:]
-        equations = (self._counts > 0).sum(axis=0)
+        equations, idle = (self._counts > 0).sum(axis=0), ~tau.any(axis=0)
         floor = (_LEAST_NOISE * np.sqrt(np.mean(tau**2))) ** 2
         variance = np.full(len(factors), floor / _LEAST_NOISE)
         for _ in range(6):
@@ -101,6 +101,9 @@ class LeastSquares:
             squares = np.sum((factors @ np.append(fit.change, -1)) ** 2, axis=1)
             # Weights that are themselves estimated add this much to the variance (Meier, 1953).
             variance = np.maximum(squares / freedom * (1 + 4 / freedom), floor)
+            # Massless links fit a torque of zero exactly, which would give it endless weight.
+            if not idle.all():
+                variance[idle] = np.maximum(variance[idle], variance[~idle].min())
         first = self._factors[:, 0].copy()
         first[equations == 0, 0] = _LEAST_NOISE * math.sqrt(floor)  # Nothing is known of these.
         fit = fit._replace(offset_rows=first if offsets else None)
