@@ -1,13 +1,13 @@
 """From the files of a log to a `Recording`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from taming.adapters.formats.log import units
+from taming.adapters.formats.log.account import assumptions, formulas
 from taming.adapters.formats.log.columns import listed
-from taming.adapters.formats.log.joint_states import has_joint_names
 from taming.adapters.formats.log.layout import QUANTITIES, Gearing, Layout
 from taming.adapters.formats.log.samples import Samples, Series
 from taming.adapters.formats.log.sources import Source, open_sources
@@ -43,9 +43,12 @@ def read_recording(path: Path, robot: Robot, layout: Layout) -> Recording:
 def _recording(path: Path, robot: Robot, layout: Layout) -> Recording:
     sources, source = open_sources(path, robot, layout), str(path)
     samples = Samples.read(sources, layout)
-    locked = _unlogged(robot, sources, samples, layout)
+    free = _logged_joints(robot, sources, samples, layout)
+    gearing = Gearing.of(layout, robot, free)
+    locked = _locks(robot, free, samples, layout, gearing)
+    gearing = gearing.part([robot.joint_names.index(joint) for joint in free])
     robot = robot.with_locked(locked) if locked else robot
-    gearing, series = Gearing.of(layout, robot), _needed(samples, robot, layout, source)
+    series = _needed(samples, robot, layout, source)
     places, cells, notes = samples.complete([x for own in series.values() for x in own], source)
     logged = dict(zip(series, np.hsplit(cells, len(series)), strict=True))
 
@@ -70,6 +73,7 @@ def _recording(path: Path, robot: Robot, layout: Layout) -> Recording:
         units.check_speeds(t, values["q"], values["qd"], [x.column for x in series["qd"]], source)
     if layout.static:
         values["qd"] = values["qdd"] = np.zeros_like(values["q"])
+    notes += assumptions(series, sources, robot, layout)
     clock = f"{layout.rate:g} Hz" if layout.rate else samples.clock or None
     return Recording(
         t,
@@ -78,9 +82,9 @@ def _recording(path: Path, robot: Robot, layout: Layout) -> Recording:
         values.get("qd"),
         values.get("qdd"),
         source,
-        (*notes, *_torque_notes(series["tau"]), *_order_notes(sources, robot)),
+        tuple(notes),
         locked,
-        Reading(source, clock, _formulas(series, sizes, gearing, joints, len(sources) > 1)),
+        Reading(source, clock, formulas(series, sizes, gearing, joints, len(sources) > 1)),
     )
 
 
@@ -90,10 +94,10 @@ def _times(samples: Samples, places: Indices, layout: Layout) -> Array | None:
     return None if samples.t is None else samples.t[places] - samples.t[places].min()
 
 
-def _unlogged(
+def _logged_joints(
     robot: Robot, sources: Sequence[Source], samples: Samples, layout: Layout
-) -> dict[str, float]:
-    """Return the positions at which to lock the joints that lack a position or a torque."""
+) -> list[str]:
+    """Return the joints that have a position and a torque. Any other must be one to lock."""
     series, joints = samples.series, robot.joint_names
     logged = series["q"].keys() & series["tau"].keys()
     for quantity in ("q", "tau"):
@@ -107,26 +111,39 @@ def _unlogged(
                 + (f" The columns are {listed(names, 40)}." if names else "")
                 + (lock if logged else "")
             )
-    homes = zip(robot.tree.independent, JointRanges.of(robot).home().tolist(), strict=True)
+    return [joint for joint in joints if joint in logged]
+
+
+def _locks(
+    robot: Robot, free: Sequence[str], samples: Samples, layout: Layout, gearing: Gearing
+) -> dict[str, float]:
+    """Return the positions at which to lock the joints that are not `free`."""
+    positions, homes = samples.series["q"], JointRanges.of(robot).home().tolist()
     return {
-        joint.name: _rest(series["q"][joint.name], joint, layout)
-        if joint.name in series["q"]
-        else home
-        for joint, home in homes
-        if joint.name not in logged
+        joint.name: _rest(positions[joint.name], samples, joint, layout, gearing.part([i]))
+        if joint.name in positions
+        else homes[i]
+        for i, joint in enumerate(robot.tree.independent)
+        if joint.name not in free
     }
 
 
-def _rest(position: Series, joint: Joint, layout: Layout) -> float:
-    unit = units.position_unit(position.column, joint, layout.angles, position.source) or 1.0
-    q = unit * position.values[np.isfinite(position.values)]
+def _rest(
+    position: Series, samples: Samples, joint: Joint, layout: Layout, gearing: Gearing
+) -> float:
+    unit = units.position_unit(position.column, joint, layout.angles, position.source)
+    known = np.isfinite(position.values)
+    q = gearing.motions((unit or 1.0) * position.values[known, None])[:, 0]
+    if unit is None:
+        at = f"{position.source}, {samples.row_word}"
+        units.check_reach(q, samples.rows[known], position.column, joint, at)
     if (travel := float(np.ptp(q))) > _STILL[joint.turns]:
         raise InputError(
             f"{position.source}: joint {joint.name!r} has no torque, but it moves by "
             f"{format_position(joint, travel)}. Give its torque, or lock it all the same if "
             "its links are light (--lock JOINT=POSITION)."
         )
-    return float(np.median(q))
+    return float(np.median(q) + gearing.zeros[0])
 
 
 def _needed(samples: Samples, robot: Robot, layout: Layout, source: str) -> dict[str, list[Series]]:
@@ -153,68 +170,3 @@ def _needed(samples: Samples, robot: Robot, layout: Layout, source: str) -> dict
                 "torque. Give each joint's gain in N m per ampere (--gain K1,K2,...)."
             )
     return series
-
-
-def _torque_notes(torques: Sequence[Series]) -> Iterator[str]:
-    names = {x.column.kind: x.column.name for x in reversed(torques)}
-    if "planned" in names:
-        yield (
-            f"The torques are commands or targets ({names['planned']!r}), not measurements. If a "
-            "controller computed them from its own model, the fit finds that model, not the robot."
-        )
-    elif "commanded" in names:
-        yield f"The torques are commands ({names['commanded']!r}), not measurements."
-
-
-def _order_notes(sources: Sequence[Source], robot: Robot) -> Iterator[str]:
-    for source in sources:
-        places = {column.place for own in source.columns.values() for column in own.values()}
-        if places & source.table.superseded:
-            yield (
-                f"The rows of {source.table.source} name their joints, but the columns are taken "
-                "in the order given. To follow the names, give a pattern like position[{joint}]."
-            )
-        elif not source.table.superseded and has_joint_names(
-            source.table.header, robot.joint_names
-        ):
-            yield (
-                f"The column of names in {source.table.source} names none of the robot's joints, "
-                "so the numbered columns are taken in the robot's order."
-            )
-
-
-def _formulas(
-    series: Mapping[str, Sequence[Series]],
-    sizes: Mapping[str, Sequence[float]],
-    gearing: Gearing,
-    joints: Sequence[Joint],
-    name_files: bool,
-) -> dict[str, dict[str, str]]:
-    """Write each joint's quantities as the sums of columns that they were computed from."""
-    columns = {}
-    for quantity, own in series.items():
-        matrix = gearing.torques if quantity == "tau" else gearing.motions
-        names = [_label(x, name_files) for x in own]
-        zeros = gearing.zeros * (quantity == "q")
-        factors = matrix(np.diag(sizes[quantity])).T
-        columns[QUANTITIES[quantity]] = {
-            joint.name: _sum_text(row, names, zero)
-            for joint, row, zero in zip(joints, factors, zeros, strict=True)
-        }
-    return columns
-
-
-def _label(series: Series, with_file: bool) -> str:
-    name = series.column.name
-    name = name if name[0].isalnum() else repr(name)  # A leading dash is no minus sign.
-    return f"{name} of {Path(series.source).name}" if with_file else name
-
-
-def _sum_text(factors: Array, names: Sequence[str], constant: float) -> str:
-    pairs = zip(factors, names, strict=True)
-    terms = [
-        (x, f"{abs(x):.5g} × {name}") for x, name in pairs if abs(x) > 1e-12 * abs(factors).max()
-    ]
-    terms += [(constant, f"{abs(constant):.5g}")] if constant else []
-    text = " ".join(f"{'-' if x < 0 else '+'} {term.removeprefix('1 × ')}" for x, term in terms)
-    return text.removeprefix("+ ") or "0"
