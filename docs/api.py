@@ -7,7 +7,7 @@ HEADINGS = {
     "Robots": ("model",),
     "Equations, kernels and strategies": ("dynamics", "kinematics", "math"),
     "Identification": ("app.identification", "app.logs", "identification"),
-    "Control": ("app.runs", "app.doctor", "control", "ports"),
+    "Control": ("app.runs", "app.rehearsal", "adapters.hardware", "app.doctor", "control", "ports"),
     "Systems": ("systems",),
     "Analyses": ("analysis",),
     "Studies and stores": ("app.studies", "studies", "support"),

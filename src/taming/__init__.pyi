@@ -23,6 +23,8 @@ from .analysis.orbits.search import fixed_points as fixed_points
 from .app.identification import Identification as Identification
 from .app.identification import identify as identify
 from .app.logs import read_log as read_log
+from .app.rehearsal import Rehearsal as Rehearsal
+from .app.rehearsal import rehearse as rehearse
 from .app.robots import load as load
 from .app.runs import RunWarning as RunWarning
 from .app.runs import load_run as load_run
@@ -66,6 +68,7 @@ from .errors import InputError as InputError
 from .errors import MissingExtraError as MissingExtraError
 from .errors import ModelError as ModelError
 from .errors import ModelWarning as ModelWarning
+from .errors import SafetyError as SafetyError
 from .errors import SingularMassError as SingularMassError
 from .errors import TamingError as TamingError
 from .errors import TooLargeError as TooLargeError
@@ -98,6 +101,8 @@ from .model.world import World as World
 from .ports.cache import Cache as Cache
 from .ports.connector import Connector as Connector
 from .ports.connector import JointState as JointState
+from .ports.hardware import Hardware as Hardware
+from .ports.hardware import Measurement as Measurement
 from .studies.study import Study as Study
 from .support.tables import write_csv as write_csv
 from .systems.builders.biped import from_biped as from_biped

@@ -52,6 +52,12 @@ class DivergedError(TamingError):
     exit_status = 1
 
 
+class SafetyError(TamingError):
+    """A run on hardware was refused or ended by a limit, or by an overdue reading or command."""
+
+    exit_status = 1
+
+
 class ModelWarning(UserWarning):
     """A robot's description is usable, but doubtful."""
 

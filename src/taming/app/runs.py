@@ -138,7 +138,7 @@ def simulate(
     settings: RunSettings,
 ) -> Run:
     """Run a controller in a simulator, as `WorkflowFacade.run` describes."""
-    law, model = _law(controller), _with_values(model, controller, settings.parameters)
+    law, model = law_of(controller), with_values(model, controller, settings.parameters)
     if type(controller) is ZeroTorqueController:  # It does not know which joints are actuated.
         law = partial(_no_torque, len(model.robot.actuated))
     if isinstance(settings.q0, str) and settings.q0 == "scene":
@@ -207,7 +207,7 @@ def _present_pose(robot: Robot, simulator: str | Connector | None, address: str 
     return _connector(simulator).read().q
 
 
-def _with_values(
+def with_values(
     model: Dynamics, controller: object, values: Mapping[str, float] | None
 ) -> Dynamics:
     """Give the model's symbols these `values`, and otherwise those of the controller's model."""
@@ -257,14 +257,18 @@ def _record(
     try:
         run_loop(connector, law, plan, recorder.keep)
     except BaseException as error:
-        status: RunStatus = "diverged" if isinstance(error, DivergedError) else "failed"
-        message = str(error)
-        if isinstance(error, KeyboardInterrupt | SystemExit):
-            status, message = "interrupted", ""
-        error.run = ended(status, message or f"The run was {status}.")  # type: ignore[attr-defined]
+        error.run = ended(*ending(error))  # type: ignore[attr-defined]
         raise
     run: Run = ended("completed", _stopped_early(plan, recorder.batches[-1]))
     return run
+
+
+def ending(error: BaseException) -> tuple[RunStatus, str]:
+    """Return the status and the message of a run that `error` ended."""
+    if isinstance(error, KeyboardInterrupt | SystemExit):
+        return "interrupted", "The run was interrupted."
+    status: RunStatus = "diverged" if isinstance(error, DivergedError) else "failed"
+    return status, str(error) or f"The run was {status}."
 
 
 def _stopped_early(plan: RunPlan, last: RunSamples) -> str:
@@ -296,11 +300,12 @@ def _opened(
 
 def _connector(simulator: Connector) -> Connector:
     if not hasattr(simulator, "step"):
-        raise InputError(f"{simulator!r:.60} is no simulator. Give a name, or a Connector.")
+        cure = " Hardware goes to operate, not to run." * hasattr(simulator, "command")
+        raise InputError(f"{simulator!r:.60} is no simulator. Give a name, or a Connector.{cure}")
     return simulator
 
 
-def _law(controller: Any) -> Law:
+def law_of(controller: Any) -> Law:
     law: Law = getattr(controller, "torque", controller)
     if isinstance(controller, type):
         raise InputError(f"{controller.__name__} is a class. Give an instance of it.")

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from taming.dynamics.closed_form.equations import Equations
     from taming.model.joint_values import PerJoint
     from taming.ports.connector import Connector
+    from taming.ports.hardware import Hardware
     from taming.support.files import PathLike
 
 
@@ -189,6 +190,85 @@ class WorkflowFacade:
             world=world,
         )
         return simulate(self.compile(), controller, simulator, settings)
+
+    def operate(
+        self,
+        controller: Controller | Law,
+        hardware: Hardware,
+        *,
+        duration: float | None = None,
+        target: Trajectory | PerJoint | None = None,
+        dt: float = 0.001,
+        ramp: float = 0.5,
+        torque_limits: PerJoint | None = None,
+        torque_rate_limits: PerJoint | None = None,
+        speed_limits: PerJoint | None = None,
+        lower_limits: PerJoint | None = None,
+        upper_limits: PerJoint | None = None,
+        braking: PerJoint | None = None,
+        start_tolerance: PerJoint = 0.01,
+        max_age: float | None = None,
+        max_gap: float | None = None,
+        sample_dt: float | None = None,
+        tool: str | None = None,
+        folder: PathLike | None = None,
+        label: str | None = None,
+    ) -> Run:
+        """Run a controller on hardware by the wall clock, and stop the robot however that ends.
+
+        `sample_dt`, `tool`, `folder` and `label` are as in `run`. Limits that are not given are
+        the robot's own. This has never driven a physical robot.
+
+        Args:
+            controller: As in `run`, so its torque includes gravity's share on any hardware. It
+                is called a few times at the start, before the robot is enabled.
+            hardware: A driver, or `rehearse(robot)`. It is enabled and stopped, but not closed.
+            duration: The time after the ramp [s]. The default is the target's duration.
+            target: A trajectory that starts at rest where the robot is. Without one, the goal
+                is the measured pose.
+            dt: The loop's period [s].
+            ramp: The time [s] over which the torque passes from G(q) to the controller's. The
+                target waits for it.
+            torque_limits: The largest torques [N m or N], gravity's share included.
+            torque_rate_limits: How fast a command may change [N m/s or N/s]. The default is the
+                torque limit in 0.1 s.
+            speed_limits: A joint that is faster [rad/s or m/s] ends the run.
+            lower_limits, upper_limits: So does a joint outside this range [rad or m].
+            braking: The deceleration that `stop` achieves [rad/s² or m/s²]. With it, the run ends
+                as soon as a joint could no longer come to rest within its range.
+            start_tolerance: How far from the measured pose the target may start [rad or m].
+            max_age: A measurement that is older [s] ends the run. The default is 0.02, or five
+                periods if that is more.
+            max_gap: So does a longer time without a command [s], with the same default.
+
+        Raises:
+            SafetyError: If a limit refuses the start or ends the run. Any error in mid-run, Ctrl-C
+                included, has the samples so far as its attribute `run`.
+            UnreachableError: If the hardware's `stop` failed, so that it may still be moving.
+        """
+        from taming.app.operation import operate
+        from taming.control.realtime.settings import OperationSettings
+
+        settings = OperationSettings(
+            duration=duration,
+            target=target,
+            dt=dt,
+            ramp=ramp,
+            torque_limits=torque_limits,
+            torque_rate_limits=torque_rate_limits,
+            speed_limits=speed_limits,
+            lower_limits=lower_limits,
+            upper_limits=upper_limits,
+            braking=braking,
+            start_tolerance=start_tolerance,
+            max_age=max_age,
+            max_gap=max_gap,
+            sample_dt=sample_dt,
+            tool=tool,
+            folder=folder,
+            label=label,
+        )
+        return operate(self.compile(), controller, hardware, settings)
 
     def export(
         self,

@@ -12,11 +12,14 @@ _TERMINATING = [x for x in signal.Signals if x.name in ("SIGTERM", "SIGHUP")]
 
 
 @contextlib.contextmanager
-def raising_on_termination(error: Callable[[int], BaseException]) -> Iterator[None]:
+def raising_on_termination(
+    error: Callable[[int], BaseException], *others: signal.Signals
+) -> Iterator[None]:
     """Make `kill` or a closed terminal raise `error(signal number)`, so that the stack unwinds.
 
     It is raised only once, since a closing terminal often sends its signal twice. A signal that
-    the program handles or ignores, as it does under `nohup`, is left alone.
+    the program handles or ignores, as it does under `nohup`, is left alone. `others` are treated
+    in the same way.
     """
     raised = False
 
@@ -26,16 +29,18 @@ def raising_on_termination(error: Callable[[int], BaseException]) -> Iterator[No
             raised = True
             raise error(number)
 
-    with _handling([x for x in _TERMINATING if signal.getsignal(x) is signal.SIG_DFL], unwind):
+    numbers = [x for x in (*_TERMINATING, *others) if signal.getsignal(x) is signal.SIG_DFL]
+    with _handling(numbers, unwind):
         yield
 
 
 @contextlib.contextmanager
-def uninterrupted() -> Iterator[None]:
-    """Put off Ctrl-C and termination until the end of the block."""
+def uninterrupted(*others: signal.Signals) -> Iterator[None]:
+    """Put off Ctrl-C, termination and any `others` until the end of the block."""
     pending: list[int] = []
     try:
-        with _handling([signal.SIGINT, *_TERMINATING], lambda number, _: pending.append(number)):
+        numbers = [signal.SIGINT, *_TERMINATING, *others]
+        with _handling(numbers, lambda number, _: pending.append(number)):
             yield
     finally:
         if pending:

@@ -23,6 +23,7 @@ from taming.control.loop.record import (
     column_names,
     contact_names,
 )
+from taming.control.loop.timing import LoopTiming
 from taming.control.run import Run
 from taming.dynamics.contact import CONTACT_VALUES
 from taming.errors import InputError, ModelError
@@ -43,6 +44,7 @@ class RunWriter:
         self._folder, self._conditions = folder, conditions
         self._written = 0, 0  # Batches and bytes.
         self._rows, self._last_row = 0, ""
+        self.timing: LoopTiming | None = None  # A run on hardware sets this before `finish`.
         self._describe({"status": "unfinished", "message": "The run's process never ended it."})
 
     def catch_up(self, batches: Sequence[RunSamples]) -> None:
@@ -74,6 +76,7 @@ class RunWriter:
 
     def _describe(self, end: dict[str, Any]) -> None:
         about = {"format": FORMAT, **end, **vars(self._conditions)}
+        about |= {"timing": self.timing} if self.timing else {}
         about["joints"] = self._conditions.robot.joint_names
         about["pushes"] = [asdict(push) for push in self._conditions.pushes]
         about["robot"] = about.pop("robot").model_dump(mode="json", exclude_defaults=True)
@@ -99,6 +102,7 @@ def read_run(folder: Path) -> Run:
         if stated:
             stated["peak_speed"] = _unbounded(about.get("peak_speed", []))
         figures = Metrics(**stated) if stated else None
+        timing = LoopTiming.from_json(about["timing"]) if "timing" in about else None
         status, message = about["status"], about["message"]
         collisions = [Collision(**each) for each in about.get("collisions", [])]
         extent = _Extent(**about["samples"]) if "samples" in about else None
@@ -124,6 +128,7 @@ def read_run(folder: Path) -> Run:
     if figures and "peak_speed" not in about:
         figures = replace(figures, peak_speed=np.abs(samples.qd).max(axis=0))
     end: dict[str, Any] = {"status": status, "message": message, "collisions": collisions}
+    end["timing"] = timing
     figures = figures or _figures(conditions, samples)
     return Run(**vars(conditions), **vars(samples), figures=figures, **end)
 

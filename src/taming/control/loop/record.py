@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taming.control.loop.disturbances import Push
+from taming.control.loop.timing import LoopTiming
 from taming.model.collision_shapes import touching_in
 from taming.model.joint import units
 from taming.model.joint_values import spread_over_velocities
@@ -210,6 +211,7 @@ class RunRecord(RunSamples, RunConditions, Tabular):
     """A run. Where its `status` is not "completed", `message` says what stopped it.
 
     Attributes:
+        timing: How well the loop kept time. None unless the run was on hardware.
         collisions: What a link ran into, in order of time. CoppeliaSim reports these. In a
             world they are the overlaps that were not simulated, and have no force.
     """
@@ -217,6 +219,7 @@ class RunRecord(RunSamples, RunConditions, Tabular):
     figures: Metrics
     status: RunStatus
     message: str
+    timing: LoopTiming | None = field(default=None, kw_only=True)
     collisions: Sequence[Collision] = ()
 
     def __repr__(self) -> str:
@@ -252,6 +255,8 @@ class RunRecord(RunSamples, RunConditions, Tabular):
                 f"controller asked for up to {figures.peak_torque[i]:.4g} {unit}, but its torque "
                 f"limit is {self.by_axis.torque_limits[i]:.4g} {unit}."
             )
+        if self.timing:  # On hardware, a joint past a limit ends the run, whose message says so.
+            return notes + self.timing.notes
         fastest = JointRanges.of(self.robot).speed
         if speeding := [
             f"{joints[i].name} reached {figures.peak_speed[i]:.4g} "
@@ -301,6 +306,7 @@ class RunRecord(RunSamples, RunConditions, Tabular):
         summary: dict[str, Any] = {"robot": self.robot.name, "simulator": self.simulator}
         summary |= {"controller": self.controller, "status": self.status}
         summary |= {"duration": float(self.t[-1]), "dt": self.dt}
+        summary |= {"missed_deadlines": self.timing.missed} if self.timing else {}
         summary |= self._largest("max_drift", figures.drift)
         if self.goal is not None:
             summary |= self._largest("max_error", figures.error)

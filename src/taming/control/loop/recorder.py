@@ -38,7 +38,8 @@ class Recorder:
         self._metrics.add(span, block.q, block.qd, block.goal, block.commanded, tau, tool_error)
         rows = slice(0 if block.final else -block.step[0] % self._stride, None, self._stride)
         goal = block.goal if self._plan.has_target else None
-        columns = (times(block.step, dt), block.q, block.qd, tau, block.measured, goal, tool_error)
+        t = times(block.step, dt) if block.t is None else block.t
+        columns = (t, block.q, block.qd, tau, block.measured, goal, tool_error)
         if len(block.step[rows]):
             kept: list[Any] = [None if x is None else x[rows].copy() for x in columns]
             contacts = None if block.contacts is None else block.contacts[rows].copy()

@@ -63,6 +63,7 @@ class StepBlock(NamedTuple):
     goal: Array
     contacts: Array | None
     final: bool = False
+    t: Array | None = None  # The rows' times, where a clock gave them.
 
 
 def run_loop(

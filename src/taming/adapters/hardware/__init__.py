@@ -1,0 +1,1 @@
+"""A simulated robot that runs free in another process, and the driver for it."""

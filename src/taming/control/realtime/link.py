@@ -1,0 +1,118 @@
+"""A user's driver, with what it returns checked and its `stop` made sure of."""
+
+import signal
+
+import numpy as np
+
+from taming.errors import InputError, SafetyError, UnreachableError
+from taming.model.robot import Robot
+from taming.ports.hardware import Clock, Hardware, Measurement
+from taming.support.arguments import Array, real_array
+from taming.support.signals import uninterrupted
+
+# Ctrl-\ and Ctrl-Z would leave the last torque on, so they end a run too. Windows has neither.
+KEYS = [x for x in signal.Signals if x.name in ("SIGQUIT", "SIGTSTP")]
+_MEMBERS = ("name", "compensates_gravity", "enable", "read", "command", "stop")
+
+
+class HardwareLink:
+    """The one way from `operate` to a `Hardware`.
+
+    Attributes:
+        newest: The newest sound measurement so far, in arrays that the driver cannot change.
+    """
+
+    def __init__(self, hardware: Hardware, robot: Robot, clock: Clock) -> None:
+        if missing := [name for name in _MEMBERS if not hasattr(hardware, name)]:
+            raise InputError(
+                f"{hardware!r:.60} is no Hardware: it lacks {', '.join(missing)}. Give a driver "
+                "with those members, or rehearse(robot). A simulator goes to run, not to operate."
+            )
+        self._hardware, self._robot, self._clock = hardware, robot, clock
+        self._is_stopped = False
+        self.name, self.enable, self.command = hardware.name, hardware.enable, hardware.command
+        self.compensates_gravity = hardware.compensates_gravity
+        self.newest: Measurement | None = None
+
+    def check_robot(self) -> None:
+        """Refuse a model that this hardware cannot be driven by."""
+        robot = self._robot
+        robot.require_one_axis_joints("A run on hardware")
+        robot.require_numbers("operate")
+        if not isinstance(self.compensates_gravity, bool | np.bool_):
+            raise InputError(
+                f"{self.name}.compensates_gravity is {self.compensates_gravity!r:.60}. "
+                "Make it True or False."
+            )
+        if self.compensates_gravity:
+            robot.require_actuated_tree("Hardware that compensates gravity")
+        own = tuple(getattr(self._hardware, "joint_names", robot.joint_names))
+        if own != robot.joint_names:
+            raise InputError(
+                f"{self.name} has the joints {', '.join(own)}, but the model has "
+                f"{', '.join(robot.joint_names)}. Give the same joints, in the same order."
+            )
+
+    def read(self, max_age: float) -> Measurement:
+        """Return the newest measurement. One that arrives after a newer one is passed over."""
+        found = self._copied(self._hardware.read())
+        if found.t - self._clock.monotonic() > max_age:
+            raise SafetyError(
+                f"The measurement of {self.name} is stamped {found.t:.6g}, which is in the "
+                "future. Stamp it in seconds, on the clock of time.monotonic()."
+            )
+        if self.newest is None or found.t >= self.newest.t:
+            self.newest = found
+        if (age := self._clock.monotonic() - self.newest.t) > max_age:
+            raise SafetyError(
+                f"The newest measurement of {self.name} is {age:.4g} s old, past the max_age of "
+                f"{max_age:g} s. Check the link, and that stamps are on the clock of "
+                "time.monotonic()."
+            )
+        return self.newest
+
+    def stop(self, cause: BaseException | None = None) -> None:
+        """Stop the robot, once. No signal cuts that short, and its failure outranks `cause`."""
+        failure = None
+        try:
+            with uninterrupted(*KEYS):
+                if not self._is_stopped:
+                    self._is_stopped = True
+                    try:
+                        self._hardware.stop()
+                    except Exception as error:
+                        failure = error
+        finally:  # A signal that was put off raises above, and must not hide the failure.
+            if failure is not None:
+                before = "" if cause is None else f" The run had ended with {cause!r}."
+                raise UnreachableError(
+                    f"{self.name} may still be moving: use its emergency stop. "
+                    f"Its stop failed with {failure!r}.{before}"
+                ) from failure
+
+    def _copied(self, found: Measurement) -> Measurement:
+        if not isinstance(found, Measurement):
+            raise InputError(
+                f"{self.name}.read() returned {found!r:.60}. Return Measurement(t, q, qd)."
+            )
+        nv, nu = self._robot.space.nv, len(self._robot.actuated)
+        has_sensors = (self.newest or found).tau is not None
+        if has_sensors != (found.tau is not None):
+            raise InputError(f"{self.name} gives tau only at times. Give it always or never.")
+        return Measurement(
+            float(self._values(found.t, "t", ())),
+            self._values(found.q, "q", (nv,)),
+            self._values(found.qd, "qd", (nv,)),
+            self._values(found.tau, "tau", (nu,)) if has_sensors else None,
+        )
+
+    def _values(self, values: object, name: str, shape: tuple[int, ...]) -> Array:
+        array = real_array(values, f"The measured {name}").copy()
+        if array.shape != shape:
+            raise InputError(
+                f"{self.name} measured a {name} of shape {array.shape}, but {self._robot.name!r} "
+                f"needs {shape}. Give the model's joints: {', '.join(self._robot.joint_names)}."
+            )
+        if not np.isfinite(array).all():
+            raise SafetyError(f"{self.name} measured {name} = {array}. Check its sensors.")
+        return array
