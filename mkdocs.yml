@@ -14,6 +14,7 @@ nav:
   - pages.md
   - simulators.md
   - coppeliasim.md
+  - hardware.md
   - identification.md
   - systems.md
   - hybrid.md

@@ -1,5 +1,6 @@
 """A user's driver, with what it returns checked and its `stop` made sure of."""
 
+import math
 import signal
 
 import numpy as np
@@ -113,6 +114,6 @@ class HardwareLink:
                 f"{self.name} measured a {name} of shape {array.shape}, but {self._robot.name!r} "
                 f"needs {shape}. Give the model's joints: {', '.join(self._robot.joint_names)}."
             )
-        if not np.isfinite(array).all():
+        if not all(map(math.isfinite, array.flat)):  # For so few, this is quicker than NumPy.
             raise SafetyError(f"{self.name} measured {name} = {array}. Check its sensors.")
         return array

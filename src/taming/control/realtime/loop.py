@@ -66,7 +66,7 @@ class RealTimeLoop:
         if breach := self._limits.breach(measured.q, measured.qd):
             raise SafetyError(
                 f"At t = {self.period * self._dt:.4g} s on {self._link.name}, {breach}. "
-                "Rehearse the run to find out why."
+                "error.run has the samples that led there. Check the gains and the model."
             )
         return measured
 

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from taming.control.controllers.joint_space import GravityCompensationController, Law
-from taming.control.loop.step_checks import StepChecks
+from taming.control.loop.step_checks import StepChecks, check_kernels
 from taming.control.realtime.limits import SafetyLimits
 from taming.control.trajectories.trajectory import Setpoint
 from taming.dynamics.compiled import Dynamics
+from taming.errors import InputError
 from taming.ports.connector import JointState
 from taming.ports.hardware import Measurement
 from taming.support.arguments import Array
@@ -40,6 +41,8 @@ class TorqueShaper:
         self._law, self._limits, self._compensated = law, limits, compensated
         self._holding = GravityCompensationController(model).torque
         self._checks = StepChecks(model.robot, name, 1.0, math.inf)
+        space = model.robot.space
+        _, self._finite = check_kernels(space.nq, space.nv, len(limits.torque))
 
     def holding(self, measured: Measurement, goal: Setpoint) -> Array:
         return self._holding(JointState(measured.q, measured.qd), goal)
@@ -48,8 +51,7 @@ class TorqueShaper:
         self, measured: Measurement, goal: Setpoint, share: float, last: Torques | None
     ) -> Torques:
         """Return the torques that follow `last`, or without one follow those that hold the pose."""
-        state = JointState(measured.q.copy(), measured.qd.copy())
-        wanted = self._checks.torque(self._law(state, goal), state, goal.t).copy()
+        wanted = self._asked(JointState(measured.q.copy(), measured.qd.copy()), goal)
         added: Array | float = 0.0
         if share < 1 or self._compensated or last is None:
             G = self.holding(measured, goal)
@@ -60,6 +62,14 @@ class TorqueShaper:
         slewed = _between(bounded, before - step, before + step)
         applied = _between(slewed, -top, top)  # The robot's own G may have moved `before` outside.
         return Torques(wanted, applied, applied - added, bool((slewed != bounded).any()))
+
+    def _asked(self, state: JointState, goal: Setpoint) -> Array:
+        """Return a copy of the controller's torque, if that is a finite vector."""
+        tau, top = self._law(state, goal), self._limits.torque
+        try:
+            return np.asarray(self._finite(tau, top, out=np.empty((2, len(top))))[0])
+        except InputError:
+            return self._checks.torque(tau, state, goal.t).copy()
 
 
 def _between(x: Array, low: Array, high: Array) -> Array:
