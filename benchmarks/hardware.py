@@ -13,6 +13,7 @@ from benchmarks.harness import duration, publish, ratio, table
 
 DT, SECONDS, ROUNDS, KP, KD = 1e-3, 4.0, 5, 25.0, 10.0
 Q0 = np.radians([0, -90, 90, -90, -90, 0])
+WRITING = "taming, writing a folder"
 PATIENCE = 5.0  # [s] Stalls are to be measured, and not to end the run.
 
 
@@ -49,21 +50,22 @@ def measure() -> dict[str, list[np.ndarray]]:
     robot = taming.load("ur5")
     workflow = taming.WorkflowFacade(robot)
     controller = taming.ComputedTorqueController(workflow.compile(), KP, KD)
-    rounds: dict[str, list[np.ndarray]] = {"taming": [], "By hand": []}
+    rounds: dict[str, list[np.ndarray]] = {x: [] for x in ("By hand", "taming", WRITING)}
     with (
         tempfile.TemporaryDirectory() as folder,
         taming.rehearse(robot, q0=Q0, watchdog=PATIENCE) as arm,
         warnings.catch_warnings(action="ignore", category=taming.RunWarning),
     ):
         workflow.export(urdf := f"{folder}/ur5.urdf")
-        settings = {"ramp": 0, "max_age": PATIENCE, "max_gap": PATIENCE, "folder": f"{folder}/run"}
+        settings = {"ramp": 0, "max_age": PATIENCE, "max_gap": PATIENCE}
         for turn in range(ROUNDS * len(rounds)):
-            name, end = list(rounds)[turn % 2], Q0 + 0.3 * (1 - turn % 2)
+            name, end = list(rounds)[turn % len(rounds)], Q0 + 0.3 * (1 - turn % 2)
             timed, target = Timed(arm), taming.joint_trajectory(robot, [arm.read().q, end], SECONDS)
-            if name == "taming":
-                workflow.operate(controller, timed, target=target, **settings)
-            else:
+            if name == "By hand":
                 by_hand(pin.buildModelFromUrdf(urdf), timed, target)
+            else:
+                out = f"{folder}/run" if name == WRITING else None
+                workflow.operate(controller, timed, target=target, folder=out, **settings)
             np.testing.assert_allclose(arm.read().q, end, atol=0.02)
             rounds[name].append(np.array(timed.rows))
     return rounds
@@ -81,9 +83,9 @@ def main() -> None:
         "hardware",
         "The real-time loop",
         f"Computed torque moves a rehearsal of the UR5 at 1 kHz, for {ROUNDS} turns of "
-        f"{SECONDS:g} s each. `operate` checks every limit and writes a folder. The loop by hand "
-        "has the same driver and Pinocchio's RNEA, and checks and keeps nothing. The kernel is an "
-        "ordinary one, so the tails are mostly the scheduler's. The load average was "
+        f"{SECONDS:g} s each. `operate` checks every limit and records each step. The loop by hand "
+        "has the same driver and Pinocchio's RNEA, and checks and keeps nothing. The tails "
+        "depend on what else the machine does. The load average was "
         f"{os.getloadavg()[0]:.1f}, the rehearsal's own process included.",
         table(["Time", "Loop", "Median", "99%", "99.9%", "Longest"], sorted(rows)),
         table(

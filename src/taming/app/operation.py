@@ -116,8 +116,8 @@ class _Operation:
         remarks = []
         if self._link.compensates_gravity:
             remarks.append(
-                f"{self._link.name} adds gravity itself, so tau is each command plus the model's "
-                "G(q). Only measured torques show the real robot's weight."
+                "The robot adds gravity itself, so tau is each command plus the model's G(q). "
+                "Only measured torques show the real robot's weight."
             )
         return RunConditions(
             robot=self._model.robot,

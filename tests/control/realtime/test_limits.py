@@ -79,6 +79,13 @@ def test_a_torque_is_cut_at_its_limit(operate, clock, dyn, sign):
     assert run.timing.rate_limited == 0
 
 
+def test_a_torque_that_rests_on_its_limit_is_not_counted_as_rate_limited(operate, hardware, dyn):
+    limits = {"torque_limits": {"shoulder_pan_joint": 5}, "torque_rate_limits": 2000}
+    with pytest.warns(taming.RunWarning, match="rate acted in 2 of 10 steps"):
+        operate(lambda *_: at(0, 99, dyn.gravity(READY)), **limits)
+    assert [tau[0] for tau in hardware.commands[:4]] == pytest.approx([2, 4, 5, 5])
+
+
 @both_ways
 @pytest.mark.parametrize(("settings", "step"), [({}, 1.5), ({"torque_rate_limits": 200}, 0.2)])
 def test_a_torque_changes_no_faster_than_its_rate_limit(operate, clock, dyn, sign, settings, step):

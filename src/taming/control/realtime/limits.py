@@ -57,7 +57,8 @@ class SafetyLimits:
             at, due = (format_position(joints[i], x[i]) for x in (q, start.q[0]))
             raise SafetyError(
                 f"Joint {joints[i].name!r} is at {at}, but its goal starts at {due}, which is "
-                f"further than the start_tolerance of {self.start_tolerance[i]:g}. Start where "
+                f"further than the start_tolerance of {self.start_tolerance[i]:g} "
+                f"{'rad' if joints[i].turns else 'm'}. Start where "
                 "the robot is: joint_trajectory(robot, [hardware.read().q, ...])."
             )
         for i in np.flatnonzero(np.abs(start.qd[0]) > _AT_REST):

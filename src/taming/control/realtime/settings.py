@@ -16,6 +16,7 @@ from taming.model.robot import Robot
 from taming.support.arguments import Array, non_negative, positive, real_array
 from taming.support.files import PathLike
 
+_NEAR = 0.01  # [rad or m] By default, a target may start this far from the robot.
 _RISE = 0.1  # [s] By default, a torque may go from zero to its limit in this time.
 _PATIENCE, _PERIODS = 0.02, 5  # By default, a reading or a command is overdue after the longer.
 
@@ -34,7 +35,7 @@ class OperationSettings:
     lower_limits: PerJoint | None = None
     upper_limits: PerJoint | None = None
     braking: PerJoint | None = None
-    start_tolerance: PerJoint = 0.01
+    start_tolerance: PerJoint = _NEAR
     max_age: float | None = None
     max_gap: float | None = None
     sample_dt: float | None = None
@@ -74,9 +75,7 @@ class OperationSettings:
             lower=lower,
             upper=upper,
             braking=bounds(robot, self.braking, "braking", math.inf),
-            start_tolerance=bounds(
-                robot, self.start_tolerance, "start_tolerance", OperationSettings.start_tolerance
-            ),
+            start_tolerance=bounds(robot, self.start_tolerance, "start_tolerance", _NEAR),
             max_age=overdue if self.max_age is None else positive(self.max_age, "max_age"),
             max_gap=max_gap,
         )
