@@ -28,7 +28,7 @@ class FakeConnector:
     def step(self, tau):
         self.torques.append(np.array(tau))
         M = self._oracle.mass_matrix(self._q) + self._rotors
-        bias = self._oracle.inverse(self._q, self._qd, np.zeros(self._joints))
+        bias = self._oracle.inverse(self._q, self._qd, np.zeros_like(self._qd))
         self._qd += self.dt * np.linalg.solve(M, tau - bias)
         self._q += self.dt * self._qd
 
