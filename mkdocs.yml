@@ -4,29 +4,41 @@ theme:
   highlightjs: false
 nav:
   - index.md
-  - robots.md
-  - equations.md
-  - kernels.md
-  - free-bodies.md
-  - contact.md
-  - conventions.md
-  - control.md
-  - pages.md
-  - simulators.md
-  - coppeliasim.md
-  - hardware.md
-  - identification.md
-  - systems.md
-  - hybrid.md
-  - studies.md
-  - orbits.md
-  - running.md
-  - stores.md
-  - formats.md
-  - performance.md
-  - architecture.md
-  - compatibility.md
-  - api.md
+  - Tutorials:
+      - tutorials/hold-an-arm.md
+      - tutorials/size-the-motors.md
+      - tutorials/identify-an-arm.md
+      - tutorials/map-chaos.md
+      - coming-from.md
+  - Models:
+      - robots.md
+      - equations.md
+      - kernels.md
+      - free-bodies.md
+      - contact.md
+      - identification.md
+  - Control:
+      - control.md
+      - pages.md
+  - Simulators and bridges:
+      - simulators.md
+      - coppeliasim.md
+      - hardware.md
+  - Nonlinear dynamics:
+      - systems.md
+      - hybrid.md
+      - studies.md
+      - orbits.md
+      - running.md
+      - stores.md
+  - Reference:
+      - conventions.md
+      - formats.md
+      - theory.md
+      - performance.md
+      - architecture.md
+      - compatibility.md
+      - api.md
 hooks: [docs/api.py]
 exclude_docs: "*.py*"
 validation:
