@@ -1,5 +1,6 @@
 """Variational equations: a system that carries tangent vectors along is again a system."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
@@ -11,6 +12,9 @@ from taming.systems.system import Event, Jump, Map, Phase, Switch, System, inher
 
 Seeds: TypeAlias = Sequence[str | None]
 """For each tangent vector, the parameter that moves along with it, if any."""
+
+CRUSHED = math.log(1e-300)
+"""Stands for the exponent, minus infinity, of a tangent vector that a map wipes out."""
 
 
 def tangent(system: Map, wrt: Sequence[str] = (), vectors: int | None = None) -> Map:

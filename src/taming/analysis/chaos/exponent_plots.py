@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
 
-from taming.analysis.chaos.lyapunov import CRUSHED
 from taming.plotting.display import evenly
 from taming.plotting.panels import Ranges, dot_area, limit, say
 from taming.plotting.style import COLORS, GREY, figure, literal
@@ -16,6 +15,7 @@ from taming.systems.formula import name_of
 from taming.systems.plots.labels import label, name_input, setting, unit_of
 from taming.systems.plots.runs import MOST_CURVES, note_thinning, side_legend
 from taming.systems.system import Map, System
+from taming.systems.tangent import CRUSHED
 
 _NO_RUN = "No run got this far. The report says why."
 

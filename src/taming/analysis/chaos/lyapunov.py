@@ -33,7 +33,7 @@ from taming.systems.system import (
     require_system,
     size_after,
 )
-from taming.systems.tangent import lifted, lifted_switches, tangent
+from taming.systems.tangent import CRUSHED, lifted, lifted_switches, tangent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,8 +42,6 @@ MAX_TANGENT_STATES = 500
 
 _BLOCKS = 10
 _TINY = 1e-300
-CRUSHED = float(np.log(_TINY))
-"""Stands for an exponent of minus infinity, in a map."""
 
 
 @dataclass(frozen=True)

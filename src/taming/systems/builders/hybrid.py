@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, NoReturn, Self, TypeAlias
+from typing import Any, NoReturn, Self, TypeAlias, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -310,6 +310,10 @@ class Hybrid(Flow):
         whole = _assigned(fixes, self._continuous, kept)
         names = list(self.parameters)
         return kept, Formula(lambda t, y, p: [*whole(t, y, p), *target], len(kept), names)
+
+
+def is_transition(system: System, cut: str) -> TypeGuard[Hybrid]:
+    return isinstance(system, Hybrid) and cut in system.transitions
 
 
 def continuous_states(system: System) -> tuple[str, ...]:

@@ -11,10 +11,10 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 from numpy.typing import NDArray
 
-from taming.analysis.chaos.poincare.section import is_transition
 from taming.plotting.panels import Ranges, dot_area, limit
 from taming.plotting.style import COLORS, INK, figure, literal
 from taming.support.arguments import Array
+from taming.systems.builders.hybrid import is_transition
 from taming.systems.plots.labels import label, name_axis, setting, symbol, unit_of
 from taming.systems.plots.runs import MOST_DOTS, SHADES
 from taming.systems.system import Flow

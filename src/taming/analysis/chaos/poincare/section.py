@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal, TypeAlias, TypeGuard, Unpack
+from typing import TYPE_CHECKING, Literal, TypeAlias, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,7 +13,7 @@ from taming.plotting.display import as_png, axes_or_new
 from taming.support.arguments import Array, non_negative, positive, whole_number
 from taming.support.memory import require_memory
 from taming.support.tables import Columns, Tabular
-from taming.systems.builders.hybrid import Hybrid, continuous_states
+from taming.systems.builders.hybrid import continuous_states, is_transition
 from taming.systems.builders.mechanics import MechanicalFlow
 from taming.systems.engine.flow_machine import FlowPlan
 from taming.systems.ensemble import Ensemble, Options, Report
@@ -167,10 +167,6 @@ def section_name(section: str | Event | None) -> str:
     if isinstance(section, Guard):
         return section.name
     return "" if section is None or isinstance(section, Event) else name_of(section)
-
-
-def is_transition(system: System, cut: str) -> TypeGuard[Hybrid]:
-    return isinstance(system, Hybrid) and cut in system.transitions
 
 
 def free_states(system: System, cut: str) -> list[str]:

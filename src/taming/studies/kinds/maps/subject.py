@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import AfterValidator, model_validator
 
 from taming.analysis.chaos.bifurcation import as_map
-from taming.analysis.chaos.poincare.section import Direction, free_states, is_transition
+from taming.analysis.chaos.poincare.section import Direction, free_states
 from taming.errors import InputError
 from taming.plotting.captions import Captions
 from taming.studies.keys.system import SystemKeys
@@ -17,7 +17,7 @@ from taming.studies.kinds.chaos.runs import Picture
 from taming.studies.kinds.maps.tables import OWN_COLUMNS, OrbitTables
 from taming.studies.study import Study
 from taming.support.arguments import Array, one_of
-from taming.systems.builders.hybrid import MODE, Hybrid
+from taming.systems.builders.hybrid import MODE, Hybrid, is_transition
 from taming.systems.system import Map
 
 Span = tuple[float, float]
