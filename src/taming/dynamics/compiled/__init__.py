@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from taming.algebra import quaternions
 from taming.dynamics import products as products
 from taming.dynamics import quantities
+from taming.dynamics.compiled.base import is_traced
 from taming.dynamics.compiled.clearance import Clearance
 from taming.dynamics.compiled.derivatives import Derivatives
 from taming.dynamics.compiled.kinematics import Kinematics
@@ -95,7 +96,12 @@ class Dynamics(Derivatives, Kinematics, Loops, Clearance):
         The result has shape (n,), in N m or N.
         """
         kernels = self._kernels if parameters is None else self.kernels(parameters)
-        return kernels[quantities.GRAVITY](q, out=out)
+        try:
+            return kernels[quantities.GRAVITY](q, out=out)
+        except InputError:
+            if not is_traced(q):
+                raise
+        return self.inlined(quantities.GRAVITY, q, parameters)
 
     def mass_matrix(
         self, q: ArrayLike, *, out: Array | None = None, parameters: ParameterValues = None

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from taming.algebra.graph import Node
 from taming.dynamics import products
 from taming.dynamics.formulation import Formulation
 from taming.dynamics.kernels import (
@@ -29,6 +30,7 @@ from taming.dynamics.parameters import (
 )
 from taming.dynamics.quantities import input_size
 from taming.dynamics.rollouts import Rollout, roll_out, sequences
+from taming.errors import InputError
 from taming.model.robot import Robot
 from taming.support.arguments import Array
 
@@ -112,6 +114,17 @@ class CompiledModel:
             self._scans[pushed(step, given)], self.robot.space, start, varying, dt, named
         )
 
+    def inlined(self, key: KernelKey, q: Any, parameters: ParameterValues = None) -> Array:
+        """Return a quantity of a traced q, as an array of terms on the graph of q."""
+        quantity, *settings = key if isinstance(key, tuple) else (key,)
+        if np.shape(q) != ((nq := self.robot.space.nq),):
+            raise InputError(f"A traced q must have shape ({nq},), but has shape {np.shape(q)}.")
+        if any(value.size != 1 for value in self._values(parameters)):
+            raise InputError("With a traced q, each of the parameters must be one number.")
+        function = self.formulation.trace(quantity, *settings)
+        terms = function(list(q), [value.item() for value in self._values(parameters)])
+        return np.array(terms, object).reshape(function.shape)
+
     def _use(self, parameters: RobotParameters) -> None:
         robot = parameters.robot
         self._parameters, self._kernels = parameters, self._compiled
@@ -126,3 +139,13 @@ class CompiledModel:
 
     def _at(self, values: Sequence[Array]) -> KernelTable:
         return with_values(self._compiled, lambda: values) if values else self._compiled
+
+
+def is_traced(q: Any) -> bool:
+    """Return whether q holds symbols, as it does inside a cost.
+
+    The quickest methods ask only once their kernel has refused q, so that numbers pay nothing.
+    """
+    if isinstance(q, np.ndarray):
+        return q.dtype == object and any(isinstance(x, Node) for x in q.flat)
+    return isinstance(q, list | tuple) and any(isinstance(x, Node) for x in q)

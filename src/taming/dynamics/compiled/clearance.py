@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from taming.dynamics import quantities
-from taming.dynamics.compiled.base import CompiledModel
+from taming.dynamics.compiled.base import CompiledModel, is_traced
 from taming.dynamics.parameters import ParameterValues
-from taming.kinematics.clearance import Pair, pairs_of
+from taming.kinematics.clearance import Pair, least, pairs_of
 from taming.model.collision_shapes import in_world
 from taming.model.world import World
 from taming.support.arguments import Array
@@ -38,6 +38,8 @@ class Distances:
 
     def each(self, q: ArrayLike, parameters: ParameterValues = None) -> Array:
         """Return the distance of each of `pairs`."""
+        if is_traced(q):
+            return self._model.inlined((quantities.DISTANCES, self.pairs), q, parameters)
         if not self._all:
             return np.empty((*self._model.robot.space.normalize(q).shape[:-1], 0))
         return self._model.kernels(parameters)[quantities.DISTANCES, self._all](q)[
@@ -72,6 +74,8 @@ class Clearance(CompiledModel):
             between_links: Whether the distances between links count.
         """
         found = self.distances(world, between_links).each(q, parameters)
+        if is_traced(q) and len(found):
+            return least(found)  # type: ignore[return-value]
         return np.min(found, axis=-1, initial=np.inf)  # type: ignore[no-any-return]
 
     def clearance_gradient(

@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from taming.dynamics import quantities
-from taming.dynamics.compiled.base import CompiledModel
+from taming.dynamics.compiled.base import CompiledModel, is_traced
 from taming.dynamics.parameters import ParameterValues
+from taming.errors import InputError
 from taming.kinematics.jacobians import Axes
 from taming.support.arguments import Array
 
@@ -23,7 +24,12 @@ class Kinematics(CompiledModel):
     ) -> Array:
         """Return the forward kinematics: the 4 × 4 homogeneous pose of `link` in the world [m]."""
         kernels = self._kernels if parameters is None else self.kernels(parameters)
-        return kernels[quantities.POSE, link](q, out=out)
+        try:
+            return kernels[quantities.POSE, link](q, out=out)
+        except InputError:
+            if not is_traced(q):
+                raise
+        return self.inlined((quantities.POSE, link), q, parameters)
 
     def jacobian(
         self,
@@ -84,7 +90,12 @@ class Kinematics(CompiledModel):
         self, q: ArrayLike, *, out: Array | None = None, parameters: ParameterValues = None
     ) -> Array:
         """Return the centre of mass of all the links, fixed ones included, in the world [m]."""
-        return self.kernels(parameters)[quantities.CENTER_OF_MASS](q, out=out)
+        try:
+            return self.kernels(parameters)[quantities.CENTER_OF_MASS](q, out=out)
+        except InputError:
+            if not is_traced(q):
+                raise
+        return self.inlined(quantities.CENTER_OF_MASS, q, parameters)
 
     def center_of_mass_jacobian(
         self, q: ArrayLike, *, out: Array | None = None, parameters: ParameterValues = None

@@ -1,0 +1,1 @@
+"""Optimal control: LQR, trajectory optimisation and predictive control, all on a `Plant`."""
