@@ -219,10 +219,13 @@ def _slot(array: Array) -> tuple[Array, int]:
 
 
 class Scan:
-    """x[k + 1] = step(x[k], u[k], constants). Guards are checked in the first step only."""
+    """x[k + 1] = step(x[k], u[k], constants). Guards are checked in the first step only.
 
-    def __init__(self, step: Request, on_failure: OnFailure) -> None:
-        self._step, self._on_failure = step, on_failure
+    `width` is the number of lanes, by default the host's. One is quickest for a single row.
+    """
+
+    def __init__(self, step: Request, on_failure: OnFailure, width: int | None = None) -> None:
+        self._step, self._on_failure, self._width = step, on_failure, width
 
     def __call__(self, start: Array, inputs: Array, constants: Array, out: Array) -> None:
         """Fill `out` (N, T, x) from `start` (N, x), `inputs` (N, T, u) and `constants` (N, c).
@@ -238,4 +241,4 @@ class Scan:
 
     @cached_property
     def _loop(self) -> NativeLoop:
-        return self._step.loop(scan_source, self._step.width())
+        return self._step.loop(scan_source, self._width or self._step.width())
