@@ -49,10 +49,8 @@ class ILQR:
         running, final = trace_cost(cost, robot, values), None
         if final_cost is not None:
             final = trace_cost(final_cost, robot, values, name="final_cost", arguments=FINAL)
-        self.path, self._names = (
-            Shooting(plant, steps, running, final, limits.margins),
-            limits.names,
-        )
+        margins, self._names = limits.traced(values)
+        self.path = Shooting(plant, steps, running, final, margins)
         self.path.p[:], self.iterations = values.first, 0
         self._damping = self._scale = 0.0
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from taming.control.optimal.costs import NamedValues
 from taming.control.optimal.ilqr import ILQR
 from taming.control.optimal.inputs import Actuators, holding_input, inputs_along, require_plant
-from taming.control.optimal.limits import state_limits
+from taming.control.optimal.limits import StateLimits
 from taming.control.optimal.lqr import LQRController
 from taming.control.poses import closed_pose
 from taming.control.trajectories.trajectory import Setpoint, Trajectory
@@ -18,7 +18,7 @@ from taming.dynamics.plant import Plant
 from taming.errors import InputError
 from taming.model.joint_values import PerJoint, per_joint, positions
 from taming.model.world import World
-from taming.support.arguments import Array, positive, real_array, whole_number
+from taming.support.arguments import Array, non_negative, positive, real_array, whole_number
 from taming.support.progress import progress_bar
 
 
@@ -92,7 +92,8 @@ def optimize_trajectory(
     joint_limits: bool = True,
     limits: Callable[..., Any] | None = None,
     world: World | None = None,
-    clearance: float | None = None,
+    clearance: float = 0.0,
+    between_links: bool = False,
     max_iterations: int = 500,
     tolerance: float = 1e-6,
 ) -> Plan:
@@ -112,8 +113,10 @@ def optimize_trajectory(
         joint_limits: Whether the robot's own limits on positions and speeds hold.
         limits: `limits(t, q, qd)` returns values that must not be negative. They may end up
             below zero by 0.0001.
-        world, clearance: With either, every link stays `clearance` [m] from the world's shapes
-            and from the other links, as `Dynamics.clearance` measures it.
+        world, clearance: Every link stays `clearance` [m] from the shapes of `world`, as
+            `Dynamics.clearance` measures it. It is not the plant's world, which can be touched.
+        between_links: Whether the links keep that clearance from each other too. For an arm,
+            this takes half a minute to compile.
         tolerance: The search ends when a step promises less than this share of the cost.
 
     Raises:
@@ -127,25 +130,20 @@ def optimize_trajectory(
     )
     q0 = closed_pose(dynamics, q0, "q0", robot.home)
     start, values = np.concatenate([q0, per_joint(robot, qd0, "qd0", 0)]), NamedValues(p)
-    bounds = state_limits(
-        dynamics, values, joint_limits=joint_limits, limits=limits, world=world, clearance=clearance
-    )
-    solver = ILQR(plant, steps, (cost, final_cost), values, bounds)
-    u, x = _first_guess(plant, q0, steps, guess)
-    with progress_bar() as draw:
-
-        def show() -> None:
-            draw(solver.iterations / most, f"Iteration {solver.iterations}: {solver.path.cost:.6g}")
-
-        solver.begin(start, u, x if most else None)
-        plan = _plan(solver, *solver.solve(most, tolerance, show))
-        if guess is None and plan.converged and np.allclose(plan.u, u, 0, 1e-6):
+    if non_negative(clearance, "clearance") and world is None and not between_links:
+        raise InputError("A clearance needs something to keep from: world=, or between_links=True.")
+    bounds: StateLimits | None = StateLimits(dynamics, joint_limits, limits, world, clearance)
+    first, done = _first_guess(plant, q0, steps, guess), 0
+    while bounds:
+        solver = ILQR(plant, steps, (cost, final_cost), values, bounds)
+        solver.iterations = done
+        plan = _search(solver, start, first, most, tolerance)
+        if guess is None and plan.converged and np.allclose(plan.u, first[0], 0, 1e-6):
             # Rest may be a saddle, such as that of a hanging pole, where the gradient is zero too.
-            nudge = np.random.default_rng(0).normal(size=u.shape) * Actuators(plant).usual(q0)
-            solver.begin(start, u + 0.1 * nudge)
-            other = _plan(solver, *solver.solve(most, tolerance, show))
-            if other.cost < plan.cost - tolerance * abs(plan.cost):
-                return other
+            nudge = np.random.default_rng(0).normal(size=plan.u.shape) * Actuators(plant).usual(q0)
+            other = _search(solver, start, (plan.u + 0.1 * nudge, None), most, tolerance)
+            plan = other if other.cost < plan.cost - tolerance * abs(plan.cost) else plan
+        bounds, done = bounds.with_close_links(plan.q) if between_links else None, plan.iterations
     return plan
 
 
@@ -173,9 +171,28 @@ def _first_guess(
     return u, None
 
 
-def _plan(solver: ILQR, converged: bool, reason: str) -> Plan:
+def _search(
+    solver: ILQR, start: Array, guess: tuple[Array, Array | None], most: int, tolerance: float
+) -> Plan:
     path = solver.path
-    q, qd = np.hsplit(path.x, [path.plant.dynamics.robot.space.nq])
-    arrays = (x.copy() for x in (path.t, q, qd, path.u[:-1], -path.gains[:-1]))
-    end = path.cost, converged, reason, solver.iterations, solver.violation
-    return Plan(path.plant, *arrays, *end)  # type: ignore[call-arg, arg-type]
+    with progress_bar() as draw:
+
+        def show() -> None:
+            draw(solver.iterations / most, f"Iteration {solver.iterations}, cost {path.cost:.6g}")
+
+        solver.begin(start, guess[0], guess[1] if solver.iterations < most else None)
+        converged, reason = solver.solve(most, tolerance, show)
+    nq = path.plant.dynamics.robot.space.nq
+    return Plan(
+        plant=path.plant,
+        t=path.t.copy(),
+        q=path.x[:, :nq].copy(),
+        qd=path.x[:, nq:].copy(),
+        u=path.u[:-1].copy(),
+        gains=-path.gains[:-1],
+        cost=path.cost,
+        converged=converged,
+        reason=reason,
+        iterations=solver.iterations,
+        violation=solver.violation,
+    )

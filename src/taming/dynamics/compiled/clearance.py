@@ -1,6 +1,7 @@
 """The methods of `Dynamics` that measure how close a robot is to a collision."""
 
 import itertools
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -39,12 +40,18 @@ class Distances:
     def each(self, q: ArrayLike, parameters: ParameterValues = None) -> Array:
         """Return the distance of each of `pairs`."""
         if is_traced(q):
-            return self._model.inlined((quantities.DISTANCES, self.pairs), q, parameters)
+            return self.traced(q, self.pairs, parameters)
         if not self._all:
             return np.empty((*self._model.robot.space.normalize(q).shape[:-1], 0))
         return self._model.kernels(parameters)[quantities.DISTANCES, self._all](q)[
             ..., self._counted
         ]
+
+    def traced(
+        self, q: ArrayLike, pairs: Iterable[Pair], parameters: ParameterValues = None
+    ) -> Array:
+        """Return the distances of some of the pairs, for a traced q."""
+        return self._model.inlined((quantities.DISTANCES, tuple(pairs)), q, parameters)
 
     def gradient(self, q: ArrayLike, parameters: ParameterValues = None) -> Array:
         """Return the gradient of the least distance."""
