@@ -16,8 +16,8 @@ from taming.support.arguments import Array
 
 # The damping is a multiple of the cost of one step.
 _LEAST_DAMPING, _MOST_DAMPING = 1e-6, 1e10
-# At first, to break a limit by 0.1 throughout costs half as much as the whole trajectory.
-_FIRST_STIFFNESS, _MOST_STIFFENING = 100.0, 1e8
+# So is the limits' stiffness. It starts soft, since a plan would stay behind a hard wall.
+_FIRST_STIFFNESS, _MOST_STIFFENING = 0.1, 1e10
 _INACTIVE = -1e30  # The shift of a limit at the start, which no input can change.
 
 
