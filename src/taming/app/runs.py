@@ -25,7 +25,7 @@ from taming.control.controllers.joint_space import (
     ModelBased,
     ZeroTorqueController,
 )
-from taming.control.loop.record import RunConditions, RunSamples, RunStatus
+from taming.control.loop.record import Planning, RunConditions, RunSamples, RunStatus
 from taming.control.loop.record import RunWarning as RunWarning
 from taming.control.loop.recorder import Recorder
 from taming.control.loop.settings import RunSettings
@@ -178,7 +178,8 @@ def simulate(
         )
         if results:
             results.add(*files)
-        run = _record(model, connector, law, plan, conditions, folder)
+        plan = replace(plan, between_plans=getattr(controller, "between_plans", None))
+        run = _record(model, connector, controller, law, plan, conditions, folder)
     proves_nothing = unloaded and isinstance(controller, GravityCompensationController)
     if proves_nothing or run.figures.saturated.any() or run.collisions:
         warnings.warn(" ".join(run.notes), RunWarning, stacklevel=3)
@@ -229,6 +230,7 @@ def _with_values(
 def _record(
     model: Dynamics,
     connector: Connector,
+    controller: object,
     law: Law,
     plan: RunPlan,
     conditions: RunConditions,
@@ -244,11 +246,13 @@ def _record(
         if samples and plan.world and status == "completed":
             collisions = unsimulated_collisions(plan, samples)
         end: dict[str, Any] = {"figures": figures, "status": status, "message": message}
+        if samples and (times := getattr(controller, "planning_times", None)):
+            end["planning"] = Planning.of(times, float(samples.t[-1]))
         run = samples and Run(**vars(conditions), **vars(samples), **end, collisions=collisions)
         try:
             if writer:
                 writer.catch_up(recorder.batches)
-                writer.finish(status, message, figures, collisions)
+                writer.finish(status, message, figures, collisions, end.get("planning"))
         except InputError as error:  # The disk is full, and the samples are only in memory.
             error.run = run  # type: ignore[attr-defined]
             raise

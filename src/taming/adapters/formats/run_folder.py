@@ -17,6 +17,7 @@ from taming.control.loop.record import (
     Collision,
     Metrics,
     MetricsAccumulator,
+    Planning,
     RunConditions,
     RunSamples,
     RunWarning,
@@ -63,13 +64,20 @@ class RunWriter:
             self._written, self._rows = (count + 1, size), self._rows + len(rows)
 
     def finish(
-        self, status: str, message: str, figures: Metrics, collisions: Sequence[Collision]
+        self,
+        status: str,
+        message: str,
+        figures: Metrics,
+        collisions: Sequence[Collision],
+        planning: Planning | None = None,
     ) -> None:
         """Record how the run ended, and what `samples.csv` must hold to be whole."""
         stated = asdict(figures)
         speeds = stated.pop("peak_speed")  # Release 0.1 takes no other key among the figures.
         end = {"status": status, "message": message, "figures": stated, "peak_speed": speeds}
         end["collisions"] = [collision._asdict() for collision in collisions]
+        if planning:
+            end["planning"] = planning._asdict()
         self._describe(end | {"samples": {"rows": self._rows, "last_row": self._last_row}})
 
     def _describe(self, end: dict[str, Any]) -> None:
@@ -101,6 +109,7 @@ def read_run(folder: Path) -> Run:
         figures = Metrics(**stated) if stated else None
         status, message = about["status"], about["message"]
         collisions = [Collision(**each) for each in about.get("collisions", [])]
+        planning = _planning(**about["planning"]) if "planning" in about else None
         extent = _Extent(**about["samples"]) if "samples" in about else None
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError, ModelError) as error:
         cause = str(error).splitlines()[0]
@@ -125,7 +134,7 @@ def read_run(folder: Path) -> Run:
         figures = replace(figures, peak_speed=np.abs(samples.qd).max(axis=0))
     end: dict[str, Any] = {"status": status, "message": message, "collisions": collisions}
     figures = figures or _figures(conditions, samples)
-    return Run(**vars(conditions), **vars(samples), figures=figures, **end)
+    return Run(**vars(conditions), **vars(samples), figures=figures, planning=planning, **end)
 
 
 class _Extent(NamedTuple):
@@ -153,6 +162,12 @@ def _is_cut(samples: RunSamples, extent: _Extent | None, figures: Metrics | None
 
 def _unbounded(values: Any) -> Any:
     return np.nan_to_num(np.array(values, dtype=float), nan=math.inf)[()]
+
+
+def _planning(t: list[float], seconds: list[float], period: float) -> Planning:
+    if not 0 < len(t) == len(seconds):
+        raise InputError("its plans do not each have a time and a duration")
+    return Planning(np.array(t, float), np.array(seconds, float), float(period))
 
 
 def _conditions(about: dict[str, Any]) -> RunConditions:

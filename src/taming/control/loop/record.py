@@ -114,6 +114,31 @@ class Collision(NamedTuple):
     force: float
 
 
+class Planning(NamedTuple):
+    """What a predictive controller's plans took, on the clock of the machine that ran it.
+
+    Attributes:
+        t: The run's time at each plan [s].
+        seconds: How long each plan took [s].
+        period: The run's time from one plan to the next [s].
+    """
+
+    t: Array
+    seconds: Array
+    period: float
+
+    @classmethod
+    def of(cls, times: Sequence[Sequence[float]], end: float) -> "Planning":
+        """Return the record of pairs (t, seconds), in a run that lasted until `end`."""
+        t, seconds = np.array(times, float).T
+        return cls(t, seconds, round(float(np.median(np.diff(t))), 9) if len(t) > 1 else end)
+
+    @property
+    def late(self) -> int:
+        """How many plans took longer than the period. A simulator waits for them; a robot won't."""
+        return int((self.seconds > self.period).sum())
+
+
 class AxisSamples(NamedTuple):
     """A run with one column for each velocity, as tables and charts show it.
 
@@ -212,12 +237,15 @@ class RunRecord(RunSamples, RunConditions, Tabular):
     Attributes:
         collisions: What a link ran into, in order of time. CoppeliaSim reports these. In a
             world they are the overlaps that were not simulated, and have no force.
+        planning: The time that each plan took. None unless the controller has `planning_times`,
+            a list of the run's time and the seconds taken, for each plan of this run.
     """
 
     figures: Metrics
     status: RunStatus
     message: str
     collisions: Sequence[Collision] = ()
+    planning: Planning | None = None
 
     def __repr__(self) -> str:
         return (
@@ -310,6 +338,10 @@ class RunRecord(RunSamples, RunConditions, Tabular):
         if self.deflection is not None:
             summary["deflection_mm"] = 1000 * self.deflection
         summary["saturated_s"] = float(figures.saturated.max())
+        if planning := self.planning:
+            summary["median_planning_ms"] = 1000 * float(np.median(planning.seconds))
+            summary["max_planning_ms"] = 1000 * float(planning.seconds.max())
+            summary |= {"planning_period_ms": 1000 * planning.period, "late_plans": planning.late}
         return summary | ({"message": self.message} if self.message else {})
 
     def _largest(self, name: str, distances: Array) -> dict[str, float]:

@@ -33,6 +33,8 @@ class RunPlan:
         sample_steps: The number of steps from one kept sample to the next.
         noise: The standard deviations on q, qd and the measured torque, with shape (3, nv).
         stop_speed: The run ends early, as completed, once a joint is this fast.
+        between_plans: The controller's method of that name, such as a servo. It gives the torque
+            in the steps in which the controller is not asked.
     """
 
     simulated: Dynamics
@@ -49,6 +51,7 @@ class RunPlan:
     seed: int
     stop_speed: float
     world: World | None = None
+    between_plans: Law | None = None
 
 
 class StepBlock(NamedTuple):
@@ -114,7 +117,7 @@ class _ControlLoop:
         blank = np.zeros(nu)
         states, torques = np.empty((count + 1, nq + nv + nu)), np.empty((count, 2, nu))
         goals, noise = self._goals(first, count), self._noise(count)
-        noisy = plan.noise[:2].any().item()
+        noisy, servo = plan.noise[:2].any().item(), plan.between_plans
         touches, self._contacts = self._touches, []
         done, measured, commanded = 0, None, self._commanded
         rows = zip(self._each(goals), states, torques, torques[:, 1], strict=False)
@@ -132,6 +135,8 @@ class _ControlLoop:
                 if period == 1 or (first + done) % period == 0:
                     sensed = self._sensed(state, noise[done]) if noisy else state
                     commanded = law(sensed, goal)
+                elif servo:
+                    commanded = servo(self._sensed(state, noise[done]) if noisy else state, goal)
                 try:
                     limit(commanded, limits, out=decided)
                 except InputError:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taming.control.loop.record import RunRecord, judged_axes
+from taming.control.loop.record import Planning, RunRecord, judged_axes
 from taming.model.joint import format_position
 from taming.support.arguments import Array
 from taming.support.keys import Keys, NotNegative
@@ -97,6 +97,18 @@ def _lines(run: RunRecord, expect: Expect) -> Iterator[_Line]:
         yield _pressing(run, expect.normal_force_from_s or 0.0, *expect.normal_force_n)
     if expect.saturated_s is not None:
         yield _at_most("Time at a torque limit", figures.saturated.max(), "s", expect.saturated_s)
+    if run.planning:
+        yield _planning(run.planning)
+
+
+def _planning(planning: Planning) -> _Line:
+    """The times depend on the machine and on its load, so no bound is set on them."""
+    usual, most = 1000 * np.median(planning.seconds), 1000 * planning.seconds.max()
+    return _Line(
+        f"Planning took {usual:.3g} ms in the median and at most {most:.3g} ms, of a period of "
+        f"{1000 * planning.period:g} ms: {planning.late} of {len(planning.t)} plans were late.",
+        None,
+    )
 
 
 def _pressing(run: RunRecord, start: float, low: float, high: float) -> _Line:
