@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from taming.algebra.graph.function import Function
 from taming.dynamics.compiled import Dynamics, require_compiled
 from taming.dynamics.contact import CONTACT_VALUES, refuse_too_many, touching_links
 from taming.dynamics.parameters import ParameterValues, Wrenches, checked_wrenches
 from taming.dynamics.quantities import input_size
-from taming.dynamics.rollouts import Rollout
+from taming.dynamics.rollouts import Rollout, for_scan
 from taming.dynamics.stepping import (
     PLANT_CONTACTS,
     PLANT_DERIVATIVES,
@@ -190,6 +191,13 @@ class Plant:
             start. A trajectory that blows up turns to NaN, and leaves the others alone.
         """
         return self._stepped.repeat(self._step, (q0, qd0), ("u", u), self.dt, parameters, wrenches)
+
+    def traced_step(self) -> tuple[Function, list[float]]:
+        """Return the step as a function of (x, u, constants), and the values of its constants."""
+        stepped = self._stepped
+        stepped.robot.require_numbers("plan with")
+        values = [stepped.parameters[name] or 0.0 for name in stepped.formulation.robot.parameters]
+        return for_scan(stepped.formulation.trace(*self._step)), [self._dt, *values]
 
     def linearize(
         self,

@@ -1,0 +1,234 @@
+"""Predictive control by sampling: model predictive path integral control over spline knots."""
+
+import math
+import time
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from taming.control.loop.record import RunWarning
+from taming.control.optimal.costs import FINAL, NamedValues, trace_cost
+from taming.control.optimal.spline_costs import SplineCosts, hat_functions
+from taming.control.trajectories.trajectory import Setpoint
+from taming.dynamics.plant import Plant
+from taming.errors import DivergedError, InputError
+from taming.model.joint_values import PerJoint, gains
+from taming.ports.connector import JointState
+from taming.support.arguments import Array, positive, real_array, whole_number
+
+_SERVO_SPREAD, _TORQUE_SPREAD = 0.1, 0.25  # [rad or m], and a share of the torque limit.
+_EARLY = 1e-9  # [s] What rounding may take from a time.
+
+
+class SamplingMPC:
+    """A controller that rolls out random changes to its plan, and moves towards the cheap ones.
+
+    The plan is `reference(t)` plus a linear spline. Each sample adds Gaussian noise to the last
+    plan's knots, and the new knots are their mean, with the weights exp(−(J − J_min) / λ): MPPI
+    (Williams et al., 2017) over knots (Howell et al., 2022). No derivative is needed, so contact
+    and costs with jumps are fine. A sample that blows up, or whose cost is not finite, has no
+    weight. When time starts again, so does the controller, with the same random numbers.
+
+    Args:
+        plant: The model. With a `Servo` the plan is of positions, and the servo turns it into
+            torques at every step of the simulator. A plant in float32 has twice the lanes.
+        cost: `cost(t, q, qd, u)` or `cost(t, q, qd, u, p)`. J is Σ cost · dt + final_cost.
+        horizon: How far a plan looks ahead [s].
+        samples: The rollouts in a plan. The first is the last plan unchanged, so with 1 the
+            controller only plays the reference.
+        reference: The u to sample around, as a function of the time alone. By default no torque,
+            or for a servo the pose at the start.
+        final_cost: `final_cost(q, qd)`, or with `p`, at the end of the horizon.
+        p: The costs' named values, or a function of the time that is asked once for each plan.
+        period: The time from one plan to the next [s], unless the run's `control_dt` is longer.
+        knots: The knots of the spline, which divide the horizon evenly.
+        spread: The standard deviation of the noise on each entry of u. By default 0.1 rad or m
+            for a servo, and otherwise a quarter of the torque limit.
+        temperature: λ, as a share of the median J − J_min, so that the cost's scale is immaterial.
+        seed: The same seed gives the same run, on any number of cores.
+
+    Attributes:
+        planning_times: For each plan since the start, its time and how long it took [s].
+    """
+
+    def __init__(
+        self,
+        plant: Plant,
+        cost: Callable[..., Any],
+        horizon: float = 0.4,
+        samples: int = 128,
+        reference: Callable[[float], ArrayLike] | None = None,
+        *,
+        final_cost: Callable[..., Any] | None = None,
+        p: Mapping[str, ArrayLike] | Callable[[float], Mapping[str, ArrayLike]] | None = None,
+        period: float = 0.02,
+        knots: int = 5,
+        spread: PerJoint | None = None,
+        temperature: float = 0.1,
+        seed: int = 0,
+    ) -> None:
+        if not isinstance(plant, Plant):
+            raise InputError(f"SamplingMPC needs a Plant, not {plant!r:.60}. Give Plant(dyn, dt).")
+        if not (reference is None or callable(reference)):
+            raise InputError(f"reference must be a function of the time, not {reference!r:.60}.")
+        self.plant, self.dynamics, robot = plant, plant.dynamics, plant.dynamics.robot
+        self.period, self._seed = positive(period, "period"), whole_number(seed, "seed")
+        self._samples, count = whole_number(samples, "samples", 1), whole_number(knots, "knots", 1)
+        self._steps = _steps(positive(horizon, "horizon"), plant.dt, count, self.period)
+        self._temperature, self._spread = (
+            positive(temperature, "temperature"),
+            _spread(plant, spread),
+        )
+        self._reference, self._p = reference, p
+        self._values = NamedValues(p(0.0) if callable(p) else p)
+        running, final = trace_cost(cost, robot, self._values), None
+        if final_cost is not None:
+            final = trace_cost(final_cost, robot, self._values, name="final_cost", arguments=FINAL)
+        self._costs = SplineCosts(plant, (running, final), self._samples, self._steps, count)
+        self._knot_steps = self._costs.basis.argmax(axis=0)
+        self._limits, self._entries = plant.torque_limits, np.array(robot.actuated_entries)
+        if plant.servo:
+            self._positions = np.array([robot.space.flat_entries[i] for i in self._entries])
+            self._kp = gains(robot, plant.servo.kp, "kp", None, robot.actuated)
+            self._kd = gains(robot, plant.servo.kd, "kd", None, robot.actuated)
+        self.planning_times: list[tuple[float, float]] = []
+        self._now = math.inf
+
+    def __repr__(self) -> str:
+        horizon = self._steps * self.plant.dt
+        return f"SamplingMPC({self.plant!r}, horizon={horizon:g}, samples={self._samples})"
+
+    def torque(self, state: JointState, goal: Setpoint) -> Array:
+        """Plan if a period has passed, and return the plan's torque for the time `goal.t`.
+
+        A plan in which no sample has a finite cost leaves the last one in force, with a warning.
+
+        Raises:
+            InputError: If the first plan fails in that way.
+            DivergedError: If plans have failed for a whole horizon, or a servo's state is not
+                finite.
+        """
+        t = float(goal.t)
+        if t < self._now or not self.planning_times or t == self.planning_times[0][0]:
+            self._restart(t, state)
+        self._now = t
+        if not self.planning_times or t >= self._planned + self.period - _EARLY:
+            began = time.perf_counter()
+            self._plan(t, state)
+            self.planning_times.append((t, time.perf_counter() - began))
+        return self.between_plans(state, goal)
+
+    def between_plans(self, state: JointState, goal: Setpoint) -> Array:
+        """Return the torque of the present plan, through the servo if there is one."""
+        step = int((goal.t - self._planned + _EARLY) / self.plant.dt)
+        tau: Array = self._u[min(step, self._steps - 1)]
+        if self.plant.servo:
+            tau = self._kp * (tau - state.q[self._positions]) - self._kd * state.qd[self._entries]
+            if not math.isfinite(tau.sum()):
+                raise DivergedError(f"At t = {goal.t:g} s the servo's state is not finite.")
+        return np.minimum(np.maximum(tau, -self._limits), self._limits)
+
+    def _restart(self, t: float, state: JointState) -> None:
+        robot = self.dynamics.robot
+        if (np.shape(state.q), np.shape(state.qd)) != ((robot.space.nq,), (robot.space.nv,)):
+            raise InputError(
+                f"The planner's {robot.name!r} has {robot.space.nq} positions and {robot.space.nv} "
+                f"velocities, but the state has {np.size(state.q)} and {np.size(state.qd)}. Build "
+                "its plant from the robot that is run."
+            )
+        self._random, self.planning_times = np.random.default_rng(self._seed), []
+        self._knots = np.zeros((len(self._knot_steps), len(self._entries)))
+        self._rest = state.q[self._positions] if self.plant.servo else np.zeros(len(self._entries))
+        self._planned = self._succeeded = t
+        self._known: dict[float, Array] = {}
+
+    def _plan(self, t: float, state: JointState) -> None:
+        count, bounds, reference = len(self._knots), self._costs.bounds, self._references(t)
+        passed = (t - self._planned) / self.plant.dt * (count - 1) / max(1, self._steps - 1)
+        knots = hat_functions(np.arange(count) + passed, count) @ self._knots
+        # Noise comes in opposite pairs, so that its mean is zero where the cost is flat.
+        noise = self._spread * self._random.standard_normal((self._samples // 2, *knots.shape))
+        tried = np.concatenate([[knots], knots + noise, knots - noise])[: self._samples]
+        if not self.plant.servo:
+            around = reference[self._knot_steps]
+            tried[1:] = np.clip(tried[1:], -bounds - around, bounds - around)
+        p = self._values.flat(self._p(t) if callable(self._p) else self._p or {})
+        costs = self._costs(t, state, reference, tried, p)
+        if (finite := np.isfinite(costs)).any():
+            excess = costs[finite] - costs[finite].min()
+            worse = np.sort(excess[excess > 0])
+            scale = worse[len(worse) // 2] if len(worse) else 1.0
+            weights = np.exp(-excess / (self._temperature * scale))
+            knots, self._succeeded = np.tensordot(weights / weights.sum(), tried[finite], 1), t
+        else:
+            self._fail(t, state, reference + self._costs.basis @ knots)
+        self._knots, self._u, self._planned = knots, reference + self._costs.basis @ knots, t
+
+    def _references(self, t: float) -> Array:
+        """Return the reference in each step. Most of them are known from the last plan."""
+        if self._reference is None:
+            return np.broadcast_to(self._rest, (self._steps, len(self._rest)))
+        known, self._known = self._known, {}
+        for when in np.round(t + self.plant.dt * np.arange(self._steps), 9).tolist():
+            if (u := known.get(when)) is None:
+                u = np.array(real_array(self._reference(when), "reference(t)"), ndmin=1)
+                if u.shape != self._rest.shape or not np.isfinite(u).all():
+                    raise InputError(
+                        f"reference({when:g}) must be {len(self._rest)} finite numbers, one for "
+                        f"each of {', '.join(self.dynamics.robot.actuated)}, but is {u!s:.80}."
+                    )
+            self._known[when] = u
+        return np.array([*self._known.values()])
+
+    def _fail(self, t: float, state: JointState, u: Array) -> None:
+        """Say why no sample had a finite cost: with an error, unless an earlier plan holds."""
+        cause = "the plant's rollouts blow up. Shorten its dt, or lower the spread or the gains"
+        if not np.isfinite(np.concatenate(state)).all():
+            cause = "the state is not finite. Check the sensors"
+        elif np.isfinite(self.plant.rollout(state.q, state.qd, u).qd).all():
+            cause = (
+                "the cost is not finite along any sample. Look for a root or a logarithm of a "
+                "negative number, a division by zero, or an overflow"
+            )
+        message = f"The plan at t = {t:g} s failed: {cause}."
+        if not self.planning_times:
+            raise InputError(message)
+        if t - self._succeeded >= self._steps * self.plant.dt - _EARLY:
+            raise DivergedError(
+                f"{message} The last good plan, of t = {self._succeeded:g} s, ended."
+            )
+        if self._succeeded == self._planned:
+            warnings.warn(f"{message} The last good plan goes on.", RunWarning, stacklevel=4)
+
+
+def _steps(horizon: float, dt: float, knots: int, period: float) -> int:
+    steps = round(min(horizon / dt, 1e18))
+    if steps < knots:
+        raise InputError(
+            f"A horizon of {horizon:g} s is {steps} steps of {dt:g} s, too few for {knots} knots. "
+            "Lengthen the horizon, or take fewer knots."
+        )
+    if period > horizon:
+        raise InputError(
+            f"A plan of {horizon:g} s would end before the next, {period:g} s later. Lengthen the "
+            "horizon, or shorten the period."
+        )
+    return steps
+
+
+def _spread(plant: Plant, given: PerJoint | None) -> Array:
+    robot, limits = plant.dynamics.robot, plant.torque_limits
+    if not robot.actuated:
+        raise InputError(f"{robot.name!r} has no actuated joint, so there is nothing to plan.")
+    usual = np.full(len(limits), _SERVO_SPREAD) if plant.servo else _TORQUE_SPREAD * limits
+    named = given if isinstance(given, Mapping) else () if given is None else robot.actuated
+    for joint, value in zip(robot.actuated, usual, strict=True):
+        if value == math.inf and joint not in named:
+            raise InputError(
+                f"Joint {joint!r} has no torque limit, from which the size of the samples would "
+                "follow. Give spread=, or give the plant torque_limits=."
+            )
+    return gains(robot, {} if given is None else given, "spread", usual, robot.actuated)
