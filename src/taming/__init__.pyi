@@ -44,6 +44,8 @@ from .control.controllers.joint_space import PDGravityController as PDGravityCon
 from .control.controllers.joint_space import ZeroTorqueController as ZeroTorqueController
 from .control.loop.disturbances import Noise as Noise
 from .control.loop.disturbances import Push as Push
+from .control.optimal.sampling import SamplingMPC as SamplingMPC
+from .control.optimal.trot import Trot as Trot
 from .control.run import Run as Run
 from .control.trajectories.sizing import torque_profile as torque_profile
 from .control.trajectories.tool_paths import circle_trajectory as circle_trajectory

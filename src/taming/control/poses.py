@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from taming.dynamics.compiled import Dynamics
-from taming.errors import InputError
+from taming.errors import InputError, ModelError
 from taming.kinematics.assembly import describe_gaps
+from taming.model.joint import JointType
 from taming.model.joint_values import PerJoint, positions
 from taming.model.robot import Robot
 from taming.support.arguments import Array
@@ -34,3 +35,13 @@ def closed_pose(dynamics: Dynamics, values: PerJoint, name: str, others: Array) 
             "by name, and the others follow; or close it with dynamics.assemble(q)."
         )
     return dynamics.assemble(q, named_joints(dynamics.robot, values))
+
+
+def floating_link(robot: Robot, user: str) -> str:
+    """Return the link whose pose is q[:7]. `user` says, for the error, what needs one."""
+    first = robot.tree.independent[:1]
+    if not first or first[0].type is not JointType.FLOATING:
+        raise ModelError(
+            f'{user} needs a floating base, and {robot.name!r} has none. Give it base="floating".'
+        )
+    return first[0].child

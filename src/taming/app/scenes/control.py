@@ -23,12 +23,14 @@ from taming.app.scenes.setup import ORIGIN, Setup
 from taming.app.scenes.targets import StepTarget, TargetKeys, WaypointsTarget
 from taming.app.workflow import WorkflowFacade
 from taming.control.loop.disturbances import Push
+from taming.control.poses import floating_link
 from taming.control.report import tables
 from taming.control.report.page import write_report
 from taming.control.report.verdict import Expect, Verdict, judge
 from taming.control.run import Run
 from taming.control.trajectories.sizing import TorqueProfile, follows_its_motors, torque_profile
 from taming.errors import DivergedError, InputError, ModelError, import_extra, suggestion
+from taming.model.robot import Robot
 from taming.support.keys import Keys, NotNegative, PerJointKey, PointKey, Positive, listed
 from taming.support.outcome import Outcome
 from taming.support.output_folder import OutputFolder, output_folder
@@ -39,7 +41,11 @@ _REPORT, _FIGURES = "report.html", "joints.csv"
 
 
 class PushKeys(Keys):
-    """A load on `link`, which is by default the tool. Without a `stop` it never lets go."""
+    """A load on `link`, which is by default the tool. Without a `stop` it never lets go.
+
+    A `velocity_change` [m/s] shoves a floating base, with the force whose impulse from `start` to
+    `stop` would change the whole simulated robot's velocity by that much.
+    """
 
     link: str | None = None
     force: PointKey = ORIGIN
@@ -47,10 +53,22 @@ class PushKeys(Keys):
     at: PointKey = ORIGIN
     start: NotNegative = 0.0
     stop: Positive | None = None
+    velocity_change: PointKey | None = None
 
-    def build(self, tool: str) -> Push:
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.velocity_change and ("force" in self.model_fields_set or not self.stop):
+            raise ValueError("a velocity_change sets the force. Give it a stop, and no force")
+        return self
+
+    def build(self, tool: str, robot: Robot) -> Push:
         stop = self.stop or math.inf
-        return Push(self.link or tool, self.force, self.moment, self.at, self.start, stop)
+        push = Push(self.link or tool, self.force, self.moment, self.at, self.start, stop)
+        if self.velocity_change is None:
+            return push
+        base = floating_link(robot, "A push's velocity_change")
+        rate = float(robot.mass) / (stop - self.start)
+        return replace(push, link=self.link or base, force=[rate * x for x in self.velocity_change])
 
 
 class ControlScene(Setup):
@@ -91,7 +109,14 @@ class ControlScene(Setup):
 
     @property
     def laws(self) -> dict[str, ControllerKeys]:
-        return {self.controller.type: self.controller} if self.controller else self.controllers
+        """The controllers by name. One that takes a seed and states none has the scene's."""
+        laws = {self.controller.type: self.controller} if self.controller else self.controllers
+        return {
+            name: keys.model_copy(update={"seed": self.seed})
+            if "seed" in type(keys).model_fields.keys() - keys.model_fields_set
+            else keys
+            for name, keys in laws.items()
+        }
 
     @property
     def watches_tool(self) -> bool:
@@ -99,8 +124,12 @@ class ControlScene(Setup):
         in_space = self.target is not None and not isinstance(
             self.target, StepTarget | WaypointsTarget
         )
-        bounded = any(x.max_tool_error_mm is not None for x in self._bounds)
-        return bool(self.tool or self.push or in_space or bounded)
+        bounded = any(x.max_tool_error_mm is not None or x.deflection_mm for x in self._bounds)
+        return bool(self.tool or (self.push and not self.travels) or in_space or bounded)
+
+    @property
+    def travels(self) -> bool:
+        return any(x.travel for x in self._bounds)
 
     @property
     def picture_names(self) -> list[str]:
@@ -142,11 +171,13 @@ class _SceneRuns:
             self._model = dyn = WorkflowFacade(model, scene.kinematics, scene.dynamics).compile()
             q0, self._remarks = setup.start_of(dyn, scene, source, options)
             tool = setup.tool_of(model, scene)
+            if scene.travels:
+                floating_link(model, "expect.travel")
             settings = replace(
                 setup.run_settings(scene, model, simulated, options),
                 q0=q0,
                 qd0=setup.in_radians(model, scene, "qd0"),
-                pushes=[push.build(tool) for push in scene.push],
+                pushes=[push.build(tool, simulated) for push in scene.push],
                 tool=tool if scene.watches_tool else None,
                 duration=scene.duration,
                 sample_dt=scene.sample_dt,

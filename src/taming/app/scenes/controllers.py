@@ -12,6 +12,7 @@ from pydantic import (
     WrapValidator,
 )
 
+from taming.app.scenes.trot import TrotKeys
 from taming.control.controllers import impedance, joint_space
 from taming.control.controllers.joint_space import Controller
 from taming.dynamics.compiled import Dynamics
@@ -151,6 +152,7 @@ _ControllerTypes: TypeAlias = (
     | JointImpedance
     | CartesianImpedance
     | Force
+    | TrotKeys
 )
 ControllerKeys: TypeAlias = Annotated[
     _ControllerTypes,

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from taming.control.loop.record import Planning, RunRecord, judged_axes
+from taming.control.report.travel import Travel
 from taming.model.joint import format_position
 from taming.support.arguments import Array
 from taming.support.keys import Keys, NotNegative
@@ -19,7 +20,7 @@ class Expect(Keys):
     """Bounds on a run's figures. One in degrees bounds a sliding joint too, with 1 rad as 1 m.
 
     `normal_force_n` bounds the sum of the contacts' normal forces, as a mean over each 50 ms from
-    `normal_force_from_s` on.
+    `normal_force_from_s` on. Each of `travel` bounds how a floating base moves for some time.
     """
 
     max_drift_deg: NotNegative | None = None
@@ -31,6 +32,7 @@ class Expect(Keys):
     saturated_s: NotNegative | None = None
     normal_force_n: tuple[NotNegative, NotNegative] | None = None
     normal_force_from_s: NotNegative | None = None
+    travel: tuple[Travel, ...] = ()
 
     def updated(self, other: "Expect | None") -> "Expect":
         return self if other is None else self.replace(**other.model_dump(exclude_unset=True))
@@ -75,7 +77,8 @@ def _lines(run: RunRecord, expect: Expect) -> Iterator[_Line]:
     drift = "Largest drift" if run.goal is None else "Largest distance from the start"
     if expect.min_drift_deg is not None:
         yield _joints(run, drift, figures.drift, expect.min_drift_deg, least=True)
-    if expect.max_drift_deg is not None or (run.goal is None and expect.min_drift_deg is None):
+    stays = run.goal is None and expect.min_drift_deg is None and not expect.travel
+    if expect.max_drift_deg is not None or stays:
         yield _joints(run, drift, figures.drift, expect.max_drift_deg)
     if run.goal is not None or expect.max_error_deg is not None:
         yield _joints(run, "Largest error", figures.error, expect.max_error_deg)
@@ -97,6 +100,8 @@ def _lines(run: RunRecord, expect: Expect) -> Iterator[_Line]:
         yield _pressing(run, expect.normal_force_from_s or 0.0, *expect.normal_force_n)
     if expect.saturated_s is not None:
         yield _at_most("Time at a torque limit", figures.saturated.max(), "s", expect.saturated_s)
+    for travel in expect.travel:
+        yield from (_bounded(*finding) for finding in travel.findings(run))
     if run.planning:
         yield _planning(run.planning)
 
