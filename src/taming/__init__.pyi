@@ -44,6 +44,7 @@ from .control.controllers.joint_space import PDGravityController as PDGravityCon
 from .control.controllers.joint_space import ZeroTorqueController as ZeroTorqueController
 from .control.loop.disturbances import Noise as Noise
 from .control.loop.disturbances import Push as Push
+from .control.optimal.gradient import GradientMPC as GradientMPC
 from .control.optimal.lqr import LQRController as LQRController
 from .control.optimal.plan import optimize_trajectory as optimize_trajectory
 from .control.optimal.sampling import SamplingMPC as SamplingMPC

@@ -18,6 +18,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from taming.app.runs import SIMULATORS, RunWarning, default_simulator, simulate
 from taming.app.scenes import setup
 from taming.app.scenes.controllers import ControllerKeys
+from taming.app.scenes.optimal import PlannerKeys
 from taming.app.scenes.scene import RunOptions
 from taming.app.scenes.setup import ORIGIN, Setup
 from taming.app.scenes.targets import StepTarget, TargetKeys, WaypointsTarget
@@ -185,9 +186,14 @@ class _SceneRuns:
             )
         with _naming(f"{source}: target"):
             self._target = scene.target.build(dyn, q0, tool) if scene.target else None
-        with _naming(f"{source}: controller"):
-            self._laws = {name: keys.build(dyn, q0, tool) for name, keys in scene.laws.items()}
         self._q0, self._settings = q0, replace(settings, target=self._target)
+        with _naming(f"{source}: controller"):
+            self._laws = {
+                name: keys.plan(dyn, self._settings, tool)
+                if isinstance(keys, PlannerKeys)
+                else keys.build(dyn, q0, tool)
+                for name, keys in scene.laws.items()
+            }
         self.simulators = _simulators(scene, options) or [default_simulator(simulated)]
 
     def play(self, law: str, simulator: str, folder: Path) -> tuple[Run, Verdict, int | None]:

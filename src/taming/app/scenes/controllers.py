@@ -12,6 +12,7 @@ from pydantic import (
     WrapValidator,
 )
 
+from taming.app.scenes.optimal import GradientMPCKeys, LQRKeys, OptimizedKeys
 from taming.app.scenes.trot import TrotKeys
 from taming.control.controllers import impedance, joint_space
 from taming.control.controllers.joint_space import Controller
@@ -152,6 +153,9 @@ _ControllerTypes: TypeAlias = (
     | JointImpedance
     | CartesianImpedance
     | Force
+    | LQRKeys
+    | OptimizedKeys
+    | GradientMPCKeys
     | TrotKeys
 )
 ControllerKeys: TypeAlias = Annotated[

@@ -17,8 +17,14 @@ from taming.support.arguments import Array
 # The damping is a multiple of the cost of one step.
 _LEAST_DAMPING, _MOST_DAMPING = 1e-6, 1e10
 # So is the limits' stiffness. It starts soft, since a plan would stay behind a hard wall.
-_FIRST_STIFFNESS, _MOST_STIFFENING = 0.1, 1e10
+_SOFT, _MOST_STIFFENING = 0.1, 1e10
+_STIFF = 10.0  # A multiple of the whole cost, for a search that has no time to stiffen.
 _INACTIVE = -1e30  # The shift of a limit at the start, which no input can change.
+
+NOT_DIFFERENTIABLE = (
+    "a derivative is not finite. Look in the costs and the limits for a root, a norm or a "
+    "logarithm of zero, and add a small number under it"
+)
 
 
 class Outcome(enum.Enum):
@@ -54,32 +60,34 @@ class ILQR:
         self.path.p[:], self.iterations = values.first, 0
         self._damping = self._scale = 0.0
 
-    def begin(self, start: Array, u: Array, x: Array | None = None) -> None:
-        """Start from the inputs `u`. The states `x`, if given, need not follow from them.
+    def begin(self, start: Array, u: Array, x: Array | None = None, stiff: bool = False) -> bool:
+        """Start from the inputs `u`, and return whether that gave a finite cost.
 
-        With `x`, one iteration is made about those states, so that its feedback keeps the first
-        trajectory from falling over.
-
-        Raises:
-            InputError: If the guess has no finite cost.
+        Args:
+            x: States, which need not follow from the inputs. One iteration is then made about
+                them, so that its feedback keeps the first trajectory from falling over.
+            stiff: Whether the limits' penalty is stiff from the start.
         """
-        path = self.path
-        path.u[:-1], path.x[:] = np.clip(u, -path.bounds, path.bounds), start
-        path.gains[:] = path.shifts[:] = path.stiffness = self._damping = 0.0
-        if self.follow(start):
-            self._scale = abs(path.cost) or 1.0
-        elif x is None:
-            raise InputError(f"The first guess cannot be used: {self.fault(start)}.")
-        path.stiffness = _FIRST_STIFFNESS * self._scale / len(path.t)
+        path, u = self.path, np.clip(u, -self.path.bounds, self.path.bounds)
+        path.u[:-1], path.x[:] = u, start
+        path.gains[:] = path.shifts[:] = path.stiffness = path.cost = self._damping = 0.0
         path.shifts[0] = _INACTIVE
+        if not self.follow(start) and x is None:
+            return False
         if x is not None:
-            path.u[:-1], path.x[:] = np.clip(u, -path.bounds, path.bounds), x
+            path.u[:-1], path.x[:] = u, x
+        path.expand()
+        # A guess may cost next to nothing, and then the cost of a small error sets the scale.
+        self._scale = max(abs(path.cost), 0.01 * path.curvature()) or 1.0
+        path.stiffness = self._scale * (_STIFF if stiff else _SOFT / len(path.t))
+        if x is not None:
             path.expand()
             self._backward()
             self.iterations += 1
             if (merits := path.forward(start)).min() == math.inf:
-                raise InputError(f"The first guess cannot be used: {self.fault(start)}.")
+                return False
             path.accept(int(merits.argmin()))
+        return True
 
     def follow(self, start: Array) -> bool:
         """Move the trajectory to a new start, by its feedback. Return whether that stayed finite."""
@@ -124,10 +132,7 @@ class ILQR:
             if outcome is Outcome.IMPROVED:
                 continue
             if outcome is Outcome.STALLED and not path.has_finite_expansion():
-                return False, (
-                    "A derivative is not finite. Look in the costs and the limits for a root, a "
-                    "norm or a logarithm of zero, and add a small number under it."
-                )
+                return False, f"The search stopped: {NOT_DIFFERENTIABLE}."
             change = self.update_shifts()
             if change < SLACK and wanted == tolerance:
                 return outcome is Outcome.CONVERGED, _ENDS[outcome].format(tolerance)
@@ -160,6 +165,8 @@ class ILQR:
     def fault(self, start: Array) -> str:
         """Say why the present inputs have no finite cost from `start`."""
         plant, nq = self.path.plant, self.path.plant.dynamics.robot.space.nq
+        if not np.isfinite(start).all():
+            return "the state is not finite"
         if not np.isfinite(plant.rollout(start[:nq], start[nq:], self.path.u[:-1]).qd).all():
             return "the plant's rollout blows up. Shorten its dt or the horizon"
         return (

@@ -1,10 +1,12 @@
 """A plant's inputs: those that hold a pose or follow a motion, and the torques that they give."""
 
+import math
+
 import numpy as np
 from scipy import linalg
 
 from taming.dynamics.plant import Plant
-from taming.errors import InputError
+from taming.errors import DivergedError, InputError
 from taming.model.joint_values import gains
 from taming.ports.connector import JointState
 from taming.support.arguments import DOUBLE, Array
@@ -41,7 +43,21 @@ class Actuators:
         """Return the torque of each actuated joint."""
         if self._plant.servo:
             u = self._kp * (u - state.q[self._positions]) - self._kd * state.qd[self._entries]
+        if not math.isfinite(u.sum()):
+            raise DivergedError(
+                "The state is not finite, so it gives no torque. Check the sensors."
+            )
         return np.minimum(np.maximum(u, -self._limits), self._limits)
+
+    def require_fit(self, state: JointState) -> None:
+        """Refuse the state of another robot."""
+        space = self._space
+        if (np.shape(state.q), np.shape(state.qd)) != ((space.nq,), (space.nv,)):
+            raise InputError(
+                f"The planner's {self._plant.dynamics.robot.name!r} has {space.nq} positions and "
+                f"{space.nv} velocities, but the state has {np.size(state.q)} and "
+                f"{np.size(state.qd)}. Build its plant from the robot that is run."
+            )
 
     def idle(self, q: Array) -> Array:
         """Return the input that gives no torque at rest, for one pose or a batch."""

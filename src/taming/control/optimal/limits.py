@@ -16,7 +16,7 @@ from taming.errors import InputError
 from taming.kinematics.clearance import Pair
 from taming.model.robot import Robot
 from taming.model.world import World
-from taming.support.arguments import Array
+from taming.support.arguments import Array, non_negative
 
 SLACK = 1e-4
 """By how much a limit may be broken. Those of joints and of clearance are tightened by as much."""
@@ -36,9 +36,12 @@ class StateLimits:
     limits: Callable[..., Any] | None = None
     world: World | None = None
     clearance: float = 0.0
+    between_links: bool = False
     between: tuple[Pair, ...] = ()
 
     def __post_init__(self) -> None:
+        if non_negative(self.clearance, "clearance") and not (self.world or self.between_links):
+            raise InputError("A clearance needs something to keep from. Give a world=.")
         if not isinstance(self.joint_limits, bool):
             raise InputError(
                 f"joint_limits must be True or False, not {self.joint_limits!r:.60}. Give other "
@@ -61,6 +64,8 @@ class StateLimits:
 
     def with_close_links(self, q: Array) -> Self | None:
         """Return these limits with the further pairs that come too close along q, if any do."""
+        if not self.between_links:
+            return None
         distances = self.dynamics.distances(None)
         close = itertools.compress(
             distances.pairs, (distances.each(q) < self.clearance).any(axis=0)

@@ -84,6 +84,7 @@ class LQRController:
 
     def torque(self, state: JointState, goal: Setpoint) -> Array:
         """Return the torque at the time `goal.t`, within the plant's limits."""
+        self._actuators.require_fit(state)
         step, part = divmod(max(0.0, goal.t / self.plant.dt + 1e-9), 1.0)
         if (k := int(step)) >= len(self._inputs):
             u = self.u - self.gain @ self._actuators.error(self.q, self._rest, state)

@@ -18,7 +18,7 @@ from taming.dynamics.plant import Plant
 from taming.errors import InputError
 from taming.model.joint_values import PerJoint, per_joint, positions
 from taming.model.world import World
-from taming.support.arguments import Array, non_negative, positive, real_array, whole_number
+from taming.support.arguments import Array, positive, real_array, whole_number
 from taming.support.progress import progress_bar
 
 
@@ -130,9 +130,9 @@ def optimize_trajectory(
     )
     q0 = closed_pose(dynamics, q0, "q0", robot.home)
     start, values = np.concatenate([q0, per_joint(robot, qd0, "qd0", 0)]), NamedValues(p)
-    if non_negative(clearance, "clearance") and world is None and not between_links:
-        raise InputError("A clearance needs something to keep from: world=, or between_links=True.")
-    bounds: StateLimits | None = StateLimits(dynamics, joint_limits, limits, world, clearance)
+    bounds: StateLimits | None = StateLimits(
+        dynamics, joint_limits, limits, world, clearance, between_links
+    )
     first, done = _first_guess(plant, q0, steps, guess), 0
     while bounds:
         solver = ILQR(plant, steps, (cost, final_cost), values, bounds)
@@ -143,7 +143,7 @@ def optimize_trajectory(
             nudge = np.random.default_rng(0).normal(size=plan.u.shape) * Actuators(plant).usual(q0)
             other = _search(solver, start, (plan.u + 0.1 * nudge, None), most, tolerance)
             plan = other if other.cost < plan.cost - tolerance * abs(plan.cost) else plan
-        bounds, done = bounds.with_close_links(plan.q) if between_links else None, plan.iterations
+        bounds, done = bounds.with_close_links(plan.q), plan.iterations
     return plan
 
 
@@ -180,7 +180,8 @@ def _search(
         def show() -> None:
             draw(solver.iterations / most, f"Iteration {solver.iterations}, cost {path.cost:.6g}")
 
-        solver.begin(start, guess[0], guess[1] if solver.iterations < most else None)
+        if not solver.begin(start, guess[0], guess[1] if solver.iterations < most else None):
+            raise InputError(f"The first guess cannot be used: {solver.fault(start)}.")
         converged, reason = solver.solve(most, tolerance, show)
     nq = path.plant.dynamics.robot.space.nq
     return Plan(

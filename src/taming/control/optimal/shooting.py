@@ -104,6 +104,12 @@ class Shooting:
         derivatives = self._backward.costs[:, : -2 * len(self.bounds)], self._backward.jacobians
         return all(np.isfinite(part).all() for part in derivatives)
 
+    def curvature(self) -> float:
+        """Return the largest second derivative of the whole cost by one entry of every state."""
+        size = self.gains.shape[1] + (n := self.gains.shape[2])
+        diagonal = size + np.flatnonzero(np.equal(*np.triu_indices(size)))[:n]
+        return float(np.nan_to_num(self._backward.costs[:, diagonal], posinf=0.0).sum(axis=0).max())
+
     def backward(self, damping: float) -> float:
         """Find a new policy, and return the fall that it promises. NaN leaves the old policy."""
         fall = self._backward(damping)
