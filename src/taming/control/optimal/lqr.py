@@ -40,7 +40,8 @@ class LQRController:
             trajectory K varies, and afterwards the balanced pose nearest to its end is held.
         Q: The weight of δx: a matrix, its diagonal, or one number. By default, 0.1 rad or m and
             1 rad/s or m/s each cost 1.
-        R: The weight of δu, likewise. By default, an input at its limit costs 1.
+        R: The weight of δu, likewise. By default, an input at its limit costs 1. With passive
+            joints it costs 100, since such a robot falls once its motors saturate.
 
     Attributes:
         q, u: The pose that is held in the end, and the input that holds it.
@@ -68,7 +69,8 @@ class LQRController:
             self.q, self.u = _held(plant, model, pose, "The goal", _ROUNDED)
         nv, self._rest = robot.space.nv, np.zeros(robot.space.nv)
         Q = _weight(np.repeat([_POSITION, _SPEED], nv) ** -2.0 if Q is None else Q, "Q", 2 * nv)
-        R = _weight(self._actuators.usual(self.q) ** -2.0 if R is None else R, "R", len(self.u))
+        caution = 100.0 if len(self.u) < nv else 1.0
+        R = _weight(caution / self._actuators.usual(self.q) ** 2 if R is None else R, "R", len(self.u))
         P, self.gain = _steady(robot, *model.linearize(self.q, self._rest, self.u), Q, R, plant.dt)
         self._inputs = np.empty((0, len(self.u)))
         if self._goal and (steps := math.ceil(self._goal.duration / plant.dt - 1e-9)):
