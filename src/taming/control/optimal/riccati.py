@@ -6,7 +6,9 @@ one is traced and scanned. A large one would compile for too long, so BLAS does 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,21 +42,15 @@ class BackwardPass:
     """
 
     def __init__(self, steps: int, nv: int, nu: int, dt: float, is_flat: bool) -> None:
-        self._n, self._m, self._is_flat = n, m, _ = 2 * nv, nu, is_flat
-        size, rows = n + m, nv if is_flat else n
-        self._parts = np.cumsum([rows * size, size, size * (size + 1) // 2, m])
-        self._stages = np.zeros((steps, self._parts[-1] + m))
+        self._step = step = _Step(2 * nv, nu, is_flat)
+        size, rows = step.n + nu, nv if is_flat else step.n
+        self._stages = np.zeros((steps, step.ends[-1]))
         self.jacobians = self._stages[:, : rows * size].reshape(steps, rows, size)
         self.costs = self._stages[:, rows * size :]
-        self._results = np.zeros((steps, 1 + m + m * n + n + n * (n + 1) // 2))
-        self.policy = self._results[:, 1 : 1 + m + m * n]
+        self._results = np.zeros((steps, step.results))
+        self.policy = self._results[:, 1 : 1 + nu + nu * step.n]
         self._start, self._constants = np.zeros((1, self._results.shape[1])), np.array([[dt, 0.0]])
-        self._scan = None
-        if size <= _MOST_TRACED:
-            request = Request(self._traced_step)
-            self._scan = Scan(request, lambda row, guard: None, width=1)
-        else:
-            self._box = compile_function(_traced_box(m))
+        self._scan = _scan(step) if size <= _MOST_TRACED else None
 
     def __call__(self, damping: float) -> float:
         """Return by how much the model says that the cost falls, or NaN if it has no minimum.
@@ -69,24 +65,42 @@ class BackwardPass:
         return float(self._results[-1, 0])
 
     def _with_blas(self, dt: float, damping: float) -> float:
-        n, fall = self._n, 0.0
-        slope, curvature = np.zeros(n), np.zeros((n, n))
+        (n, m, _), fall = self._step, 0.0
+        slope, curvature, solve = np.zeros(n), np.zeros((n, n)), _box_kernel(m)
         for stage, policy in zip(self._stages, self.policy, strict=True):
-            q, Q, low, high = self._action_value(stage, slope, curvature, dt, damping)
-            box = self._box(Q[n:, n:].ravel(), q[n:], low, high)
-            k, inverse = box[1 : 1 + self._m], box[1 + self._m :].reshape(self._m, -1)
-            K = -inverse @ Q[n:, :n]
-            policy[: self._m], policy[self._m :], fall = k, K.ravel(), fall + box[0]
+            q, Q, low, high = self._step.action_value(stage, slope, curvature, dt, damping)
+            box = solve(Q[n:, n:].ravel(), q[n:], low, high)
+            k, K = box[1 : 1 + m], -box[1 + m :].reshape(m, m) @ Q[n:, :n]
+            policy[:m], policy[m:], fall = k, K.ravel(), fall + box[0]
             slope, curvature = _value(q, Q, k, K)
         return float(fall)
 
-    def _traced_step(self) -> Function:
-        graph, n, m = Graph(), self._n, self._m
-        before, stage = (graph.inputs(x.shape[1]) for x in (self._results, self._stages))
+
+class _Step(NamedTuple):
+    """One step of the recursion, for n states and m inputs."""
+
+    n: int
+    m: int
+    is_flat: bool
+
+    @property
+    def ends(self) -> list[int]:
+        """Where each part of a step's data ends."""
+        size, rows = self.n + self.m, self.n // 2 if self.is_flat else self.n
+        return list(accumulate([rows * size, size, size * (size + 1) // 2, self.m, self.m]))
+
+    @property
+    def results(self) -> int:
+        """The length of the fall so far, k, K, and the gradient and Hessian of the cost to go."""
+        return 1 + self.m + self.m * self.n + self.n + self.n * (self.n + 1) // 2
+
+    def traced(self) -> Function:
+        graph, (n, m, _) = Graph(), self
+        before, stage = graph.inputs(self.results), graph.inputs(self.ends[-1])
         constants, sides = graph.inputs(2), graph.inputs(m)
         slope, upper = np.split(np.array(before[1 + m + m * n :], object), [n])
         curvature = _from_upper(upper, n)
-        q, Q, low, high = self._action_value(np.array(stage, object), slope, curvature, *constants)
+        q, Q, low, high = self.action_value(np.array(stage, object), slope, curvature, *constants)
         box = _BoxStep.of(Q[n:, n:], q[n:], low, high, sides)
         K = -np.array([box.solve(column) for column in Q[n:, :n].T], object).T
         slope, curvature = _value(q, Q, box.k, K)
@@ -94,20 +108,20 @@ class BackwardPass:
         inputs = {"x": before, "u": stage, "constants": constants}
         return Function.of("riccati", inputs, after, (), sides, box.updates, _PIVOTS_PER_INPUT * m)
 
-    def _action_value(
+    def action_value(
         self, stage: Terms, slope: Terms, curvature: Terms, dt: Any, damping: Any
     ) -> tuple[Terms, Terms, Terms, Terms]:
         """Return the gradient and the Hessian of this step's cost and all later, and the box."""
-        n, nv, size = self._n, self._n // 2, self._n + self._m
-        F, q, upper, low, high = np.split(stage, self._parts)
+        n, nv, size = self.n, self.n // 2, self.n + self.m
+        F, q, upper, low, high = (stage[a:b] for a, b in pairwise([0, *self.ends]))
         F, v, V = F.reshape(-1, size), slope.copy(), curvature + np.eye(n) * damping
-        if self._is_flat:  # In the coordinates (q − dt q̇, q̇), the first rows are [I 0 0].
+        if self.is_flat:  # In the coordinates (q − dt q̇, q̇), the first rows are [I 0 0].
             F = np.vstack([np.eye(nv, size), F])
             v[nv:] += v[:nv] * dt
             V[nv:] += V[:nv] * dt
             V[:, nv:] += V[:, :nv] * dt
         Q = _from_upper(upper, size) + F.T @ (_mirrored(V) @ F)
-        Q[n:, n:] += np.eye(self._m) * (damping * dt * dt * _INPUT_DAMPING)
+        Q[n:, n:] += np.eye(self.m) * (damping * dt * dt * _INPUT_DAMPING)
         return q + F.T @ v, _mirrored(Q), low, high
 
 
@@ -154,14 +168,21 @@ class _BoxStep(NamedTuple):
         return self.factors.solve(list(self.free * b))
 
 
-def _traced_box(m: int) -> Function:
-    """Return the function that gives the fall, k, and the inverse of H among the free entries."""
+@lru_cache(maxsize=8)
+def _scan(step: _Step) -> Scan:
+    return Scan(Request(step.traced), lambda row, guard: None, width=1)
+
+
+@lru_cache(maxsize=8)
+def _box_kernel(m: int) -> Callable[..., Array]:
+    """Return the kernel that gives the fall, k, and the inverse of H among the free entries."""
     graph = Graph()
     inputs = {name: graph.inputs(m * m if name == "H" else m) for name in ("H", "g", "low", "high")}
     (H, g, low, high), sides = (np.array(x, object) for x in inputs.values()), graph.inputs(m)
     box = _BoxStep.of(H.reshape(m, m), g, low, high, sides)
     result = [box.fall, *box.k, *(x for unit in np.eye(m) for x in box.solve(unit))]
-    return Function.of("box", inputs, result, (), sides, box.updates, _PIVOTS_PER_INPUT * m)
+    most = _PIVOTS_PER_INPUT * m
+    return compile_function(Function.of("box", inputs, result, (), sides, box.updates, most))
 
 
 def _value(q: Terms, Q: Terms, k: Terms, K: Terms) -> tuple[Terms, Terms]:
