@@ -127,7 +127,7 @@ def main():
     publish(
         "trot",
         "Trotting",
-        "The Go2, on spherical feet, trots in MuJoCo for 2 s. A plan is 128 samples of 40 steps of "
+        "The Go2, on spherical feet, trots in MuJoCo for 2 s. A plan is 256 samples of 40 steps of "
         "10 ms, at 50 Hz, on one core (target: under 50% of real time). The two planners take "
         "turns, and times are the processor's, with all of the Python. They differ only in the "
         "rollouts: ours are in float32, and MuJoCo's are in float64, with its default solver and "

@@ -23,7 +23,7 @@ _PLANNING_DT = 0.01  # [s]
 _CORRECTIONS = 2  # Of the joints' angles for the feet's places, with the stance's Jacobian.
 _WORST_CONDITION = 50.0
 _STIFFNESS, _DAMPING_TIME = 2.0, 0.025  # kp as a multiple of weight times height, and kd / kp [s].
-_SAMPLING: dict[str, Any] = {"spread": 0.06, "temperature": 0.12}
+_SAMPLING: dict[str, Any] = {"samples": 256, "spread": 0.06, "temperature": 0.17}
 
 
 class Trot:
@@ -113,16 +113,17 @@ class Trot:
         c, s = R[0, 0], R[1, 0]  # The heading, for a trunk that is nearly level.
         along, across = c * v[0] + s * v[1], c * v[1] - s * v[0]
         speed_error = (along - forward) ** 2 + (across - leftward) ** 2
-        course = 40 * speed_error + 8 * (spin[2] - turn) ** 2
+        course = 60 * speed_error + 12 * (spin[2] - turn) ** 2
         level = 1000 * (q[2] - self._height) ** 2 + 100 * (1 - R[2, 2])
         # Without a price on rising and falling, it learns to hop: in flight no speed is lost.
-        calm = 12 * v[2] ** 2 + 0.15 * (spin[0] ** 2 + spin[1] ** 2)
+        calm = 16 * v[2] ** 2 + 0.15 * (spin[0] ** 2 + spin[1] ** 2)
         posture = 0.5 * np.sum((q[7:] - self._stance[7:]) ** 2)
         wave, steps = np.sin(2 * math.pi / self._cycle * t), 0.0
         for foot, phase, place in zip(self._feet, self._phases, self._places, strict=True):
             raised = self._lift * np.maximum(0.0, -wave if phase else wave)
-            z = self._dynamics.pose(q, foot)[2, 3]
-            steps += 400 * (z - (self._height + place[2] + raised)) ** 2
+            at = self._dynamics.pose(q, foot)[:3, 3]
+            steps += 400 * (at[2] - (self._height + place[2] + raised)) ** 2
+            steps += 100 * (R[:, 1] @ (at - q[:3]) - place[1]) ** 2  # So that legs do not cross.
         return course + level + calm + posture + steps
 
     def controller(
