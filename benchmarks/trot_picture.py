@@ -1,4 +1,4 @@
-"""The manual's picture of the trot: one cycle from the side, the footfalls, and the speeds."""
+"""The manual's picture of the trot: one cycle, the footfalls, and the speeds."""
 
 import numpy as np
 
@@ -15,11 +15,13 @@ def draw(path, run, unplanned):
     with figure(None, size=(8.6, 6.2)) as (fig, unused):
         unused.remove()
         axes = fig.subplot_mosaic(layout, height_ratios=(1.8, 0.8, 1.2, 1.2))
-        stage, (motion,), _ = replay([run], [nearest_rows(run, np.array(TIMES))], 15_000)
+        rows = nearest_rows(run, np.array(TIMES))
+        stage, (motion,), _ = replay([run], [rows], 15_000)
         for frame, t in enumerate(TIMES):
-            StagePicture(axes[frame], stage, motion, []).draw(frame)
+            following = stage._replace(center=run.q[rows[frame], :3] - (0, 0, 0.14), radius=0.45)
+            StagePicture(axes[frame], following, motion, []).draw(frame)
             axes[frame].images[0].set_zorder(3)
-            axes[frame].set(xlim=(-0.85, 0.85), ylim=(-0.8, 0.6))
+            axes[frame].set(ylim=(-0.75, 0.65))
             axes[frame].set_title(f"t = {t:g} s")
         for row, force in enumerate(run.contact_forces.values()):
             down = force[:, 2] > 1

@@ -137,7 +137,8 @@ class WorkflowFacade:
             qd0: The velocities at the start. The default is the target's, or else zero.
             target: A trajectory, or one pose. Without one, the goal is the start.
             dt: The simulator's step [s]. The default is 0.001.
-            control_dt: The controller's period [s], a multiple of `dt`. Its torque is held between.
+            control_dt: The controller's period [s], a multiple of `dt`. Its torque is held between,
+                unless it has a method `between_plans`, as a planner with a servo does.
             sample_dt: The time between kept samples [s], a multiple of `dt`. By default every step
                 is kept, up to 1.2 million samples times joints. The figures count every step.
             torque_limits: The largest torques [N m or N]. The default is the robot's own limits,

@@ -115,7 +115,7 @@ class Trot:
         speed_error = (along - forward) ** 2 + (across - leftward) ** 2
         course = 60 * speed_error + 12 * (spin[2] - turn) ** 2
         level = 1000 * (q[2] - self._height) ** 2 + 100 * (1 - R[2, 2])
-        # Without a price on rising and falling, it learns to hop: in flight no speed is lost.
+        # Without a price on rising and falling, the plans hop: in flight no speed is lost.
         calm = 16 * v[2] ** 2 + 0.15 * (spin[0] ** 2 + spin[1] ** 2)
         posture = 0.5 * np.sum((q[7:] - self._stance[7:]) ** 2)
         wave, steps = np.sin(2 * math.pi / self._cycle * t), 0.0
