@@ -9,7 +9,7 @@ import numpy as np
 from taming.control.optimal.ilqr import ILQR, NOT_DIFFERENTIABLE, Outcome
 from taming.control.optimal.inputs import holding_input, require_plant
 from taming.control.optimal.limits import StateLimits
-from taming.control.optimal.predictive import EARLY, Predictive, Values
+from taming.control.optimal.predictive import EARLY, NOT_SENSED, Predictive, Values
 from taming.dynamics.plant import Plant
 from taming.errors import InputError
 from taming.model.world import World
@@ -80,6 +80,8 @@ class GradientMPC(Predictive):
 
     def _plan(self, t: float, state: JointState) -> str | None:
         solver, path, start = self._solver, self._solver.path, np.concatenate(state, dtype=float)
+        if not np.isfinite(start).all():
+            return NOT_SENSED
         path.t[:], path.p[:], count = t + self._times, self._values_at(t), self._iterations
         if self.planning_times:
             if steps := round((t - self._shifted) / self.plant.dt):
@@ -102,8 +104,6 @@ class GradientMPC(Predictive):
         return None
 
     def _begin(self, start: Array, q: Array) -> bool:
-        if not np.isfinite(start).all():
-            return False
         u = np.tile(holding_input(self.plant, q), (self._steps, 1))
         rest = np.concatenate([q, np.zeros(len(start) - len(q))])
         return self._solver.begin(start, u, rest if self._iterations else None, stiff=True)

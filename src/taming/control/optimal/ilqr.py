@@ -11,7 +11,6 @@ from taming.control.optimal.costs import FINAL, NamedValues, trace_cost
 from taming.control.optimal.limits import SLACK, StateLimits
 from taming.control.optimal.shooting import STEP_SIZES, Shooting
 from taming.dynamics.plant import Plant
-from taming.errors import InputError
 from taming.support.arguments import Array
 
 # The damping is a multiple of the cost of one step.
@@ -90,7 +89,7 @@ class ILQR:
         return True
 
     def follow(self, start: Array) -> bool:
-        """Move the trajectory to a new start, by its feedback. Return whether that stayed finite."""
+        """Move the trajectory to a new start, by its feedback. Return whether that is finite."""
         if finite := self.path.forward(start)[-1] < math.inf:
             self.path.accept(-1)
         return bool(finite)
@@ -165,8 +164,6 @@ class ILQR:
     def fault(self, start: Array) -> str:
         """Say why the present inputs have no finite cost from `start`."""
         plant, nq = self.path.plant, self.path.plant.dynamics.robot.space.nq
-        if not np.isfinite(start).all():
-            return "the state is not finite"
         if not np.isfinite(plant.rollout(start[:nq], start[nq:], self.path.u[:-1]).qd).all():
             return "the plant's rollout blows up. Shorten its dt or the horizon"
         return (

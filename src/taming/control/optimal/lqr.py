@@ -9,7 +9,6 @@ from scipy import linalg
 
 from taming.control.optimal.inputs import (
     Actuators,
-    holding_input,
     inputs_along,
     nearest_balance,
     require_plant,
@@ -69,8 +68,8 @@ class LQRController:
             self.q, self.u = _held(plant, model, pose, "The goal", _ROUNDED)
         nv, self._rest = robot.space.nv, np.zeros(robot.space.nv)
         Q = _weight(np.repeat([_POSITION, _SPEED], nv) ** -2.0 if Q is None else Q, "Q", 2 * nv)
-        caution = 100.0 if len(self.u) < nv else 1.0
-        R = _weight(caution / self._actuators.usual(self.q) ** 2 if R is None else R, "R", len(self.u))
+        usual = self._actuators.usual(self.q) / (10.0 if len(self.u) < nv else 1.0)
+        R = _weight(usual**-2.0 if R is None else R, "R", len(self.u))
         P, self.gain = _steady(robot, *model.linearize(self.q, self._rest, self.u), Q, R, plant.dt)
         self._inputs = np.empty((0, len(self.u)))
         if self._goal and (steps := math.ceil(self._goal.duration / plant.dt - 1e-9)):
@@ -109,13 +108,14 @@ def _held(plant: Plant, model: Plant, pose: Array, name: str, reach: float) -> t
     robot, rest = plant.dynamics.robot, np.zeros(plant.dynamics.robot.space.nv)
     found = nearest_balance(model, pose)
     if found is None or np.abs(robot.space.difference(pose, found[0])).max() > reach:
-        rates = model.step(pose, rest, holding_input(model, pose))[1] / plant.dt
-        worst = int(np.abs(rates).argmax())
-        cure = "" if found is None else f" The nearest that can is {found[0].round(4).tolist()}."
+        cure = "Its passive joints must be in balance."
+        if found:
+            worst = np.abs(robot.space.difference(pose, found[0])).argmax()
+            joint = robot.space.velocity_names[worst]
+            cure = f"The nearest is {found[0].round(4).tolist()}, which differs most at {joint!r}."
         raise InputError(
-            f"{name}, {pose.round(4).tolist()}, is no pose in which {robot.name!r} can be at rest: "
-            f"under the best input, {robot.space.velocity_names[worst]!r} still accelerates at "
-            f"{rates[worst]:.3g}.{cure}"
+            f"{name}, {pose.round(4).tolist()}, is no pose in which {robot.name!r} can be at rest. "
+            + cure
         )
     needed = np.abs(Actuators(model).torque(found[1], JointState(found[0], rest)))
     if (needed > plant.torque_limits).any():

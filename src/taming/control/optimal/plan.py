@@ -133,10 +133,10 @@ def optimize_trajectory(
     bounds: StateLimits | None = StateLimits(
         dynamics, joint_limits, limits, world, clearance, between_links
     )
-    first, done = _first_guess(plant, q0, steps, guess), 0
+    done = 0
     while bounds:
         solver = ILQR(plant, steps, (cost, final_cost), values, bounds)
-        solver.iterations = done
+        solver.iterations, first = done, _first_guess(plant, q0, steps, guess)
         plan = _search(solver, start, first, most, tolerance)
         if guess is None and plan.converged and np.allclose(plan.u, first[0], 0, 1e-6):
             # Rest may be a saddle, such as that of a hanging pole, where the gradient is zero too.
@@ -150,12 +150,12 @@ def optimize_trajectory(
 def _first_guess(
     plant: Plant, q0: Array, steps: int, guess: ArrayLike | Trajectory | None
 ) -> tuple[Array, Array | None]:
-    """Return the inputs, and the states if there are any."""
+    """Return the inputs, and the states if there are any. One row stands for all."""
     robot = plant.dynamics.robot
     shape = steps, len(robot.actuated)
     if guess is None:
         rest = np.concatenate([q0, np.zeros(robot.space.nv)])
-        return np.broadcast_to(holding_input(plant, q0), shape), np.tile(rest, (steps + 1, 1))
+        return holding_input(plant, q0), rest
     if isinstance(guess, Plan) and guess.plant is plant and guess.u.shape == shape:
         return guess.u, np.hstack([guess.q, guess.qd])
     if isinstance(guess, Trajectory):

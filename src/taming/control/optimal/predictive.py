@@ -7,7 +7,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from taming.control.loop.record import RunWarning
@@ -22,6 +21,7 @@ from taming.support.arguments import Array, positive
 Values: TypeAlias = Mapping[str, ArrayLike] | Callable[[float], Mapping[str, ArrayLike]] | None
 
 EARLY = 1e-9  # [s] What rounding may take from a time.
+NOT_SENSED = "the state is not finite. Check the sensors"
 
 
 class Predictive(ABC):
@@ -67,7 +67,7 @@ class Predictive(ABC):
         if not times or t >= times[-1][0] + self.period - EARLY:
             began = time.perf_counter()
             if cause := self._plan(t, state):
-                self._fail(t, state, cause)
+                self._fail(t, cause)
             else:
                 self._succeeded = t
             times.append((t, time.perf_counter() - began))
@@ -92,10 +92,8 @@ class Predictive(ABC):
     def _values_at(self, t: float) -> Array:
         return self._values.flat(self._p(t) if callable(self._p) else self._p or {})
 
-    def _fail(self, t: float, state: JointState, cause: str) -> None:
+    def _fail(self, t: float, cause: str) -> None:
         """Say why a plan failed: with an error, unless an earlier plan holds."""
-        if not np.isfinite(np.concatenate(state)).all():
-            cause = "the state is not finite. Check the sensors"
         message = f"The plan at t = {t:g} s failed: {cause}."
         if not self.planning_times:
             raise InputError(message)

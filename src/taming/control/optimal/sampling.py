@@ -1,29 +1,25 @@
 """Predictive control by sampling: model predictive path integral control over spline knots."""
 
 import math
-import time
-import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from taming.control.loop.record import RunWarning
-from taming.control.optimal.costs import FINAL, NamedValues, trace_cost
+from taming.control.optimal.costs import FINAL, trace_cost
+from taming.control.optimal.predictive import EARLY, NOT_SENSED, Predictive, Values
 from taming.control.optimal.spline_costs import SplineCosts, hat_functions
-from taming.control.trajectories.trajectory import Setpoint
 from taming.dynamics.plant import Plant
-from taming.errors import DivergedError, InputError
+from taming.errors import InputError
 from taming.model.joint_values import PerJoint, gains
 from taming.ports.connector import JointState
 from taming.support.arguments import Array, positive, real_array, whole_number
 
 _SERVO_SPREAD, _TORQUE_SPREAD = 0.1, 0.25  # [rad or m], and a share of the torque limit.
-_EARLY = 1e-9  # [s] What rounding may take from a time.
 
 
-class SamplingMPC:
+class SamplingMPC(Predictive):
     """A controller that rolls out random changes to its plan, and moves towards the cheap ones.
 
     The plan is `reference(t)` plus a linear spline. Each sample adds Gaussian noise to the last
@@ -63,7 +59,7 @@ class SamplingMPC:
         reference: Callable[[float], ArrayLike] | None = None,
         *,
         final_cost: Callable[..., Any] | None = None,
-        p: Mapping[str, ArrayLike] | Callable[[float], Mapping[str, ArrayLike]] | None = None,
+        p: Values = None,
         period: float = 0.02,
         knots: int = 5,
         spread: PerJoint | None = None,
@@ -74,78 +70,39 @@ class SamplingMPC:
             raise InputError(f"SamplingMPC needs a Plant, not {plant!r:.60}. Give Plant(dyn, dt).")
         if not (reference is None or callable(reference)):
             raise InputError(f"reference must be a function of the time, not {reference!r:.60}.")
-        self.plant, self.dynamics, robot = plant, plant.dynamics, plant.dynamics.robot
-        self.period, self._seed = positive(period, "period"), whole_number(seed, "seed")
+        robot, self._seed = plant.dynamics.robot, whole_number(seed, "seed")
         self._samples, count = whole_number(samples, "samples", 1), whole_number(knots, "knots", 1)
-        self._steps = _steps(positive(horizon, "horizon"), plant.dt, count, self.period)
+        super().__init__(plant, horizon, period, p)
+        if self._steps < count:
+            raise InputError(
+                f"A horizon of {horizon:g} s is {self._steps} steps of {plant.dt:g} s, too few for "
+                f"{count} knots. Lengthen the horizon, or take fewer knots."
+            )
         self._temperature, self._spread = (
             positive(temperature, "temperature"),
             _spread(plant, spread),
         )
-        self._reference, self._p = reference, p
-        self._values = NamedValues(p(0.0) if callable(p) else p)
+        self._reference = reference
         running, final = trace_cost(cost, robot, self._values), None
         if final_cost is not None:
             final = trace_cost(final_cost, robot, self._values, name="final_cost", arguments=FINAL)
         self._costs = SplineCosts(plant, (running, final), self._samples, self._steps, count)
         self._knot_steps = self._costs.basis.argmax(axis=0)
-        self._limits, self._entries = plant.torque_limits, np.array(robot.actuated_entries)
-        if plant.servo:
-            self._positions = np.array([robot.space.flat_entries[i] for i in self._entries])
-            self._kp = gains(robot, plant.servo.kp, "kp", None, robot.actuated)
-            self._kd = gains(robot, plant.servo.kd, "kd", None, robot.actuated)
-        self.planning_times: list[tuple[float, float]] = []
-        self._now = math.inf
 
     def __repr__(self) -> str:
         horizon = self._steps * self.plant.dt
         return f"SamplingMPC({self.plant!r}, horizon={horizon:g}, samples={self._samples})"
 
-    def torque(self, state: JointState, goal: Setpoint) -> Array:
-        """Plan if a period has passed, and return the plan's torque for the time `goal.t`.
-
-        A plan in which no sample has a finite cost leaves the last one in force, with a warning.
-
-        Raises:
-            InputError: If the first plan fails in that way.
-            DivergedError: If plans have failed for a whole horizon, or a servo's state is not
-                finite.
-        """
-        t = float(goal.t)
-        if t < self._now or not self.planning_times or t == self.planning_times[0][0]:
-            self._restart(t, state)
-        self._now = t
-        if not self.planning_times or t >= self._planned + self.period - _EARLY:
-            began = time.perf_counter()
-            self._plan(t, state)
-            self.planning_times.append((t, time.perf_counter() - began))
-        return self.between_plans(state, goal)
-
-    def between_plans(self, state: JointState, goal: Setpoint) -> Array:
-        """Return the torque of the present plan, through the servo if there is one."""
-        step = int((goal.t - self._planned + _EARLY) / self.plant.dt)
-        tau: Array = self._u[min(step, self._steps - 1)]
-        if self.plant.servo:
-            tau = self._kp * (tau - state.q[self._positions]) - self._kd * state.qd[self._entries]
-            if not math.isfinite(tau.sum()):
-                raise DivergedError(f"At t = {goal.t:g} s the servo's state is not finite.")
-        return np.minimum(np.maximum(tau, -self._limits), self._limits)
+    def _input(self, t: float, state: JointState) -> Array:
+        step = int((t - self._planned + EARLY) / self.plant.dt)
+        return self._u[min(step, self._steps - 1)]  # type: ignore[no-any-return]
 
     def _restart(self, t: float, state: JointState) -> None:
-        robot = self.dynamics.robot
-        if (np.shape(state.q), np.shape(state.qd)) != ((robot.space.nq,), (robot.space.nv,)):
-            raise InputError(
-                f"The planner's {robot.name!r} has {robot.space.nq} positions and {robot.space.nv} "
-                f"velocities, but the state has {np.size(state.q)} and {np.size(state.qd)}. Build "
-                "its plant from the robot that is run."
-            )
-        self._random, self.planning_times = np.random.default_rng(self._seed), []
-        self._knots = np.zeros((len(self._knot_steps), len(self._entries)))
-        self._rest = state.q[self._positions] if self.plant.servo else np.zeros(len(self._entries))
-        self._planned = self._succeeded = t
+        self._random, self._rest = np.random.default_rng(self._seed), self._actuators.idle(state.q)
+        self._knots, self._planned = np.zeros((len(self._knot_steps), len(self._rest))), t
         self._known: dict[float, Array] = {}
 
-    def _plan(self, t: float, state: JointState) -> None:
+    def _plan(self, t: float, state: JointState) -> str | None:
         count, bounds, reference = len(self._knots), self._costs.bounds, self._references(t)
         passed = (t - self._planned) / self.plant.dt * (count - 1) / max(1, self._steps - 1)
         knots = hat_functions(np.arange(count) + passed, count) @ self._knots
@@ -155,17 +112,15 @@ class SamplingMPC:
         if not self.plant.servo:
             around = reference[self._knot_steps]
             tried[1:] = np.clip(tried[1:], -bounds - around, bounds - around)
-        p = self._values.flat(self._p(t) if callable(self._p) else self._p or {})
-        costs = self._costs(t, state, reference, tried, p)
+        costs = self._costs(t, state, reference, tried, self._values_at(t))
         if (finite := np.isfinite(costs)).any():
             excess = costs[finite] - costs[finite].min()
             worse = np.sort(excess[excess > 0])
             scale = worse[len(worse) // 2] if len(worse) else 1.0
             weights = np.exp(-excess / (self._temperature * scale))
-            knots, self._succeeded = np.tensordot(weights / weights.sum(), tried[finite], 1), t
-        else:
-            self._fail(t, state, reference + self._costs.basis @ knots)
+            knots = np.tensordot(weights / weights.sum(), tried[finite], 1)
         self._knots, self._u, self._planned = knots, reference + self._costs.basis @ knots, t
+        return None if finite.any() else self._cause(state)
 
     def _references(self, t: float) -> Array:
         """Return the reference in each step. Most of them are known from the last plan."""
@@ -183,40 +138,16 @@ class SamplingMPC:
             self._known[when] = u
         return np.array([*self._known.values()])
 
-    def _fail(self, t: float, state: JointState, u: Array) -> None:
-        """Say why no sample had a finite cost: with an error, unless an earlier plan holds."""
-        cause = "the plant's rollouts blow up. Shorten its dt, or lower the spread or the gains"
+    def _cause(self, state: JointState) -> str:
+        """Say why no sample had a finite cost."""
         if not np.isfinite(np.concatenate(state)).all():
-            cause = "the state is not finite. Check the sensors"
-        elif np.isfinite(self.plant.rollout(state.q, state.qd, u).qd).all():
-            cause = (
+            return NOT_SENSED
+        if np.isfinite(self.plant.rollout(state.q, state.qd, self._u).qd).all():
+            return (
                 "the cost is not finite along any sample. Look for a root or a logarithm of a "
                 "negative number, a division by zero, or an overflow"
             )
-        message = f"The plan at t = {t:g} s failed: {cause}."
-        if not self.planning_times:
-            raise InputError(message)
-        if t - self._succeeded >= self._steps * self.plant.dt - _EARLY:
-            raise DivergedError(
-                f"{message} The last good plan, of t = {self._succeeded:g} s, ended."
-            )
-        if self._succeeded == self._planned:
-            warnings.warn(f"{message} The last good plan goes on.", RunWarning, stacklevel=4)
-
-
-def _steps(horizon: float, dt: float, knots: int, period: float) -> int:
-    steps = round(min(horizon / dt, 1e18))
-    if steps < knots:
-        raise InputError(
-            f"A horizon of {horizon:g} s is {steps} steps of {dt:g} s, too few for {knots} knots. "
-            "Lengthen the horizon, or take fewer knots."
-        )
-    if period > horizon:
-        raise InputError(
-            f"A plan of {horizon:g} s would end before the next, {period:g} s later. Lengthen the "
-            "horizon, or shorten the period."
-        )
-    return steps
+        return "the plant's rollouts blow up. Shorten its dt, or lower the spread or the gains"
 
 
 def _spread(plant: Plant, given: PerJoint | None) -> Array:
