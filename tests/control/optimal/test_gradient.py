@@ -4,10 +4,14 @@ import numpy as np
 import pytest
 
 import taming
-from taming.cli.main import main
 
 CART = taming.load("cart-pole")
 PLANT, REST = taming.Plant(CART.compile(), 0.02), np.zeros(2)
+SCENES = {
+    "cart-pole-swing-up": ["duration=7", "sample_dt=0.05"],
+    "acrobot-swing-up": ["duration=7", "sample_dt=0.05"],
+    "ur5-mpc-reach": ["duration=2", "sample_dt=0.05"],  # The target is fastest then.
+}
 
 
 def cost(t, q, qd, u, p):
@@ -40,7 +44,7 @@ def test_it_follows_a_target_that_jumps_and_a_second_run_is_the_same():
 def test_a_limit_on_the_state_holds_against_the_cost():
     wall = {"limits": lambda t, q, qd: [0.3 - q[0]]}
     found = run(taming.GradientMPC(PLANT, cost, 1.5, p={"x": 0.5}, **wall))
-    assert 0.29 < found.q[-1, 0] and found.q[:, 0].max() < 0.305
+    assert found.q[-1, 0] > 0.29 and found.q[:, 0].max() < 0.305
 
 
 def test_a_plant_with_a_servo_is_planned_in_positions():
@@ -53,14 +57,28 @@ def test_a_plant_with_a_servo_is_planned_in_positions():
     assert found.q[-1] == pytest.approx([0.2, np.pi], abs=0.01)
 
 
+def test_a_joint_that_sticks_is_broken_loose():
+    sticky = CART.with_locked(["hinge"]).with_drives(coulomb=3.0)
+    plant = taming.Plant(sticky.compile(), 0.02)
+
+    def near(t, q, qd, u):
+        return 1e3 * (q[0] - 0.2) ** 2 + qd @ qd + 0.01 * u @ u
+
+    found = taming.WorkflowFacade(sticky).run(
+        taming.GradientMPC(plant, near), "builtin", duration=1
+    )
+    plan = taming.optimize_trajectory(plant, 0, 0, 30, near)
+    assert [found.q[-1, 0], plan.q[-1, 0]] == pytest.approx([0.2, 0.2], abs=0.005)
+
+
 def test_a_plan_that_fails_leaves_the_last_in_force_until_that_ends():
     def fragile(t, q, qd, u, p):
         return cost(t, q, qd, u, p) + np.log(p["a"])
 
     controller = taming.GradientMPC(PLANT, fragile, 1.0, p=lambda t: {"x": 0.0, "a": 0.49 - t})
     with (
-        pytest.warns(taming.RunWarning, match="t = 0.5 s failed: a cost or a limit is not finite"),
-        pytest.raises(taming.DivergedError, match="last good plan, of t = 0.48 s") as caught,
+        pytest.warns(taming.RunWarning, match=r"t = 0\.5 s failed: a cost or a limit is not"),
+        pytest.raises(taming.DivergedError, match=r"good plan, of t = 0\.48 s") as caught,
     ):
         run(controller)
     kept = caught.value.run
@@ -85,19 +103,37 @@ def test_a_cost_with_no_derivative_is_an_error_in_the_first_plan():
 
 @pytest.mark.parametrize(
     "options, message",
-    [({"horizon": 0.001}, "no whole step"), ({"period": 1}, "end before"), ({"iterations": -1}, "0")],
+    [
+        ({"horizon": 0.001}, "no whole step"),
+        ({"period": 1}, "end before"),
+        ({"iterations": -1}, "0"),
+    ],
 )
 def test_bad_input_says_what_is_wrong(options, message):
     with pytest.raises(taming.InputError, match=message):
         taming.GradientMPC(PLANT, cost, p={"x": 0.0}, **options)
 
 
-@pytest.mark.parametrize("scene", ["cart-pole-swing-up", "acrobot-swing-up", "ur5-mpc-reach"])
-def test_a_scene_passes_with_lighter_links_too_and_fails_with_planning_off(scene, tmp_path, capsys):
-    def verdicts(*flags):
-        main(["run", scene, "--out", str(tmp_path), *flags])
-        return [x[:4] for x in capsys.readouterr().out.splitlines() if x[:5] in ("PASS:", "FAIL:")]
+@pytest.mark.parametrize("scene", SCENES)
+@pytest.mark.parametrize("simulator, scale", [("mujoco", 0.9), ("pybullet", 1.1)])
+def test_a_scene_passes_with_wrong_masses(play, scene, simulator, scale):
+    pytest.importorskip(simulator)
+    assert play(
+        scene, f"simulator={simulator}", f"simulated.mass_scale={scale}", *SCENES[scene]
+    ).passed
 
-    lighter = "--set", "simulated.mass_scale=0.9"
-    assert verdicts("--simulator", "mujoco", *lighter) == ["PASS"]
-    assert verdicts("--simulator", "mujoco", "--set", "controller.iterations=0") == ["FAIL"]
+
+@pytest.mark.parametrize("scene", SCENES)
+def test_a_scene_fails_with_planning_off(play, scene):
+    outcome = play(scene, "simulator=mujoco", "controller.iterations=0", *SCENES[scene])
+    assert not outcome.passed and outcome.summary["status"] == "completed"
+
+
+def test_a_scenes_lqr_balances_the_pole_but_cannot_swing_it_up(play):
+    settings = "cart-pole-swing-up", "simulator=builtin", "controller={type='lqr', effort=100}"
+    assert play(*settings, "q0=[0, 3]").passed and not play(*settings, "duration=4").passed
+
+
+def test_a_scene_whose_plan_does_not_converge_says_so(play):
+    with pytest.raises(taming.InputError, match=r"up\.toml: controller: .* Raise iterations"):
+        play("cart-pole-swing-up", "controller.iterations=3")

@@ -39,7 +39,8 @@ def test_a_tilted_pole_is_balanced_about_a_rounded_goal(robot):
 @pytest.mark.parametrize("servo", [None, taming.Servo(kp=20, kd=0.5)])
 def test_a_pose_that_gravity_loads_is_held(servo):
     acrobot = taming.load("acrobot")
-    bent = [math.pi + math.asin(0.1), -math.asin(0.1) - math.asin(0.3)]  # Its weight is over the base.
+    lean = math.asin(0.1)
+    bent = [math.pi + lean, -lean - math.asin(0.3)]  # The centre of mass is over the base.
     controller = taming.LQRController(taming.Plant(acrobot.compile(), 0.002, servo=servo), bent)
     assert run(acrobot, controller, q0=np.add(bent, 0.002), duration=3).q[-1] == pytest.approx(
         bent, abs=1e-5

@@ -1,5 +1,6 @@
 """Trajectory optimisation, against SciPy's solvers on the same problems."""
 
+import contextlib
 import math
 import pickle
 import re
@@ -189,10 +190,20 @@ def test_a_plan_for_a_ball_joint_is_where_the_gradient_is_zero():
     assert plan.converged and slope(plan.u[:, 0]) < 1e-6 and slope(np.zeros(10)) > 1e-2
 
 
+def test_each_iteration_is_shown(monkeypatch):
+    shown = []
+    bar = contextlib.nullcontext(lambda *arguments: shown.append(arguments))
+    monkeypatch.setattr("taming.control.optimal.plan.progress_bar", lambda: bar)
+    plan = solve(max_iterations=50)
+    assert shown[-1] == (plan.iterations / 50, f"Iteration {plan.iterations}, cost {plan.cost:.6g}")
+
+
 def test_a_plan_is_a_trajectory_a_guess_and_can_be_pickled():
     plan = solve()
     assert isinstance(plan, taming.Trajectory) and plan.duration == pytest.approx(0.8)
-    assert plan.at(plan.t).q == pytest.approx(plan.q) and plan.at(plan.t).qd == pytest.approx(plan.qd)
+    assert plan.at(plan.t).q == pytest.approx(plan.q) and plan.at(plan.t).qd == pytest.approx(
+        plan.qd
+    )
     assert plan.at(0.125).q == pytest.approx(plan.q[2:4].mean(axis=0))
     assert plan.at(9.0).q == pytest.approx(plan.q[-1]) and not plan.at(9.0).qd.any()
     line = taming.joint_trajectory(CART, [[0, 0.2], [0.3, 0]], duration=0.8)

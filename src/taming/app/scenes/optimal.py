@@ -10,6 +10,7 @@ from taming.control.controllers.joint_space import Controller
 from taming.control.loop.settings import RunSettings
 from taming.control.optimal.gradient import GradientMPC
 from taming.control.optimal.inputs import Actuators, holding_input
+from taming.control.optimal.limits import SLACK
 from taming.control.optimal.lqr import LQRController
 from taming.control.optimal.plan import optimize_trajectory
 from taming.control.trajectories.trajectory import Trajectory
@@ -93,13 +94,15 @@ class OptimizedKeys(PlannerKeys):
             lambda q, qd: self.final * np.sum(np.append(q - end, qd) ** 2),
             max_iterations=self.iterations,
         )
-        if self.iterations and not plan.converged:
+        if not plan.converged and (
+            0 < self.iterations <= plan.iterations or plan.violation > SLACK
+        ):
             raise InputError(f"the plan failed. {plan.reason.replace('max_iter', 'iter')}")
         return plan.controller()
 
 
 class GradientMPCKeys(PlannerKeys):
-    """A `GradientMPC` that sees the target a `horizon` ahead. With no `iterations` it only holds.
+    """A `GradientMPC` that sees the target a `horizon` ahead. With no `iterations` it is off.
 
     `tool_position` weighs the squared distance of the tool from where the target puts it.
     """

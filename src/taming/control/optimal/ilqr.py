@@ -130,6 +130,9 @@ class ILQR:
             show()
             if outcome is Outcome.IMPROVED:
                 continue
+            if outcome is Outcome.STALLED and path.loosens:
+                path.loosens = False  # Exact derivatives decide whether this is a minimum.
+                continue
             if outcome is Outcome.STALLED and not path.has_finite_expansion():
                 return False, f"The search stopped: {NOT_DIFFERENTIABLE}."
             change = self.update_shifts()

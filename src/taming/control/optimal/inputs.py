@@ -3,11 +3,11 @@
 import math
 
 import numpy as np
-from scipy import linalg
 
 from taming.dynamics.plant import Plant
 from taming.errors import DivergedError, InputError
 from taming.model.joint_values import gains
+from taming.model.robot import Robot
 from taming.ports.connector import JointState
 from taming.support.arguments import DOUBLE, Array
 
@@ -26,6 +26,19 @@ def require_plant(plant: Plant, user: str) -> Plant:
     if not robot.actuated:
         raise InputError(f"{robot.name!r} has no actuated joint, so there is nothing to plan.")
     return plant
+
+
+def dry_entries(robot: Robot) -> list[int]:
+    """Return the velocities that have dry friction."""
+    return [i for i, axis in enumerate(robot.tree.axes) if axis.drive.coulomb]
+
+
+def smoothed(plant: Plant) -> Plant:
+    """Return the plant without what hides an input's effect: dry friction and torque limits."""
+    dynamics = plant.dynamics
+    if dry_entries(dynamics.robot):
+        dynamics = dynamics.reformulated(robot=dynamics.robot.with_drives(coulomb=0.0))
+    return Plant(dynamics, plant.dt, torque_limits=math.inf, world=plant.world, servo=plant.servo)
 
 
 class Actuators:
@@ -81,7 +94,7 @@ class Actuators:
 def inputs_along(plant: Plant, q: Array, qd: Array) -> Array:
     """Return the inputs that take each state nearest to the next one's velocity.
 
-    Newton's method starts from the joints' inverse dynamics, where dry friction may be what holds.
+    Newton's method starts from inverse dynamics where it can, since a stuck joint has no slope.
     """
     dynamics, nv, actuators = plant.dynamics, qd.shape[1], Actuators(plant)
     u, bounds = actuators.idle(q[:-1]), np.inf if plant.servo else plant.torque_limits
@@ -104,6 +117,8 @@ def holding_input(plant: Plant, q: Array) -> Array:
 
 def nearest_balance(plant: Plant, q: Array) -> tuple[Array, Array] | None:
     """Return a pose near q in which the robot can be at rest, and its input; or None."""
+    from scipy import linalg
+
     space = plant.dynamics.robot.space
     rest, nv = np.zeros(space.nv), space.nv
     for _ in range(20):

@@ -5,13 +5,13 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import linalg
 
 from taming.control.optimal.inputs import (
     Actuators,
     inputs_along,
     nearest_balance,
     require_plant,
+    smoothed,
 )
 from taming.control.poses import closed_pose
 from taming.control.trajectories.trajectory import Setpoint, Trajectory
@@ -58,7 +58,7 @@ class LQRController:
         R: ArrayLike | None = None,
     ) -> None:
         self.plant, self.dynamics = require_plant(plant, "LQRController"), plant.dynamics
-        robot, model, self._actuators = plant.dynamics.robot, _linear_model(plant), Actuators(plant)
+        robot, model, self._actuators = plant.dynamics.robot, smoothed(plant), Actuators(plant)
         self._goal = goal if isinstance(goal, Trajectory) else None
         if isinstance(goal, Trajectory):
             end = positions(robot, goal.at(goal.duration).q, "The goal")
@@ -95,21 +95,15 @@ class LQRController:
         return self._actuators.torque(u, state)
 
 
-def _linear_model(plant: Plant) -> Plant:
-    """Return the plant without what hides an input's effect: dry friction and torque limits."""
-    dynamics = plant.dynamics
-    if any(axis.drive.coulomb for axis in dynamics.robot.tree.axes):
-        dynamics = dynamics.reformulated(robot=dynamics.robot.with_drives(coulomb=0.0))
-    return Plant(dynamics, plant.dt, torque_limits=math.inf, world=plant.world, servo=plant.servo)
-
-
 def _held(plant: Plant, model: Plant, pose: Array, name: str, reach: float) -> tuple[Array, Array]:
     """Return the balanced pose within `reach` of `pose`, and its input."""
     robot, rest = plant.dynamics.robot, np.zeros(plant.dynamics.robot.space.nv)
     found = nearest_balance(model, pose)
     if found is None or np.abs(robot.space.difference(pose, found[0])).max() > reach:
         cure = "Its passive joints must be in balance."
-        if found:
+        if plant.world and plant.world.shapes:
+            cure = "If it rests on the world, hold it with a predictive controller instead."
+        elif found:
             worst = np.abs(robot.space.difference(pose, found[0])).argmax()
             joint = robot.space.velocity_names[worst]
             cure = f"The nearest is {found[0].round(4).tolist()}, which differs most at {joint!r}."
@@ -147,6 +141,8 @@ def _weight(given: ArrayLike, name: str, size: int) -> Array:
 
 def _steady(robot: Robot, A: Array, B: Array, Q: Array, R: Array, dt: float) -> tuple[Array, Array]:
     """Return the solution P of the algebraic Riccati equation, and its gain."""
+    from scipy import linalg
+
     if mode := _hidden_mode(robot, A, B, dt, lambda size: size > 1 - _MARGIN):
         raise InputError(
             f"The robot {robot.name!r} cannot be stabilised at this pose: no input reaches {mode}. "
@@ -168,6 +164,8 @@ def _hidden_mode(
     robot: Robot, A: Array, B: Array, dt: float, matters: Callable[[float], bool]
 ) -> str | None:
     """Describe the worst mode of A that B's columns do not reach, by Kalman's decomposition."""
+    from scipy import linalg
+
     rates, sizes = (A - np.eye(len(A))) / dt, np.linalg.norm(B, axis=0)
     reached = linalg.orth(B[:, sizes > 0] / sizes[sizes > 0], 1e-10)
     for _ in A:

@@ -12,6 +12,7 @@ from taming.algebra.scalars import GraphAlgebra
 from taming.compiler.kernel import Request, Scan
 from taming.compiler.llvm.loops import batch_source
 from taming.control.optimal.expansion import expansion
+from taming.control.optimal.inputs import dry_entries, smoothed
 from taming.control.optimal.riccati import BackwardPass
 from taming.dynamics.plant import Plant
 from taming.errors import TooLargeError
@@ -22,6 +23,7 @@ from taming.support.arguments import Array
 
 STEP_SIZES = np.array([1.0, 0.7, 0.45, 0.25, 0.1, 0.03, 0.005, 0.0])
 _MOST_VALUES = 10**8
+_STUCK = 1e-6  # [rad/s or m/s]
 
 
 class Shooting:
@@ -37,6 +39,8 @@ class Shooting:
         p: The costs' named values.
         bounds: The largest size of each input. A servo's target has none.
         cost: The user's cost, without the penalties.
+        loosens: Whether a step in which a joint sticks is differentiated as if it had no dry
+            friction. The exact derivative would never say how to break it loose.
     """
 
     def __init__(
@@ -58,6 +62,8 @@ class Shooting:
         self.gains, self._policy = gains.reshape(-1, nu, n), self._rows[:, self._columns[-2] :]
         self.t[:], is_last[-1] = plant.dt * np.arange(steps + 1), 1.0
         self.margins, self.cost = np.zeros((steps + 1, count)), math.nan
+        self._dry = dry_entries(robot)
+        self._smooth, self.loosens = smoothed(plant) if self._dry else plant, bool(self._dry)
 
         step, fixed = plant.traced_step()
         self._constants = np.zeros((len(STEP_SIZES), 2 + len(running.inputs["p"]) + len(fixed)))
@@ -93,6 +99,9 @@ class Shooting:
         """Differentiate the steps and the costs along the trajectory."""
         q, qd, u = (np.ascontiguousarray(part[-2::-1]) for part in self._point)
         A, B = self.plant.linearize(q, qd, u)
+        if self.loosens:
+            stuck = (np.abs(self._point[1][:0:-1, self._dry]) < _STUCK).any(axis=1)
+            A[stuck], B[stuck] = self._smooth.linearize(q[stuck], qd[stuck], u[stuck])
         jacobians, costs, rows = self._backward.jacobians, self._backward.costs, self._rows[::-1]
         (kept, _), n = jacobians.shape[1:], A.shape[1]
         jacobians[1:, :, :n], jacobians[1:, :, n:] = A[:, -kept:], B[:, -kept:]
