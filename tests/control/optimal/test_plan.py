@@ -239,6 +239,7 @@ def test_a_search_that_fails_says_why_and_stays_finite(options, reason):
         ({"guess": np.zeros((3, 1))}, r"shape \(16, 1\)"),
         ({"cost": lambda t, q, qd, u: np.log(q[0] - 1)}, "not finite along it"),
         ({"cost": lambda t, q, qd, u: math.cos(q[0])}, "taming.math"),
+        ({"p": {"a": 1.0}}, "nothing reads it"),
         ({"clearance": 0.1}, "Give a world"),
         ({"joint_limits": [0, 1]}, "True or False"),
     ],

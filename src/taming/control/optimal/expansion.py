@@ -90,10 +90,11 @@ def _part(node: Node, weight: Term, varying: set[Term]) -> _Part | None:
         twice = 2.0 * weight * a * b
         return _Part(r, twice * r, twice) if r is other else None
     if node.op in (Op.SIN, Op.COS):
-        r = node.args[0]
-        assert isinstance(r, Node)
-        curvature, slope = -weight * node, weight * (cos(r) if node.op is Op.SIN else -sin(r))
-        return _Part(r, slope, if_less(curvature, 0.0, 0.0, curvature))
+        angle = node.args[0]
+        assert isinstance(angle, Node)
+        curvature = -weight * node
+        slope = weight * (cos(angle) if node.op is Op.SIN else -sin(angle))
+        return _Part(angle, slope, if_less(curvature, 0.0, 0.0, curvature))
     return None
 
 

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from taming.algebra.graph import reachable
 from taming.control.optimal.costs import FINAL, NamedValues, trace_cost
 from taming.control.optimal.limits import SLACK, StateLimits
 from taming.control.optimal.shooting import STEP_SIZES, Shooting
 from taming.dynamics.plant import Plant
+from taming.errors import InputError
 from taming.support.arguments import Array
 
 # The damping is a multiple of the cost of one step.
@@ -55,6 +57,11 @@ class ILQR:
         if final_cost is not None:
             final = trace_cost(final_cost, robot, values, name="final_cost", arguments=FINAL)
         margins, self._names = limits.traced(values)
+        read = (
+            set(f.inputs["p"]) & {*reachable(f.outputs)} for f in (running, final, margins) if f
+        )
+        if values.size and not any(read):
+            raise InputError("p is given, but nothing reads it. Write cost(t, q, qd, u, p).")
         self.path = Shooting(plant, steps, running, final, margins)
         self.path.p[:], self.iterations = values.first, 0
         self._damping = self._scale = 0.0
@@ -209,6 +216,7 @@ _ENDS = {
     Outcome.CONVERGED: "A further step would lower the cost by less than {:g} of it.",
     Outcome.STALLED: (
         "No step lowers the cost, although its derivatives promise one. That happens at a kink, "
-        "such as of abs, of a contact or of dry friction. The plan may still be good."
+        "such as of abs, a contact or dry friction, where the plan may still be good; and where "
+        "the cost has no lower bound."
     ),
 }

@@ -1,6 +1,5 @@
 """Limits on the states of a plan, as traced values that must not be negative."""
 
-import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -67,10 +66,8 @@ class StateLimits:
         if not self.between_links:
             return None
         distances = self.dynamics.distances(None)
-        close = itertools.compress(
-            distances.pairs, (distances.each(q) < self.clearance).any(axis=0)
-        )
-        more = [pair for pair in close if pair not in self.between]
+        least = zip(distances.pairs, distances.each(q).min(axis=0), strict=True)
+        more = [pair for pair, x in least if x < self.clearance and pair not in self.between]
         return replace(self, between=(*self.between, *more)) if more else None
 
     def _of_clearance(self, q: Array) -> Iterator[tuple[str, Term]]:

@@ -104,7 +104,7 @@ def _held(plant: Plant, model: Plant, pose: Array, name: str, reach: float) -> t
         if plant.world and plant.world.shapes:
             cure = "If it rests on the world, hold it with a predictive controller instead."
         elif found:
-            worst = np.abs(robot.space.difference(pose, found[0])).argmax()
+            worst = int(np.abs(robot.space.difference(pose, found[0])).argmax())
             joint = robot.space.velocity_names[worst]
             cure = f"The nearest is {found[0].round(4).tolist()}, which differs most at {joint!r}."
         raise InputError(

@@ -9,6 +9,7 @@ import numpy as np
 from taming.algebra.graph import Graph, Node, Term, if_less
 from taming.algebra.graph.function import Function
 from taming.algebra.scalars import GraphAlgebra
+from taming.algebra.spatial import vector_difference
 from taming.compiler.kernel import Request, Scan
 from taming.compiler.llvm.loops import batch_source
 from taming.control.optimal.expansion import expansion
@@ -193,8 +194,9 @@ class Shooting:
         row, more = graph.inputs(self._rows.shape[1]), graph.inputs(self._trials.shape[2] - len(x))
         size, stiffness, *p = graph.inputs(2 + self.p.shape[1])
         t, is_last, q, qd, u, shifts, k, K = self._split(row)
-        offset = [*_offset(self._space, q, x[:nq]), *np.subtract(x[nq:], qd)]
-        wanted = np.add(u, np.multiply(k, size)) + np.reshape(K, (len(u), -1)) @ offset
+        offset = [*_offset(self._space, q, x[:nq]), *vector_difference(x[nq:], qd)]
+        feedback = np.array(K, object).reshape(len(u), -1) @ offset
+        wanted = [a + size * b + c for a, b, c in zip(u, k, feedback, strict=True)]
         bounded = zip(wanted, self.bounds.tolist(), strict=True)
         applied = [a if bound == math.inf else clipped(a, -bound, bound) for a, bound in bounded]
         terms = step.evaluate(x, applied, fixed, step.unknowns)
@@ -220,5 +222,5 @@ def _offset(space: Space, reference: Sequence[Node], q: Sequence[Term]) -> list[
     for turn in (part.quaternion for part in space.quaternion_joints):
         side = if_less(np.dot(np.array(q[turn]), np.array(reference[turn])), 0.0, -1.0, 1.0)
         near[turn] = [side * x for x in q[turn]]
-    change = [a - b for a, b in zip(near, reference, strict=True)]
+    change = vector_difference(near, reference)
     return TangentSpace(space, GraphAlgebra(), reference).velocity(change)
