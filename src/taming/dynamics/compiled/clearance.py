@@ -12,10 +12,10 @@ from taming.algebra.graph import Term
 from taming.algebra.graph.function import trace
 from taming.compiler.kernel import Request, compile_function
 from taming.dynamics import quantities
-from taming.dynamics.compiled.base import CompiledModel
+from taming.dynamics.compiled.base import CompiledModel, is_traced
 from taming.dynamics.parameters import ParameterValues
 from taming.kinematics.clearance import Pair, nearest, pairs_of, parts_of
-from taming.kinematics.solids import SOLID_VALUES, Kind, Solid
+from taming.kinematics.solids import SOLID_VALUES, Kind, Solid, least
 from taming.model.collision_shapes import in_world
 from taming.model.world import World
 from taming.support.arguments import Array
@@ -47,11 +47,19 @@ class Distances:
 
     def each(self, q: ArrayLike, parameters: ParameterValues = None) -> Array:
         """Return the distance of each of `pairs`."""
+        if is_traced(q):
+            return self.traced(q, self.pairs, parameters)
         if not self.pairs:
             return np.empty((*self._model.robot.space.normalize(q).shape[:-1], 0))
         return self._reduced(
             q, parameters, lambda x: np.minimum.reduceat(x[..., 0], self._firsts, 1)
         )
+
+    def traced(
+        self, q: ArrayLike, pairs: Iterable[Pair], parameters: ParameterValues = None
+    ) -> Array:
+        """Return the distances of some of the pairs, for a traced q."""
+        return self._model.inlined((quantities.DISTANCES, tuple(pairs)), q, parameters)
 
     def gradient(self, q: ArrayLike, parameters: ParameterValues = None) -> Array:
         """Return the gradient of the least distance: how the nearest points move apart."""
@@ -135,6 +143,8 @@ class Clearance(CompiledModel):
             between_links: Whether the distances between links count.
         """
         found = self.distances(world, between_links).each(q, parameters)
+        if is_traced(q) and len(found):
+            return least(found)  # type: ignore[return-value]
         return np.min(found, axis=-1, initial=np.inf)  # type: ignore[no-any-return]
 
     def clearance_gradient(
