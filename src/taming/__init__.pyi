@@ -45,9 +45,13 @@ from .control.controllers.joint_space import ZeroTorqueController as ZeroTorqueC
 from .control.loop.disturbances import Noise as Noise
 from .control.loop.disturbances import Push as Push
 from .control.run import Run as Run
+from .control.trajectories.fastest import fastest_trajectory as fastest_trajectory
+from .control.trajectories.payload import Payload as Payload
+from .control.trajectories.sizing import MotionWarning as MotionWarning
 from .control.trajectories.sizing import torque_profile as torque_profile
 from .control.trajectories.tool_paths import circle_trajectory as circle_trajectory
 from .control.trajectories.tool_paths import line_trajectory as line_trajectory
+from .control.trajectories.tool_tours import tool_trajectory as tool_trajectory
 from .control.trajectories.trajectory import Setpoint as Setpoint
 from .control.trajectories.trajectory import Trajectory as Trajectory
 from .control.trajectories.waypoints import joint_trajectory as joint_trajectory

@@ -96,7 +96,7 @@ def inverse_kinematics(
     """
     if not hasattr(dynamics, "jacobian"):
         raise InputError(f"{dynamics!r:.60} is not compiled. Give robot.compile().")
-    X, oriented, single = _targets(target)
+    X, oriented, single = checked_targets(target)
     keep = (
         None
         if clearance is None and world is None
@@ -116,16 +116,16 @@ def inverse_kinematics(
     return Solution(q[0], *(x.item() for x in parts[1:])) if single else Solution(*parts)
 
 
-def _targets(target: ArrayLike) -> tuple[Array, bool, bool]:
+def checked_targets(target: ArrayLike, name: str = "target") -> tuple[Array, bool, bool]:
     """Return (N, 4, 4) poses, whether their orientation counts, and whether one was given."""
-    array = real_array(target, "target")
+    array = real_array(target, name)
     oriented = array.shape[-2:] == (4, 4) and array.ndim <= 3
     if not oriented and (array.shape[-1:] != (3,) or array.ndim > 2):
         raise InputError(
-            f"target has shape {array.shape}. Give a point (3,), a pose (4, 4), or N of either."
+            f"{name} has shape {array.shape}. Give a point (3,), a pose (4, 4), or N of either."
         )
     if not (np.abs(array) < 1e100).all():
-        raise InputError("target must hold finite numbers.")
+        raise InputError(f"{name} must hold finite numbers.")
     if not oriented:
         X = np.tile(np.eye(4), (array.size // 3, 1, 1))
         X[:, :3, 3] = array
@@ -133,7 +133,7 @@ def _targets(target: ArrayLike) -> tuple[Array, bool, bool]:
     X = array.reshape(-1, 4, 4).copy()
     U, scales, Vt = np.linalg.svd(X[:, :3, :3])
     if (np.abs(scales - 1) > 1e-2).any() or (np.linalg.det(X[:, :3, :3]) < 0).any():
-        raise InputError("target's upper left 3 × 3 block is no rotation. Check its axes.")
+        raise InputError(f"{name}'s upper left 3 × 3 block is no rotation. Check its axes.")
     X[:, :3, :3] = U @ Vt  # The nearest rotation to one that was typed with few digits.
     return X, True, array.ndim == 2
 

@@ -21,6 +21,7 @@ from taming.app.workflow import WorkflowFacade
 from taming.control.controllers.impedance import JointImpedanceController
 from taming.control.loop.disturbances import Noise
 from taming.control.run import Run
+from taming.control.trajectories.sizing import MotionWarning
 from taming.control.trajectories.trajectory import Trajectory
 from taming.control.trajectories.waypoints import joint_trajectory
 from taming.dynamics.compiled import Dynamics
@@ -138,7 +139,8 @@ class Rig:
             return excitation(dynamics, self.q0, **room)
         poses = static_poses(dynamics, self.q0, count=keys.count, link=self._tool, **room)
         waypoints = [self.q0, *poses, self.q0]
-        quickest = joint_trajectory(self.model, waypoints, pause=0).duration / keys.share
+        with warnings.catch_warnings(action="ignore", category=MotionWarning):  # It is not run.
+            quickest = joint_trajectory(self.model, waypoints, pause=0).duration / keys.share
         return joint_trajectory(
             self.model, waypoints, max(quickest, _TRAVEL * keys.count), pause=_PAUSE
         )

@@ -1,1 +1,1 @@
-"""Targets for a controller: splines through waypoints, tool paths, and motor sizing."""
+"""Targets for a controller: motions through waypoints, tool paths, their timing, and sizing."""

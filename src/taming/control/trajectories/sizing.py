@@ -1,12 +1,15 @@
 """The torque along a trajectory, by inverse dynamics, for sizing motors."""
 
 import math
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from taming.control.trajectories.trajectory import Trajectory
+from taming.control.trajectories.payload import loaded
+from taming.control.trajectories.reachability import subdivided
+from taming.control.trajectories.trajectory import Motion, Trajectory, leg_numbers, payloads
 from taming.dynamics.compiled import Dynamics, require_compiled
 from taming.errors import InputError
 from taming.model.joint import units
@@ -18,8 +21,13 @@ from taming.support.outcome import TextTable
 
 _MOST_VALUES = 3_000_000  # Samples times joints.
 _SLACK = 1 + 1e-6
+_FITTING = "fastest_trajectory or tool_trajectory, which keep within the torque limits"
 _MOTOR_HEADER = ("gear", "motor peak", "motor RMS", "motor speed")
 _HEADER = ("joint", "peak", "RMS", "limit", "peak/limit", "RMS/limit", "peak speed", "peak power")
+
+
+class MotionWarning(UserWarning):
+    """A motion was planned that needs more torque than the robot has."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -112,22 +120,74 @@ class TorqueProfile:
 
 
 def torque_profile(dynamics: Dynamics, trajectory: Trajectory, dt: float = 1e-3) -> TorqueProfile:
-    """Return the torque along `trajectory`, every `dt` seconds: less often only past 3e6 values."""
+    """Return the torque along `trajectory`, every `dt` seconds: less often only past 3e6 values.
+
+    A payload that the trajectory carries counts for as long as it does.
+    """
     if not isinstance(trajectory, Trajectory) or not trajectory.duration > 0:
         raise InputError(f"{trajectory!r:.60} is no motion. Make one with joint_trajectory.")
     robot = require_compiled(dynamics, "torque_profile").robot
     most = _MOST_VALUES / robot.space.nv
     pieces = math.ceil(min(trajectory.duration / positive(dt, "dt"), most))
     t, q, qd, qdd = trajectory.at(np.linspace(0, trajectory.duration, pieces + 1))
-    if robot.is_actuated_tree:
-        return TorqueProfile(robot, t, q, qd, qdd, dynamics.inverse(q, qd, qdd))
     if not follows_its_motors(dynamics, q[0]):
         raise InputError(
             f"{robot.name!r} has more degrees of freedom than motors, so a trajectory does not "
             "settle its torques. Run a controller along it, and read run.tau."
         )
-    u = dynamics.actuated_torque(q, qd, qdd[:, robot.actuated_entries])
-    return TorqueProfile(robot, t, q, qd, qdd, spread_over_velocities(robot, u))
+    tau, carried = np.empty(np.shape(qd)), payloads(trajectory)
+    for payload in set(carried):
+        rows = np.array([x == payload for x in carried])[leg_numbers(trajectory, t)]
+        tau[rows] = needed_torque(loaded(dynamics, payload), q[rows], qd[rows], qdd[rows])
+    return TorqueProfile(robot, t, q, qd, qdd, tau)
+
+
+def needed_torque(dynamics: Dynamics, q: Array, qd: Array, qdd: Array) -> Array:
+    """Return the motors' torques for a motion, with a zero at each passive joint."""
+    robot = dynamics.robot
+    if robot.is_actuated_tree:
+        return dynamics.inverse(q, qd, qdd)
+    u = dynamics.actuated_torque(q, qd, qdd[..., robot.actuated_entries])
+    return spread_over_velocities(robot, u)
+
+
+def warn_of_overload(dynamics: Dynamics, motion: Motion) -> None:
+    """Warn the planner's caller if `motion` needs more torque than the robot has."""
+    dynamics = loaded(dynamics, motion.payload_at(0))
+    robot, limit = dynamics.robot, dynamics.robot.limits.effort
+    if np.isinf(limit).all() or None in dynamics.parameters.values():
+        return
+    if not follows_its_motors(dynamics, motion.end):
+        return
+    pieces = len(motion.times) - 1
+    t, q, qd, qdd = motion.at(subdivided(motion.times, np.full(pieces, max(8, 256 // pieces))))
+
+    def shares(slower: float) -> Array:
+        return np.asarray(np.abs(needed_torque(dynamics, q, qd / slower, qdd / slower**2)) / limit)
+
+    if not (asked := shares(1.0)).max() > _SLACK:
+        return
+    row, i = np.unravel_index(asked.argmax(), asked.shape)
+    cure = "No slower pace helps, since the load alone is too much. Lighten it, or change the path."
+    if shares(1e6).max() < 1:
+        from scipy.optimize import brentq
+
+        # The slack covers a peak between two samples.
+        slower = 1.002 * math.exp(brentq(lambda x: shares(math.exp(x)).max() - 1, 0, math.log(1e6)))
+        cure = f"Make it {_rounded_up(slower):g} times as long, or use {_FITTING}."
+    joint = robot.tree.axes[i]
+    unit = units(joint).effort
+    warnings.warn(
+        f"This motion of {motion.duration:.3g} s needs {asked[row, i] * limit[i]:.4g} {unit} from "
+        f"joint {joint.name!r} at t = {t[row]:.3g} s, but its limit is {limit[i]:.4g} {unit}. "
+        f"{cure}",
+        MotionWarning,
+        stacklevel=3,
+    )
+
+
+def _rounded_up(value: float) -> float:
+    return math.ceil(value * 100) / 100
 
 
 def follows_its_motors(dynamics: Dynamics, q: Array) -> bool:

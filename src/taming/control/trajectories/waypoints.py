@@ -9,6 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from taming.control.poses import closed_pose
+from taming.control.trajectories.payload import Payload
+from taming.control.trajectories.shapes import level_spline, quickest_shape
+from taming.control.trajectories.sizing import warn_of_overload
 from taming.control.trajectories.trajectory import MotionLimits, Setpoint, Spline
 from taming.dynamics.compiled import Dynamics
 from taming.errors import InputError
@@ -30,6 +33,7 @@ def joint_trajectory(
     max_speed: PerJoint | None = None,
     max_acceleration: PerJoint | None = None,
     pause: float | None = None,
+    payload: Payload | None = None,
 ) -> Spline:
     """Return a smooth motion through `waypoints`, from rest to rest, that overshoots none of them.
 
@@ -42,24 +46,27 @@ def joint_trajectory(
         max_speed: The joints' speed limits [rad/s or m/s]. The default is the robot's own.
         max_acceleration: The joints' acceleration limits [rad/s² or m/s²]. The default is none.
         pause: Stop at each waypoint between the first and the last, for this long [s].
+        payload: What is carried during this motion, and in a run is picked up at its start.
+
+    Warns:
+        MotionWarning: If the motion needs more torque than the robot has.
     """
-    q, pace = _poses(robot, waypoints), MotionLimits.of(robot, max_speed, max_acceleration)
+    q, pace = (
+        checked_waypoints(robot, waypoints),
+        MotionLimits.of(robot, max_speed, max_acceleration),
+    )
     rest = None if pause is None else non_negative(pause, "pause")
     if duration is None and not np.ptp(q, axis=0).any():
         raise InputError("The waypoints are all the same pose. Move one, or give a duration.")
-    spans = np.ones(len(q) - 1)
-    for _ in range(8):  # Each piece's time changes the speeds at its ends, and so its neighbours.
-        spline = _spline(q, spans, stop=rest is not None)
-        needed = spans * pace.stretches(spline).max(axis=(0, 2))
-        if not needed.all():
-            needed = np.sqrt(np.abs(np.diff(q, axis=0)).max(axis=1))
-        spans = np.maximum(needed, 1e-3 * needed.max() or 1.0)
-    spline = pace.timed(_spline(q, spans, stop=rest is not None), duration)
+    spline = pace.timed(quickest_shape(q, pace, duration, stop=rest is not None), duration)
     if rest:
-        spans = np.insert(np.diff(spline.times), range(1, len(spans)), rest)
-        spline = _spline(np.repeat(q, 2, axis=0)[1:-1], spans, stop=True)
+        spans = np.insert(np.diff(spline.times), range(1, len(q) - 1), rest)
+        spline = level_spline(np.repeat(q, 2, axis=0)[1:-1], spans, stop=True)
     spline = replace(spline, _space=robot.space) if robot.space.quaternion_joints else spline
-    return _ClosedSpline.of(spline, robot.compile()) if robot.loops else spline
+    spline = _ClosedSpline.of(spline, robot.compile()) if robot.loops else spline
+    spline = replace(spline, _payload=payload)
+    warn_of_overload(robot.compile(), spline)
+    return spline
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -102,7 +109,8 @@ def _marked(robot: Robot, joints: Sequence[str]) -> NDArray[np.bool_]:
     return np.isin(robot.space.position_names, joints)
 
 
-def _poses(robot: Robot, waypoints: Iterable[PerJoint]) -> Array:
+def checked_waypoints(robot: Robot, waypoints: Iterable[PerJoint]) -> Array:
+    """Return two or more poses as rows, within the joints' ranges and with their loops closed."""
     if not isinstance(robot, Robot):
         raise InputError(f"{robot!r:.60} is not a Robot. Give one, such as dynamics.robot.")
     ranges, waypoints = JointRanges.of(robot), list(waypoints)
@@ -137,15 +145,3 @@ def _poses(robot: Robot, waypoints: Iterable[PerJoint]) -> Array:
     if len(poses) < 3:
         raise InputError("A trajectory needs at least two waypoints: the start, and the end.")
     return np.array(poses[1:])
-
-
-def _spline(q: Array, spans: Array, stop: bool) -> Spline:
-    """The speed at a waypoint is the harmonic mean of the slopes beside it, or zero at a turn.
-
-    That is under twice either slope, for which a quintic with no end acceleration is monotone.
-    """
-    slopes, qd = np.diff(q, axis=0) / spans[:, None], np.zeros_like(q)
-    product, total = slopes[:-1] * slopes[1:], slopes[:-1] + slopes[1:]
-    if not stop:
-        np.divide(2 * product, total, out=qd[1:-1], where=product > 0)
-    return Spline.through(np.concatenate([[0], np.cumsum(spans)]), q, qd, np.zeros_like(q))
