@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from taming.adapters.simulators.base import Simulator, own_copy
+from taming.app.carrying import carries
 from taming.control.loop.settings import RunSettings
 from taming.control.loop.start import missed_start_note
 from taming.control.loop.stepping import RunPlan
@@ -50,6 +51,11 @@ def ineffective_arguments(asked: RunSettings, connector: Connector, plan: RunPla
             f"{name}= cannot act on a connector that is already open: {connector.name} keeps its "
             f"own {kept.get(name, 'settings')}. Open the connector that way, or give a "
             "simulator's name in its place."
+        )
+    if isinstance(connector, Simulator) and carries(plan.target):
+        yield (
+            "The target's payload cannot be picked up in a simulator that is already open: "
+            f"{connector.name} keeps its own robot. Give the simulator's name in its place."
         )
 
 

@@ -17,6 +17,7 @@ from taming.adapters.simulators.base import Simulator
 from taming.adapters.simulators.builtin import BuiltinSimulator
 from taming.adapters.simulators.transmission import with_transmission
 from taming.adapters.simulators.wrappers import PassiveJoints
+from taming.app.carrying import Carrier, carries, told_of_payloads
 from taming.app.open_connector import from_reported_state, ineffective_arguments
 from taming.control.controllers.joint_space import (
     Controller,
@@ -154,6 +155,7 @@ def simulate(
         if results := folder and held.enter_context(output_folder(folder)):
             results.check(*files)
             held.enter_context(raising_on_termination(lambda number: SystemExit(128 + number)))
+        law = held.enter_context(told_of_payloads(controller, law, plan.target))
         connector = held.enter_context(_opened(simulator, plan, settings))
         connector.reset(JointState(plan.start.q.copy(), plan.start.qd.copy()))
         remarks = list(connector.remarks) if isinstance(connector, Simulator) else []
@@ -282,15 +284,23 @@ def _opened(
     simulator: str | Connector | None, plan: RunPlan, settings: RunSettings
 ) -> contextlib.AbstractContextManager[Connector]:
     if simulator is None or isinstance(simulator, str):
-        return open_simulator(
+        open_on = partial(
+            open_simulator,
             simulator,
-            plan.simulated,
             dt=plan.dt,
             address=settings.address,
             gui=settings.gui,
             collisions=settings.collisions,
             world=plan.world,
         )
+        if not carries(plan.target):
+            return open_on(plan.simulated)
+        if str(simulator or default_simulator(plan.simulated.robot)).lower() == "coppeliasim":
+            raise InputError(
+                "The target carries a payload, but CoppeliaSim cannot pick one up. Use the "
+                "simulator mujoco, pybullet or builtin, or give the robot itself the payload."
+            )
+        return Carrier(open_on, plan.simulated, plan.target)
     return contextlib.nullcontext(_connector(simulator))
 
 

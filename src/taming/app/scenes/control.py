@@ -20,7 +20,7 @@ from taming.app.scenes import setup
 from taming.app.scenes.controllers import ControllerKeys
 from taming.app.scenes.scene import RunOptions
 from taming.app.scenes.setup import ORIGIN, Setup
-from taming.app.scenes.targets import StepTarget, TargetKeys, WaypointsTarget
+from taming.app.scenes.targets import TargetKeys, as_run, moves_tool
 from taming.app.workflow import WorkflowFacade
 from taming.control.loop.disturbances import Push
 from taming.control.report import tables
@@ -96,11 +96,8 @@ class ControlScene(Setup):
     @property
     def watches_tool(self) -> bool:
         """Whether any key gives a reason to record the tool's error."""
-        in_space = self.target is not None and not isinstance(
-            self.target, StepTarget | WaypointsTarget
-        )
         bounded = any(x.max_tool_error_mm is not None for x in self._bounds)
-        return bool(self.tool or self.push or in_space or bounded)
+        return bool(self.tool or self.push or moves_tool(self.target) or bounded)
 
     @property
     def picture_names(self) -> list[str]:
@@ -153,7 +150,7 @@ class _SceneRuns:
                 stop_speed=scene.stop_speed,
             )
         with _naming(f"{source}: target"):
-            self._target = scene.target.build(dyn, q0, tool) if scene.target else None
+            self._target = scene.target and scene.target.build(as_run(dyn, settings), q0, tool)
         with _naming(f"{source}: controller"):
             self._laws = {name: keys.build(dyn, q0, tool) for name, keys in scene.laws.items()}
         self._q0, self._settings = q0, replace(settings, target=self._target)

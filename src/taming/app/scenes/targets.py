@@ -1,21 +1,31 @@
 """A scene's `[target]` table."""
 
-from typing import Annotated, Any, Literal, TypeAlias
+import math
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import numpy as np
-from pydantic import Field
+from pydantic import BeforeValidator, Field, model_validator
 
-from taming.app.scenes.setup import in_radians, radians
+from taming.app.scenes.setup import PayloadKeys, in_radians, radians
+from taming.control.loop.settings import RunSettings
 from taming.control.poses import closed_pose, named_joints
+from taming.control.trajectories.fastest import fastest_trajectory
+from taming.control.trajectories.payload import Payload
 from taming.control.trajectories.tool_paths import circle_trajectory, line_trajectory
-from taming.control.trajectories.trajectory import Rest, Trajectory
+from taming.control.trajectories.tool_tours import tool_trajectory
+from taming.control.trajectories.trajectory import Motion, Rest, Trajectory
 from taming.control.trajectories.waypoints import joint_trajectory
 from taming.dynamics.compiled import Dynamics
-from taming.errors import InputError
+from taming.errors import InputError, ModelError
 from taming.kinematics.inverse import inverse_kinematics
-from taming.model.joint_values import per_joint
+from taming.model.joint_values import per_joint, torque_bounds
+from taming.model.pose import Pose
 from taming.support.arguments import Array
 from taming.support.keys import Keys, NotNegative, PerJointKey, PointKey, Positive, by_type
+
+_Poses: TypeAlias = Annotated[
+    tuple[PerJointKey, ...], BeforeValidator(lambda x: [x] if isinstance(x, dict) else x)
+]
 
 
 class _Target(Keys):
@@ -47,27 +57,36 @@ class StepTarget(_Target):
         )
 
 
+class CarriedKeys(PayloadKeys):
+    """A payload that is picked up at the start of a motion."""
+
+    simulated_mass: NotNegative | None = None
+
+    def build(self, tool: str) -> Payload:
+        return Payload(self.link or tool, self.mass, self.com, self.inertia, self.simulated_mass)
+
+
 class _MovingTarget(_Target):
-    duration: Positive | None = None
     max_speed: PerJointKey = None
     max_speed_deg: PerJointKey = None
     max_acceleration: PerJointKey = None
     max_acceleration_deg: PerJointKey = None
+    payload: CarriedKeys | None = None
 
-    def _pace(self, dynamics: Dynamics) -> dict[str, Any]:
+    def _settings(self, dynamics: Dynamics, tool: str, *keys: str) -> dict[str, Any]:
+        """Return the planner's arguments: the limits, the payload, and these further keys."""
         limits = {k: in_radians(dynamics.robot, self, k) for k in ("max_speed", "max_acceleration")}
-        return {"duration": self.duration} | limits
+        further = {key: getattr(self, key) for key in keys}
+        return limits | further | {"payload": self.payload and self.payload.build(tool)}
 
 
-class WaypointsTarget(_MovingTarget):
+class JointPoses(_MovingTarget):
     """The poses that follow the start."""
 
-    type: Literal["waypoints"]
-    q: tuple[PerJointKey, ...] = ()
-    q_deg: tuple[PerJointKey, ...] = ()
-    pause: NotNegative | None = None
+    q: _Poses = ()
+    q_deg: _Poses = ()
 
-    def build(self, dynamics: Dynamics, q0: Array, tool: str) -> Trajectory:
+    def _poses(self, dynamics: Dynamics, q0: Array) -> list[Array]:
         poses, given = [q0], list(self.q or self.q_deg)
         if len(given) == len(q0) and all(map(np.isscalar, given)):
             given = [given]  # One pose, without the brackets of a list of poses.
@@ -76,14 +95,43 @@ class WaypointsTarget(_MovingTarget):
             poses.append(self._pose(dynamics, value, "q", q0, poses[-1]))
         if len(poses) == 1:
             raise InputError("there are no waypoints. Give q or q_deg, a list of poses.")
-        return joint_trajectory(dynamics.robot, poses, pause=self.pause, **self._pace(dynamics))
+        return poses
+
+
+class WaypointsTarget(JointPoses):
+    type: Literal["waypoints"]
+    duration: Positive | None = None
+    pause: NotNegative | None = None
+
+    def build(self, dynamics: Dynamics, q0: Array, tool: str) -> Motion:
+        settings = self._settings(dynamics, tool, "duration", "pause")
+        return joint_trajectory(dynamics.robot, self._poses(dynamics, q0), **settings)
+
+
+class FastestTarget(JointPoses):
+    type: Literal["fastest"]
+    torque_share: Positive = 1.0
+
+    def build(self, dynamics: Dynamics, q0: Array, tool: str) -> Motion:
+        settings = self._settings(dynamics, tool, "torque_share")
+        return fastest_trajectory(dynamics, self._poses(dynamics, q0), **settings)
+
+
+class WaitTarget(Keys):
+    """A rest, as for a gripper to close."""
+
+    type: Literal["wait"]
+    duration: Positive
+    payload: CarriedKeys | None = None
+
+    def build(self, dynamics: Dynamics, q0: Array, tool: str) -> Motion:
+        payload = self.payload and self.payload.build(tool)
+        return joint_trajectory(dynamics.robot, [q0, q0], self.duration, payload=payload)
 
 
 class _ToolTarget(_MovingTarget):
+    duration: Positive | None = None
     keep_orientation: bool = True
-
-    def _settings(self, dynamics: Dynamics) -> dict[str, Any]:
-        return self._pace(dynamics) | {"keep_orientation": self.keep_orientation}
 
 
 class ReachTarget(_ToolTarget):
@@ -92,23 +140,25 @@ class ReachTarget(_ToolTarget):
     type: Literal["reach"]
     to: PointKey
 
-    def build(self, dynamics: Dynamics, q0: Array, tool: str) -> Trajectory:
+    def build(self, dynamics: Dynamics, q0: Array, tool: str) -> Motion:
         X = dynamics.pose(q0, tool)
         X[:3, 3] = self._point(dynamics, self.to, q0, tool)
         found = inverse_kinematics(dynamics, tool, X if self.keep_orientation else X[:3, 3], q0)
         if not found.reached:
             free = ", or set keep_orientation to false" if self.keep_orientation else ""
             raise InputError(f"{found} Move it closer{free}.")
-        return joint_trajectory(dynamics.robot, [q0, found.q], **self._pace(dynamics))
+        settings = self._settings(dynamics, tool, "duration")
+        return joint_trajectory(dynamics.robot, [q0, found.q], **settings)
 
 
 class LineTarget(_ToolTarget):
     type: Literal["line"]
     to: PointKey
 
-    def build(self, dynamics: Dynamics, q0: Array, tool: str) -> Trajectory:
+    def build(self, dynamics: Dynamics, q0: Array, tool: str) -> Motion:
         to = self._point(dynamics, self.to, q0, tool)
-        return line_trajectory(dynamics, tool, q0, to, **self._settings(dynamics))
+        settings = self._settings(dynamics, tool, "duration", "keep_orientation")
+        return line_trajectory(dynamics, tool, q0, to, **settings)
 
 
 class CircleTarget(_ToolTarget):
@@ -117,13 +167,111 @@ class CircleTarget(_ToolTarget):
     normal: PointKey = (0.0, 0.0, 1.0)
     turns: Positive = 1.0
 
-    def build(self, dynamics: Dynamics, q0: Array, tool: str) -> Trajectory:
+    def build(self, dynamics: Dynamics, q0: Array, tool: str) -> Motion:
         center = self._point(dynamics, self.center, q0, tool)
-        settings = self._settings(dynamics)
-        return circle_trajectory(
-            dynamics, tool, q0, center, self.normal, turns=self.turns, **settings
+        settings = self._settings(dynamics, tool, "duration", "keep_orientation", "turns")
+        return circle_trajectory(dynamics, tool, q0, center, self.normal, **settings)
+
+
+class PathPoseKeys(Keys):
+    """Without `rpy`, the orientation stays as it was. A list of three numbers stands for `xyz`."""
+
+    xyz: PointKey
+    rpy: PointKey | None = None
+    rpy_deg: PointKey | None = None
+    blend: NotNegative | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _point_alone(cls, value: Any) -> Any:
+        return {"xyz": value} if isinstance(value, list) else value
+
+
+class ToolPathTarget(_MovingTarget):
+    """With `relative`, an `rpy` turns the start's orientation about the world's axes."""
+
+    type: Literal["tool-path"]
+    poses: tuple[PathPoseKeys, ...] = Field(min_length=1)
+    tool_speed: Positive | None = None
+    turn_speed: Positive | None = None
+    turn_speed_deg: Positive | None = None
+    blend: NotNegative = 0.0
+    keep_orientation: bool = True
+    torque_share: Positive = 1.0
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.poses[-1].blend:
+            raise ValueError("the last pose has a blend, but the path ends there. Remove it")
+        return self
+
+    def build(self, dynamics: Dynamics, q0: Array, tool: str) -> Motion:
+        settings = self._settings(dynamics, tool, "tool_speed", "keep_orientation", "torque_share")
+        turn_speed = math.radians(self.turn_speed_deg) if self.turn_speed_deg else self.turn_speed
+        blends = [self.blend if x.blend is None else x.blend for x in self.poses[:-1]]
+        poses = [self._target(dynamics, x, q0, tool) for x in self.poses]
+        return tool_trajectory(
+            dynamics, tool, q0, poses, turn_speed=turn_speed, blend=blends, **settings
         )
 
+    def _target(self, dynamics: Dynamics, keys: PathPoseKeys, q0: Array, tool: str) -> Array:
+        point = self._point(dynamics, keys.xyz, q0, tool)
+        rpy = keys.rpy if keys.rpy_deg is None else tuple(map(math.radians, keys.rpy_deg))
+        if rpy is None:
+            return point
+        X = Pose(rpy=rpy).matrix() @ (dynamics.pose(q0, tool) if self.relative else np.eye(4))
+        X[:3, 3] = point
+        return np.asarray(X)
 
-_TargetTypes: TypeAlias = StepTarget | WaypointsTarget | ReachTarget | LineTarget | CircleTarget
+
+_LegTypes: TypeAlias = (
+    WaypointsTarget
+    | FastestTarget
+    | ReachTarget
+    | LineTarget
+    | CircleTarget
+    | ToolPathTarget
+    | WaitTarget
+)
+_LegKeys: TypeAlias = Annotated[_LegTypes, Field(discriminator="type"), by_type(_LegTypes)]
+
+
+class SequenceTarget(Keys):
+    """The `legs` in their order. Each starts where the one before it ends."""
+
+    type: Literal["sequence"]
+    legs: dict[str, _LegKeys] = Field(min_length=1)
+
+    def build(self, dynamics: Dynamics, q0: Array, tool: str) -> Motion:
+        motions: list[Motion] = []
+        for name, leg in self.legs.items():
+            try:
+                motions.append(leg.build(dynamics, motions[-1].end if motions else q0, tool))
+            except (InputError, ModelError) as error:
+                error.args = (f"legs.{name}: {error}",)
+                raise
+        return sum(motions[1:], start=motions[0])
+
+
+def as_run(dynamics: Dynamics, settings: RunSettings) -> Dynamics:
+    """Return the dynamics to plan with, whose robot has the scene's torque limits."""
+    if settings.torque_limits is None:
+        return dynamics
+    robot = dynamics.robot
+    limits = dict(zip(robot.actuated, torque_bounds(robot, settings.torque_limits), strict=True))
+    efforts = {name: float(x) if x < math.inf else None for name, x in limits.items()}
+    joints = [
+        x.replace(limits=x.limits.replace(effort=efforts.get(x.name, x.limits.effort)))
+        for x in robot.joints
+    ]
+    return dynamics.reformulated(robot=robot.replace(joints=joints))
+
+
+def moves_tool(target: Keys | None) -> bool:
+    """Return whether a target says where the tool is to go."""
+    legs = target.legs.values() if isinstance(target, SequenceTarget) else [target]
+    return any(isinstance(leg, _ToolTarget | ToolPathTarget) for leg in legs)
+
+
+_TargetTypes: TypeAlias = StepTarget | _LegTypes | SequenceTarget
 TargetKeys: TypeAlias = Annotated[_TargetTypes, Field(discriminator="type"), by_type(_TargetTypes)]
