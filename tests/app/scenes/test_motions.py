@@ -65,11 +65,11 @@ def test_a_sequence_is_the_sum_of_its_legs(play, scene, dyn, ready, tmp_path):
 
 def test_a_payload_that_is_heavier_than_planned_shows_in_the_error(play, scene):
     known, heavier = (
-        play(scene(ERRAND), f"target.legs.carry.payload.simulated_mass={mass}").summary
+        play(scene(ERRAND), f"target.legs.carry.payload.simulated_mass={mass}", "duration=2").summary
         for mass in (2, 3)
     )
 
-    assert heavier["max_tool_error_mm"] > 5 * known["max_tool_error_mm"]
+    assert known["final_error_deg"] < 1e-4 and heavier["final_error_deg"] > 0.1
 
 
 def test_the_scenes_torque_limits_are_the_planners(play, scene):
