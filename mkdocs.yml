@@ -11,6 +11,7 @@ nav:
   - contact.md
   - conventions.md
   - control.md
+  - motion.md
   - predictive-control.md
   - pages.md
   - simulators.md

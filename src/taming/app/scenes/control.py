@@ -20,7 +20,7 @@ from taming.app.scenes import setup
 from taming.app.scenes.controllers import ControllerKeys
 from taming.app.scenes.scene import RunOptions
 from taming.app.scenes.setup import ORIGIN, Setup
-from taming.app.scenes.targets import TargetKeys, as_run, moves_tool
+from taming.app.scenes.targets import TargetKeys, build_target, moves_tool
 from taming.app.workflow import WorkflowFacade
 from taming.control.loop.disturbances import Push
 from taming.control.poses import floating_link
@@ -182,7 +182,7 @@ class _SceneRuns:
                 stop_speed=scene.stop_speed,
             )
         with _naming(f"{source}: target"):
-            self._target = scene.target and scene.target.build(as_run(dyn, settings), q0, tool)
+            self._target = scene.target and build_target(scene.target, dyn, q0, tool, settings)
         with _naming(f"{source}: controller"):
             self._laws = {name: keys.build(dyn, q0, tool) for name, keys in scene.laws.items()}
         self._q0, self._settings = q0, replace(settings, target=self._target)

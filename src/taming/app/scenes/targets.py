@@ -20,6 +20,7 @@ from taming.errors import InputError, ModelError
 from taming.kinematics.inverse import inverse_kinematics
 from taming.model.joint_values import per_joint, torque_bounds
 from taming.model.pose import Pose
+from taming.model.world import World
 from taming.support.arguments import Array
 from taming.support.keys import Keys, NotNegative, PerJointKey, PointKey, Positive, by_type
 
@@ -80,7 +81,7 @@ class _MovingTarget(_Target):
         return limits | further | {"payload": self.payload and self.payload.build(tool)}
 
 
-class JointPoses(_MovingTarget):
+class _JointPoses(_MovingTarget):
     """The poses that follow the start."""
 
     q: _Poses = ()
@@ -98,7 +99,7 @@ class JointPoses(_MovingTarget):
         return poses
 
 
-class WaypointsTarget(JointPoses):
+class WaypointsTarget(_JointPoses):
     type: Literal["waypoints"]
     duration: Positive | None = None
     pause: NotNegative | None = None
@@ -108,7 +109,7 @@ class WaypointsTarget(JointPoses):
         return joint_trajectory(dynamics.robot, self._poses(dynamics, q0), **settings)
 
 
-class FastestTarget(JointPoses):
+class FastestTarget(_JointPoses):
     type: Literal["fastest"]
     torque_share: Positive = 1.0
 
@@ -134,6 +135,16 @@ class _ToolTarget(_MovingTarget):
     keep_orientation: bool = True
 
 
+def _reaching(dynamics: Dynamics, tool: str, q0: Array, point: Array, oriented: bool) -> Array:
+    X = dynamics.pose(q0, tool)
+    X[:3, 3] = point
+    found = inverse_kinematics(dynamics, tool, X if oriented else point, q0)
+    if not found.reached:
+        free = ", or set keep_orientation to false" if oriented else ""
+        raise InputError(f"{found} Move it closer{free}.")
+    return found.q
+
+
 class ReachTarget(_ToolTarget):
     """A joint motion to the pose that puts the tool at a point."""
 
@@ -141,14 +152,51 @@ class ReachTarget(_ToolTarget):
     to: PointKey
 
     def build(self, dynamics: Dynamics, q0: Array, tool: str) -> Motion:
-        X = dynamics.pose(q0, tool)
-        X[:3, 3] = self._point(dynamics, self.to, q0, tool)
-        found = inverse_kinematics(dynamics, tool, X if self.keep_orientation else X[:3, 3], q0)
-        if not found.reached:
-            free = ", or set keep_orientation to false" if self.keep_orientation else ""
-            raise InputError(f"{found} Move it closer{free}.")
+        to = self._point(dynamics, self.to, q0, tool)
+        goal = _reaching(dynamics, tool, q0, to, self.keep_orientation)
         settings = self._settings(dynamics, tool, "duration")
-        return joint_trajectory(dynamics.robot, [q0, found.q], **settings)
+        return joint_trajectory(dynamics.robot, [q0, goal], **settings)
+
+
+class OptimizedTarget(_MovingTarget):
+    """The fastest motion to `to` or `q`, along a path that is optimised to clear the world.
+
+    Without `optimize`, the joints go there in a straight line.
+    """
+
+    type: Literal["optimized"]
+    to: PointKey | None = None
+    q: PerJointKey = None
+    q_deg: PerJointKey = None
+    keep_orientation: bool = True
+    clearance: NotNegative = 0.02
+    optimize: bool = True
+    torque_share: Positive = 1.0
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.to is None) == (self.q is None and self.q_deg is None):
+            raise ValueError("give one end: the tool's point as to, or else a pose as q or q_deg")
+        return self
+
+    def build(self, dynamics: Dynamics, q0: Array, tool: str, world: World | None) -> Motion:
+        from taming.app.scenes.detours import detour, require_clear
+
+        dynamics.robot.require_actuated_tree("An optimized target")
+        if world is None or not world.shapes:
+            raise InputError("there is nothing to go around. Give [world] a shape, such as a box.")
+        if self.to is None:
+            goal = self._pose(dynamics, in_radians(dynamics.robot, self, "q"), "q", q0, q0)
+        else:
+            to = self._point(dynamics, self.to, q0, tool)
+            goal = _reaching(dynamics, tool, q0, to, self.keep_orientation)
+        settings = self._settings(dynamics, tool, "torque_share")
+        motion = fastest_trajectory(dynamics, [q0, goal], **settings)
+        if self.optimize:
+            waypoints = detour(dynamics, q0, goal, world, self.clearance)
+            motion = fastest_trajectory(dynamics, waypoints, **settings)
+            require_clear(dynamics, motion, world, self.clearance)
+        return motion
 
 
 class LineTarget(_ToolTarget):
@@ -228,6 +276,7 @@ _LegTypes: TypeAlias = (
     WaypointsTarget
     | FastestTarget
     | ReachTarget
+    | OptimizedTarget
     | LineTarget
     | CircleTarget
     | ToolPathTarget
@@ -242,18 +291,33 @@ class SequenceTarget(Keys):
     type: Literal["sequence"]
     legs: dict[str, _LegKeys] = Field(min_length=1)
 
-    def build(self, dynamics: Dynamics, q0: Array, tool: str) -> Motion:
+    def build(self, dynamics: Dynamics, q0: Array, tool: str, world: World | None) -> Motion:
         motions: list[Motion] = []
         for name, leg in self.legs.items():
+            start = motions[-1].end if motions else q0
             try:
-                motions.append(leg.build(dynamics, motions[-1].end if motions else q0, tool))
+                motions.append(_built(leg, dynamics, start, tool, world))
             except (InputError, ModelError) as error:
                 error.args = (f"legs.{name}: {error}",)
                 raise
         return sum(motions[1:], start=motions[0])
 
 
-def as_run(dynamics: Dynamics, settings: RunSettings) -> Dynamics:
+def build_target(
+    keys: Keys, dynamics: Dynamics, q0: Array, tool: str, settings: RunSettings
+) -> Trajectory:
+    """Plan a scene's target, for the torque limits and the world of its runs."""
+    target: Trajectory = _built(keys, _as_run(dynamics, settings), q0, tool, settings.world)
+    return target
+
+
+def _built(keys: Any, dynamics: Dynamics, q0: Array, tool: str, world: World | None) -> Any:
+    if isinstance(keys, OptimizedTarget | SequenceTarget):
+        return keys.build(dynamics, q0, tool, world)
+    return keys.build(dynamics, q0, tool)
+
+
+def _as_run(dynamics: Dynamics, settings: RunSettings) -> Dynamics:
     """Return the dynamics to plan with, whose robot has the scene's torque limits."""
     if settings.torque_limits is None:
         return dynamics
@@ -270,7 +334,7 @@ def as_run(dynamics: Dynamics, settings: RunSettings) -> Dynamics:
 def moves_tool(target: Keys | None) -> bool:
     """Return whether a target says where the tool is to go."""
     legs = target.legs.values() if isinstance(target, SequenceTarget) else [target]
-    return any(isinstance(leg, _ToolTarget | ToolPathTarget) for leg in legs)
+    return any(isinstance(leg, _ToolTarget | ToolPathTarget | OptimizedTarget) for leg in legs)
 
 
 _TargetTypes: TypeAlias = StepTarget | _LegTypes | SequenceTarget
