@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -65,7 +67,9 @@ def test_a_sequence_is_the_sum_of_its_legs(play, scene, dyn, ready, tmp_path):
 
 def test_a_payload_that_is_heavier_than_planned_shows_in_the_error(play, scene):
     known, heavier = (
-        play(scene(ERRAND), f"target.legs.carry.payload.simulated_mass={mass}", "duration=2").summary
+        play(
+            scene(ERRAND), f"target.legs.carry.payload.simulated_mass={mass}", "duration=2"
+        ).summary
         for mass in (2, 3)
     )
 
@@ -97,3 +101,41 @@ def test_the_scenes_torque_limits_are_the_planners(play, scene):
 def test_a_bad_leg_is_refused_by_its_name(play, scene, setting, message):
     with pytest.raises(taming.TamingError, match=message):
         play(scene(ERRAND), setting)
+
+
+@pytest.fixture
+def pick_and_place(play, monkeypatch):
+    # A run's note on links that overlap each other would take half a minute to compile.
+    monkeypatch.setattr("taming.control.loop.touching._MOST_PAIRS", 0)
+    return partial(play, "ur5-pick-and-place", simulators=["mujoco", "pybullet"])
+
+
+def test_the_payload_goes_around_the_post_at_the_arms_limits(pick_and_place, dyn, tmp_path):
+    outcome = pick_and_place()
+
+    run = taming.load_run(tmp_path / "out" / "1-computed-torque-mujoco")
+    assert outcome.passed and len(outcome.summary["results"]) == 2
+    assert 0.05 < dyn.clearance(run.goal, run.world, between_links=False).min() < 0.055
+    assert_allclose(dyn.pose(run.q[-1], "tool0")[:3, 3], [-0.48, -0.35, 0.17], atol=1e-3)
+    assert (run.figures.peak_torque / run.torque_limits).max() == pytest.approx(0.8 * 1.1, abs=0.01)
+
+
+def test_without_the_optimisation_the_arm_hits_the_post(pick_and_place, tmp_path):
+    results = pick_and_place("target.legs.carry.optimize=false").summary["results"]
+
+    assert [x["passed"] for x in results] == [False, False]
+    for folder in ("1-computed-torque-mujoco", "2-computed-torque-pybullet"):
+        assert taming.load_run(tmp_path / "out" / folder).normal_force.max() > 100
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("target.legs.carry.to=[-0.6,0,0.2]", r"At its end, link '\w+' is -\d+.* mm from the"),
+        ("target.legs.carry.q_deg=0", "give one end"),
+        ("world={}", "nothing to go around"),
+    ],
+)
+def test_a_detour_that_cannot_be_is_refused(pick_and_place, setting, message):
+    with pytest.raises(taming.InputError, match=message):
+        pick_and_place(setting)
