@@ -183,7 +183,9 @@ class _SceneRuns:
                 stop_speed=scene.stop_speed,
             )
         with _naming(f"{source}: target"):
-            self._target = scene.target and build_target(scene.target, dyn, q0, tool, settings)
+            self._target = (
+                build_target(scene.target, dyn, q0, tool, settings) if scene.target else None
+            )
         self._q0, self._settings = q0, replace(settings, target=self._target)
         with _naming(f"{source}: controller"):
             self._laws = {

@@ -126,7 +126,7 @@ class WaitTarget(Keys):
     payload: CarriedKeys | None = None
 
     def build(self, dynamics: Dynamics, q0: Array, tool: str) -> Motion:
-        payload = self.payload and self.payload.build(tool)
+        payload = self.payload.build(tool) if self.payload else None
         return joint_trajectory(dynamics.robot, [q0, q0], self.duration, payload=payload)
 
 
@@ -267,7 +267,8 @@ class ToolPathTarget(_MovingTarget):
         rpy = keys.rpy if keys.rpy_deg is None else tuple(map(math.radians, keys.rpy_deg))
         if rpy is None:
             return point
-        X = Pose(rpy=rpy).matrix() @ (dynamics.pose(q0, tool) if self.relative else np.eye(4))
+        turn = Pose(rpy=(rpy[0], rpy[1], rpy[2])).matrix()
+        X = turn @ (dynamics.pose(q0, tool) if self.relative else np.eye(4))
         X[:3, 3] = point
         return np.asarray(X)
 
