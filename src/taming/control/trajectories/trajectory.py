@@ -96,7 +96,7 @@ class Motion(ABC):
 
     def payload_at(self, t: float) -> Payload | None:
         """Return what is carried at the time `t` [s]. After the end, the last payload stays."""
-        return payloads(self)[leg_numbers(self, real_array(t, "t"))]
+        return payloads(self)[int(leg_numbers(self, real_array(t, "t")))]
 
     def __add__(self, other: Trajectory) -> "Motion":
         return Chain.of(self, other) if isinstance(other, Trajectory) else NotImplemented
