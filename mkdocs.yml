@@ -19,6 +19,7 @@ nav:
       - identification.md
   - Control:
       - control.md
+      - motion.md
       - optimal-control.md
       - predictive-control.md
       - pages.md

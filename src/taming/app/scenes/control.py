@@ -21,7 +21,7 @@ from taming.app.scenes.controllers import ControllerKeys
 from taming.app.scenes.optimal import PlannerKeys
 from taming.app.scenes.scene import RunOptions
 from taming.app.scenes.setup import ORIGIN, Setup
-from taming.app.scenes.targets import StepTarget, TargetKeys, WaypointsTarget
+from taming.app.scenes.targets import TargetKeys, build_target, moves_tool
 from taming.app.workflow import WorkflowFacade
 from taming.control.loop.disturbances import Push
 from taming.control.poses import floating_link
@@ -122,9 +122,7 @@ class ControlScene(Setup):
     @property
     def watches_tool(self) -> bool:
         """Whether any key gives a reason to record the tool's error."""
-        in_space = self.target is not None and not isinstance(
-            self.target, StepTarget | WaypointsTarget
-        )
+        in_space = moves_tool(self.target)
         bounded = any(x.max_tool_error_mm is not None or x.deflection_mm for x in self._bounds)
         return bool(self.tool or (self.push and not self.travels) or in_space or bounded)
 
@@ -185,7 +183,9 @@ class _SceneRuns:
                 stop_speed=scene.stop_speed,
             )
         with _naming(f"{source}: target"):
-            self._target = scene.target.build(dyn, q0, tool) if scene.target else None
+            self._target = (
+                build_target(scene.target, dyn, q0, tool, settings) if scene.target else None
+            )
         self._q0, self._settings = q0, replace(settings, target=self._target)
         with _naming(f"{source}: controller"):
             self._laws = {
