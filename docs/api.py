@@ -11,6 +11,7 @@ HEADINGS = {
     "Systems": ("systems",),
     "Analyses": ("analysis",),
     "Studies and stores": ("app.studies", "studies", "support"),
+    "Bridges": ("app.bridges",),
     "Errors": ("errors",),
 }
 

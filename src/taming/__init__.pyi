@@ -20,6 +20,8 @@ from .analysis.orbits.flows.equilibria import equilibria as equilibria
 from .analysis.orbits.levels import on_level as on_level
 from .analysis.orbits.manifolds import manifolds as manifolds
 from .analysis.orbits.search import fixed_points as fixed_points
+from .app.bridges import to_gymnasium as to_gymnasium
+from .app.bridges import to_jax as to_jax
 from .app.identification import Identification as Identification
 from .app.identification import identify as identify
 from .app.logs import read_log as read_log

@@ -1,4 +1,4 @@
-"""Exports a robot's dynamics as C or NumPy, or its description as URDF or a DH table."""
+"""Exports a robot's dynamics as C, NumPy or JAX, or its description as URDF or a DH table."""
 
 import os
 import warnings
@@ -10,7 +10,7 @@ from taming.adapters.formats.dh_file import dh_text
 from taming.adapters.formats.urdf.writer import urdf_text
 from taming.algebra.graph.function import Function
 from taming.compiler.source.c import HEADER_MARK, c_header, c_source
-from taming.compiler.source.python import numpy_source
+from taming.compiler.source.python import jax_source, numpy_source
 from taming.dynamics.formulation import Formulation
 from taming.dynamics.quantities import EXPORTED, MAIN
 from taming.errors import InputError, ModelWarning
@@ -65,7 +65,7 @@ def export(
 def _format(target: Path | None, format: str | None) -> str:
     if format is None and target:
         return FORMATS[one_of(target.suffix.lower(), FORMATS, "format with the ending")]
-    return one_of(format or "c", FORMATS.values(), "format")
+    return one_of(format or "c", [*FORMATS.values(), "jax"], "format")
 
 
 def _printer(
@@ -91,6 +91,8 @@ def _printer(
     def print_code(format: str) -> str:
         if format == "numpy":
             return numpy_source(functions, comments=comments)
+        if format == "jax":
+            return jax_source(functions, comments=comments)
         printer = c_source if format == "c" else c_header
         return printer(functions, prefix=robot.name, comments=comments)
 

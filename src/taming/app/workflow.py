@@ -202,8 +202,8 @@ class WorkflowFacade:
         """Return the dynamics as code, or the robot as a file, and write that to `path` if given.
 
         Args:
-            format: "c", "h", "numpy", "urdf" or "dh". By default it follows the path's ending. A
-                .c file gets its header beside it.
+            format: "c", "h", "numpy", "jax", "urdf" or "dh". By default it follows the path's
+                ending. A .c file gets its header beside it.
             functions: Methods of `Dynamics`. By default gravity, the two matrices, and inverse and
                 forward dynamics. A robot's symbols become one more argument, `parameters`.
             link: The link whose pose or Jacobian is exported. With several, each function's name

@@ -133,7 +133,7 @@ def export(
     format: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME", help="c, h, numpy, urdf or dh. By default it follows the file's ending."
+            metavar="NAME", help="c, h, numpy, jax, urdf or dh. By default it follows the ending."
         ),
     ] = None,
     function: Annotated[

@@ -35,6 +35,11 @@ class RobotParameters:
 
     def columns(self, values: ParameterValues, dtype: np.dtype[Any]) -> list[Array]:
         """Return each value with shape (..., 1), in the order of `robot.parameters`."""
+        known = self.values(values).items()
+        return [real_array(x, argument_name(name), dtype)[..., None] for name, x in known]
+
+    def values(self, values: ParameterValues) -> dict[str, Any]:
+        """Return what is given for each symbol, or else its default, in the same order."""
         known, names = {**self.defaults, **self._named(values)}, self.robot.parameters
         if missing := [name for name in names if name not in known]:
             raise ModelError(
@@ -42,7 +47,7 @@ class RobotParameters:
                 f"parameters={{{missing[0]!r}: ...}}, set defaults with with_parameters(...), "
                 "or bind the robot's symbols."
             )
-        return [real_array(known[x], argument_name(x), dtype)[..., None] for x in names]
+        return {name: known[name] for name in names}
 
     def _named(self, values: ParameterValues) -> dict[str, Any]:
         if values is None:

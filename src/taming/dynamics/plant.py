@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from taming.dynamics.compiled import Dynamics, require_compiled
 from taming.dynamics.contact import CONTACT_VALUES, refuse_too_many, touching_links
+from taming.dynamics.formulation import Formulation
 from taming.dynamics.parameters import ParameterValues, Wrenches, checked_wrenches
 from taming.dynamics.quantities import input_size
 from taming.dynamics.rollouts import Rollout
@@ -119,6 +120,16 @@ class Plant:
     def torque_limits(self) -> Array:
         """The limit of each actuated joint's torque. It is infinite where there is none."""
         return np.array(self._limits)
+
+    @property
+    def formulation(self) -> Formulation:
+        """What is stepped: the formulation of `dynamics`, with its robot in the world."""
+        return self._stepped.formulation
+
+    @property
+    def step_settings(self) -> StepSettings:
+        """What `PLANT_STEP` is traced with."""
+        return self._settings
 
     def step(
         self,

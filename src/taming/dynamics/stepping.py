@@ -32,7 +32,7 @@ from taming.kinematics.solids import clipped
 
 _CLOSING_ITERATIONS = 4
 _ITERATIONS_PER_DRY_JOINT = 20  # A bound for pivoting that rounding keeps from settling.
-_SWEEPS_FOR_DERIVATIVES = 200
+SWEEPS_FOR_DERIVATIVES = 200
 
 
 class StepSettings(NamedTuple):
@@ -133,7 +133,7 @@ class _EulerStep:
         algebra, after, sweeps = self._motion.algebra, self._after(self._v), 0
         unknowns, updates = self._unknowns, self._updates
         if self._impulses:
-            updates, sweeps = [*updates[:-1], 0.0], _SWEEPS_FOR_DERIVATIVES
+            updates, sweeps = [*updates[:-1], 0.0], SWEEPS_FOR_DERIVATIVES
         tangents = self._dt.graph.inputs(len(unknowns))
         variables = [*algebra.q, *algebra.qd, *self._u, *unknowns]
         rates = [*self._tangent.rates(dq), *dqd, *du, *tangents]

@@ -20,6 +20,11 @@ def real_array(value: Any, name: str, dtype: np.dtype[Any] = DOUBLE) -> Array:
     try:
         array = np.asarray(value)
     except (ValueError, TypeError) as error:
+        if type(error).__name__ == "TracerArrayConversionError":
+            raise InputError(
+                f"{name} is traced by JAX, which cannot see into a native kernel. Call the same "
+                "method on taming.to_jax(dynamics) or taming.to_jax(plant)."
+            ) from None
         raise InputError(f"{name} is not an array: its rows must be of equal length.") from error
     if array.dtype is dtype and array.flags.c_contiguous and array.flags.aligned:
         return array

@@ -1,0 +1,1 @@
+"""Bridges into other libraries: Gymnasium and JAX. Each is an extra."""
