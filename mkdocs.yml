@@ -14,6 +14,8 @@ nav:
   - pages.md
   - simulators.md
   - coppeliasim.md
+  - gymnasium.md
+  - jax.md
   - identification.md
   - systems.md
   - hybrid.md
@@ -51,4 +53,4 @@ plugins:
             show_if_no_docstring: true
             separate_signature: true
             filters:  # What the package's own layers ask of each other is not for users.
-              - "!^(_.*|model_.*|other_keys|require_.*|check_.*|tree|fingerprint|snapped|transform|spatial|from_spatial|traced|formula|positive|joint_torque|named|remarks|formulation|kernels|repeat|reformulated|loop_gaps|actuated_entries|quaternion_joints|flat_entries|contacts|distances|step_with_contacts|by_axis|is_actuated_tree|per_position|per_velocity|bad_quaternion|has_several_axes|has_quaternion|header)$"
+              - "!^(_.*|model_.*|other_keys|require_.*|check_.*|tree|fingerprint|snapped|transform|spatial|from_spatial|traced|formula|positive|joint_torque|named|remarks|formulation|step_settings|kernels|repeat|reformulated|loop_gaps|actuated_entries|quaternion_joints|flat_entries|contacts|distances|step_with_contacts|by_axis|is_actuated_tree|per_position|per_velocity|bad_quaternion|has_several_axes|has_quaternion|header)$"

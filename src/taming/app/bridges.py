@@ -113,7 +113,8 @@ def to_jax(model: Dynamics | Plant) -> "JaxDynamics | JaxPlant":
     Returns:
         For a plant, an object with `step`. For dynamics, one with `inverse`, `forward`, `gravity`,
         `passive`, `mass_matrix`, `inverse_mass_matrix`, `coriolis_matrix`, `kinetic_energy`,
-        `potential_energy`, `pose`, `jacobian`, `center_of_mass` and `centroidal_momentum`.
+        `potential_energy`, `pose`, `jacobian`, `jacobian_rate`, `center_of_mass` and
+        `centroidal_momentum`.
     """
     import_extra("jax", "jax")
     from taming.adapters.bridges.jax import JaxDynamics, JaxPlant

@@ -28,7 +28,8 @@ class StagePicture:
         self._stage, self._motion, self._tracks = stage, motion, tracks
         self._R = np.array([[1, 0, 0], [0, s, c], [0, c, -s]]) @ stage.axes / stage.radius
         self._colors = np.concatenate([np.tile(x.color, (len(x.faces), 1)) for x in stage.parts])
-        ax.add_collection(LineCollection(list(self._flat(stage.floor)), colors="0.87", lw=0.6))
+        floor = list(self._flat(stage.floor))
+        ax.add_collection(LineCollection(floor, colors="0.87", lw=0.6, zorder=-1))
         self._image = ax.imshow(np.zeros((1, 1, 4)), extent=(-1, 1, -1, 1), interpolation="none")
         dashed = {"linewidth": 0.7, "linestyle": "--"}
         self._lines = [ax.plot([], color=x.color, **dashed if x.planned else {})[0] for x in tracks]

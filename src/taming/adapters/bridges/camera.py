@@ -1,5 +1,6 @@
 """Frames of a robot in its world, drawn with no display and no OpenGL."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,37 +16,37 @@ from taming.plotting.stage import WORLD, Motion, set_stage
 from taming.plotting.stage_picture import StagePicture
 from taming.support.arguments import Array
 
-_PIXELS, _MOST_FACES = 352, 15_000  # Video codecs want a multiple of 16.
+_INCHES, _DPI = 4, 88  # That makes 352 pixels. Video codecs want a multiple of 16.
+_MOST_FACES = 15_000
 
 
 class Camera:
-    """Sees all that a fixed robot can reach, and follows a floating one."""
+    """Sees all that a robot can reach, and follows one that can travel without limit."""
 
     def __init__(self, robot: Robot, world: World | None) -> None:
-        parts = robot_meshes(robot, _MOST_FACES).parts
+        parts, shapes = robot_meshes(robot, _MOST_FACES).parts, world.shapes if world else ()
         links = list(dict.fromkeys(part.link for part in parts))
-        self._robot, self._poses = robot, link_poses(robot, links)
-        self._base = next((x.position for x in robot.space.quaternion_joints if x.floats), None)
-        reach = robot.space.random(0, 100)
-        if self._base:
-            reach[:, self._base] = robot.home[self._base]
-        parts += _obstacles(world) if world else []
-        seen = [self._motion(reach)]
-        self._stage = set_stage(links, parts, seen, upright(robot), ground(robot))
-        if self._base:
-            self._stage = self._stage._replace(radius=1.3 * self._stage.radius)
-        self._canvas = FigureCanvasAgg(Figure((1, 1), _PIXELS, facecolor="white"))
+        self._poses, self._home = link_poses(robot, links), robot.home
+        self._roams = _roaming_entries(robot)
+        planes = (x.pose.matrix() for x in shapes if isinstance(x, Plane))
+        self._X_WG = next(planes, ground(robot))
+        reach = self._motion(np.where(self._roams, self._home, robot.space.random(0, 100)))
+        parts = [*parts, *_obstacles(shapes)]
+        self._stage = set_stage(links, parts, [reach], upright(robot), self._X_WG)
+        self._canvas = FigureCanvasAgg(Figure((_INCHES, _INCHES), _DPI, facecolor="white"))
 
     def frame(self, q: Array) -> Any:
         """Return an image (height, width, 3) of bytes."""
-        stage, figure = self._stage, self._canvas.figure
-        if self._base:
-            moved, (line, neighbour) = q[self._base] - self._robot.home[self._base], stage.floor[:2]
-            cell, level = np.linalg.norm(neighbour[0] - line[0]), upright(self._robot)[:, :2]
-            floor = stage.floor + level @ np.round(moved @ level / cell) * cell
-            stage = stage._replace(center=stage.center + moved, floor=floor)
+        stage, figure, level = self._stage, self._canvas.figure, self._X_WG[:3, :2]
+        motion = self._motion(q[None])
+        at_home = self._poses(np.where(self._roams, self._home, q)[None])
+        moved = (motion.poses - at_home)[0, :, :, 3].mean(axis=0)
+        # The grid follows by whole cells, so that it seems to stand still.
+        cell = np.linalg.norm(stage.floor[1, 0] - stage.floor[0, 0])
+        floor = stage.floor + level @ np.round(moved @ level / cell) * cell
+        stage = stage._replace(center=stage.center + moved, floor=floor)
         figure.clear()
-        StagePicture(figure.add_axes((0, 0, 1, 1)), stage, self._motion(q[None]), []).draw(0)
+        StagePicture(figure.add_axes((0, 0, 1, 1)), stage, motion, []).draw(0)
         self._canvas.draw()  # type: ignore[no-untyped-call]
         return np.array(self._canvas.buffer_rgba())[..., :3].copy()  # type: ignore[no-untyped-call]
 
@@ -53,8 +54,17 @@ class Camera:
         return Motion(self._poses(q), np.empty((len(q), 0, 2, 3)))
 
 
-def _obstacles(world: World) -> list[MeshPart]:
-    shapes = [as_shape(x) for x in world.shapes if not isinstance(x, Plane)]
+def _roaming_entries(robot: Robot) -> Any:
+    """Return which entries of q are translations without a limit."""
+    slides = np.array([not axis.turns for axis in robot.tree.axes])
+    roams = robot.space.per_position(slides & np.isinf(robot.limits.upper), False)
+    for part in (part for part in robot.space.quaternion_joints if part.floats):
+        roams[part.position] = True
+    return roams
+
+
+def _obstacles(surfaces: Sequence[Any]) -> list[MeshPart]:
+    shapes = [as_shape(x) for x in surfaces if not isinstance(x, Plane)]
     if not shapes:
         return []
     still = Robot(name="world", links=[Link(name="world", visuals=shapes)], joints=[])

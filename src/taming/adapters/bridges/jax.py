@@ -122,6 +122,11 @@ class JaxDynamics:
     ) -> jax.Array:
         return self._call(quantities.JACOBIAN, [q], parameters, settings=(link, axes))
 
+    def jacobian_rate(
+        self, q: Any, qd: Any, link: str, axes: Axes = "world", *, parameters: Named = None
+    ) -> jax.Array:
+        return self._call(quantities.JACOBIAN_RATE, [q, qd], parameters, settings=(link, axes))
+
     def center_of_mass(self, q: Any, *, parameters: Named = None) -> jax.Array:
         return self._call(quantities.CENTER_OF_MASS, [q], parameters)
 

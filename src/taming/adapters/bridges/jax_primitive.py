@@ -42,7 +42,7 @@ class Native:
         return self.function.name
 
     def __call__(self, *arguments: jax.Array) -> jax.Array:
-        """Return the result (..., size), for arguments of this type whose leading axes broadcast."""
+        """Return the result (..., size), for arguments whose leading axes broadcast."""
         named = zip(self.function.inputs, arguments, strict=True)
         batch = batch_shape({name: x.shape[:-1] for name, x in named})
         spread = [jnp.broadcast_to(x, (*batch, x.shape[-1])) for x in arguments]

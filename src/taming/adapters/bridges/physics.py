@@ -134,5 +134,6 @@ class ConnectorPhysics:
         if not math.isclose(ratio := self._task.dt / connector.dt, round(ratio)):
             raise InputError(
                 f"An action lasts {self._task.dt:g} s, which is no whole number of the "
-                f"{connector.dt:g} s steps of {connector.name}. Open it with dt={self._task.plant.dt:g}."
+                f"{connector.dt:g} s steps of {connector.name}. "
+                f"Open it with dt={self._task.plant.dt:g}."
             )

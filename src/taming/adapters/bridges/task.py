@@ -49,9 +49,9 @@ class Task:
     substeps: int = 1
 
     def __post_init__(self) -> None:
-        if not callable(self.start or print):
+        if self.start is not None and not callable(self.start):
             raise InputError(
-                f"start must be a function (rng, count) that returns q and qd, not {self.start!r:.60}."
+                f"start must be a function (rng, count) -> (q, qd), not {self.start!r:.60}."
             )
         self.draw(np.random.default_rng(0), 2)
         _ = self._scoring  # A fault in the user's functions is reported before anything compiles.

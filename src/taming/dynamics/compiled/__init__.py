@@ -95,8 +95,8 @@ class Dynamics(Derivatives, Kinematics, Loops, Clearance):
 
         The result has shape (n,), in N m or N.
         """
-        kernels = self._kernels if parameters is None else self.kernels(parameters)
         try:
+            kernels = self._kernels if parameters is None else self.kernels(parameters)
             return kernels[quantities.GRAVITY](q, out=out)
         except InputError:
             if not is_traced(q):

@@ -32,7 +32,7 @@ from taming.dynamics.quantities import input_size
 from taming.dynamics.rollouts import Rollout, roll_out, sequences
 from taming.errors import InputError
 from taming.model.robot import Robot
-from taming.support.arguments import Array
+from taming.support.arguments import Array, real_array
 
 
 class CompiledModel:
@@ -119,10 +119,15 @@ class CompiledModel:
         quantity, *settings = key if isinstance(key, tuple) else (key,)
         if np.shape(q) != ((nq := self.robot.space.nq),):
             raise InputError(f"A traced q must have shape ({nq},), but has shape {np.shape(q)}.")
-        if any(value.size != 1 for value in self._values(parameters)):
+        given = self._parameters.values(parameters).items()
+        values = [
+            np.array(x) if isinstance(x, Node) else real_array(x, argument_name(name))
+            for name, x in given
+        ]
+        if any(value.size != 1 for value in values):
             raise InputError("With a traced q, each of the parameters must be one number.")
         function = self.formulation.trace(quantity, *settings)
-        terms = function(list(q), [value.item() for value in self._values(parameters)])
+        terms = function(list(q), [value.item() for value in values])
         return np.array(terms, object).reshape(function.shape)
 
     def _use(self, parameters: RobotParameters) -> None:

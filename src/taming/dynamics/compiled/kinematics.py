@@ -23,8 +23,8 @@ class Kinematics(CompiledModel):
         parameters: ParameterValues = None,
     ) -> Array:
         """Return the forward kinematics: the 4 × 4 homogeneous pose of `link` in the world [m]."""
-        kernels = self._kernels if parameters is None else self.kernels(parameters)
         try:
+            kernels = self._kernels if parameters is None else self.kernels(parameters)
             return kernels[quantities.POSE, link](q, out=out)
         except InputError:
             if not is_traced(q):
