@@ -66,12 +66,12 @@ class _Kernels:
 
 
 def _array(value: Any, name: str) -> jax.Array:
-    is_jax = any(isinstance(x, jax.Array) for x in jax.tree.leaves(value))
-    if is_jax or isinstance(value, np.ndarray):
-        if jnp.iscomplexobj(array := jnp.asarray(value)):
-            raise InputError(f"{name} must hold real numbers, but holds complex numbers.")
-        return array
-    return jnp.asarray(real_array(value, name))
+    if not any(isinstance(x, jax.Array) for x in jax.tree.leaves(value)):
+        is_single = getattr(value, "dtype", None) == np.float32
+        return jnp.asarray(value if is_single else real_array(value, name))
+    if jnp.iscomplexobj(array := jnp.asarray(value)):
+        raise InputError(f"{name} must hold real numbers, but holds complex numbers.")
+    return array
 
 
 class JaxDynamics:

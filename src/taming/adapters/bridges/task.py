@@ -86,7 +86,8 @@ class Task:
         """Return the states and the parameters of `count` new episodes, a row for each."""
         robot = self.plant.dynamics.robot
         given = self.start(rng, count) if self.start else (robot.home, 0.0)
-        if not isinstance(given, tuple | list) or len(given) != 2:
+        is_pair = isinstance(given, tuple | list) or np.ndim(given) == 3
+        if not is_pair or len(given) != 2:
             raise InputError(f"start must return the pair (q, qd), but returns {given!r:.60}.")
         q = robot.space.normalize(_rows(given[0], "The q of start", (count, robot.space.nq)))
         qd = _rows(given[1], "The qd of start", (count, robot.space.nv))
