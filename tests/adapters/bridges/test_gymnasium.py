@@ -179,15 +179,15 @@ def test_an_open_connector_is_used_as_it_is_and_stays_open():
         assert_array_equal(connector.read().q, seen[:2])
         with pytest.raises(InputError, match="already open"):
             cart(simulator=connector, parameters={"m": 1.0})
-    with taming.open_simulator("builtin", heavier, dt=0.003) as connector:
-        with pytest.raises(InputError, match=r"dt=0\.01"):
-            cart(simulator=connector)
+    connector = taming.open_simulator("builtin", heavier, dt=0.003)
+    with connector, pytest.raises(InputError, match=r"dt=0\.01"):
+        cart(simulator=connector)
 
 
 def test_a_connector_to_another_robot_is_refused():
-    with taming.open_simulator("builtin", taming.load("ur5"), dt=0.01) as connector:
-        with pytest.raises(InputError, match="6 joints"):
-            cart(simulator=connector).reset()
+    connector = taming.open_simulator("builtin", taming.load("ur5"), dt=0.01)
+    with connector, pytest.raises(InputError, match="6 joints"):
+        cart(simulator=connector).reset()
 
 
 def test_an_episode_that_blows_up_is_truncated_and_leaves_the_others_alone():
