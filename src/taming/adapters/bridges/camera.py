@@ -64,8 +64,8 @@ def _roaming_entries(robot: Robot) -> Any:
 
 
 def _obstacles(surfaces: Sequence[Any]) -> list[MeshPart]:
-    shapes = [as_shape(x) for x in surfaces if not isinstance(x, Plane)]
+    shapes = tuple(as_shape(x) for x in surfaces if not isinstance(x, Plane))
     if not shapes:
         return []
-    still = Robot(name="world", links=[Link(name="world", visuals=shapes)], joints=[])
+    still = Robot(name="world", links=(Link(name="world", visuals=shapes),), joints=())
     return [part._replace(link=WORLD) for part in robot_meshes(still).parts]

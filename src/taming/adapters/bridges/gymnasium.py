@@ -34,7 +34,7 @@ class _Shared:
         """The time from one action to the next [s]."""
         return self._task.dt
 
-    def _spaces(self) -> tuple[Box, Box]:
+    def _spaces(self) -> tuple[Any, Any]:
         low, high, size = self._episodes.low, self._episodes.high, self._task.observation_size
         dtype: Any = low.dtype
         return Box(-np.inf, np.inf, (size,), dtype), Box(low, high, dtype=dtype)
@@ -93,9 +93,9 @@ class PlantEnv(_Shared, gymnasium.Env[Array, Array]):
     def step(self, action: Array) -> tuple[Array, float, bool, bool, Info]:
         self._require_reset()
         result = self._episodes.step(self._episodes.checked(action, ()), self.np_random)
-        reward, terminated, truncated, diverged = (x.item() for x in result[1:])
+        terminated, truncated, diverged = (bool(x[0]) for x in result[2:])
         info = {"diverged": True} if diverged else {}
-        return result.observation[0], reward, terminated, truncated, info
+        return result.observation[0], float(result.reward[0]), terminated, truncated, info
 
     def render(self) -> Any:
         return self._frame(0) if self.render_mode else None

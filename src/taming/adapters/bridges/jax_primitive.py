@@ -139,7 +139,8 @@ def _transposed(cotangent: Any, *arguments: Any, native: Native) -> list[Any]:
     *fixed, _ = arguments
     if native.transposed is None or any(map(ad.is_undefined_primal, fixed)):
         raise InputError(f"{native} is not linear, so it has no transpose. Use jax.vjp.")
-    return [*(None for _ in fixed), native.transposed()(*fixed, ad.instantiate_zeros(cotangent))]
+    weights = ad.instantiate_zeros(cotangent)  # type: ignore[no-untyped-call]
+    return [*(None for _ in fixed), native.transposed()(*fixed, weights)]
 
 
 def _batched(arguments: Sequence[Any], axes: Sequence[int | None], *, native: Native) -> Any:
@@ -148,8 +149,8 @@ def _batched(arguments: Sequence[Any], axes: Sequence[int | None], *, native: Na
 
 
 _kernel_p = Primitive("taming_kernel")
-_kernel_p.def_abstract_eval(_result)
-_kernel_p.def_impl(_eagerly)
+_kernel_p.def_abstract_eval(_result)  # type: ignore[no-untyped-call]
+_kernel_p.def_impl(_eagerly)  # type: ignore[no-untyped-call]
 mlir.register_lowering(_kernel_p, _elsewhere)
 mlir.register_lowering(_kernel_p, mlir.lower_fun(_on_host, multiple_results=False), platform="cpu")
 ad.primitive_jvps[_kernel_p] = _differentiated
