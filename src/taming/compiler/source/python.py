@@ -81,7 +81,13 @@ def _columns(**arguments):
             raise ValueError(f"{name} must have shape (..., {size}), not {x.shape}.")
     batch = jnp.broadcast_shapes(*(x.shape[:-1] for x in arrays))
     like = jnp.zeros(batch, jnp.result_type(float, *arrays))
-    return like, *(jnp.unstack(x.astype(like.dtype), axis=-1) for x in arrays)
+    return like, *(_entries(x.astype(like.dtype)) for x in arrays)
+
+
+def _entries(x):
+    # With slices in place of these masked sums, XLA's code for a gradient is many times slower.
+    index = jnp.arange(x.shape[-1])
+    return [jnp.where(index == i, x, 0).sum(axis=-1) for i in range(x.shape[-1])]
 
 
 def _stacked(like, entries, shape, defined):
