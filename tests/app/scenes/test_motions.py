@@ -104,9 +104,7 @@ def test_a_bad_leg_is_refused_by_its_name(play, scene, setting, message):
 
 
 @pytest.fixture
-def pick_and_place(play, monkeypatch):
-    # A run's note on links that overlap each other would take half a minute to compile.
-    monkeypatch.setattr("taming.control.loop.touching._MOST_PAIRS", 0)
+def pick_and_place(play):
     return partial(play, "ur5-pick-and-place", simulators=["mujoco", "pybullet"])
 
 
