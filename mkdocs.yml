@@ -8,6 +8,7 @@ nav:
       - tutorials/hold-an-arm.md
       - tutorials/size-the-motors.md
       - tutorials/identify-an-arm.md
+      - tutorials/trot.md
       - tutorials/map-chaos.md
       - coming-from.md
   - Models:

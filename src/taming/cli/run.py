@@ -58,7 +58,9 @@ def run(
     allow_code: AllowCodeOption = False,
     arg: XacroOption = None,
     base: BaseOption = None,
-    brief: Annotated[bool, typer.Option("--brief", help="Print the verdict, and no table.")] = False,
+    brief: Annotated[
+        bool, typer.Option("--brief", help="Print the verdict, and no table.")
+    ] = False,
 ) -> None:
     """Run a control scene or a study."""
     from taming.app.robots import pairs

@@ -11,6 +11,12 @@ def test_a_scene_passes_in_every_local_simulator(play, scene):
     assert [result["passed"] for result in outcome.summary["results"]] == [True] * 3, outcome.lines
 
 
+def test_a_free_body_s_drift_is_named_by_its_direction(play):
+    settings = "robot=brick", "gravity=[0, 0, -9.81]", "q0={}", "duration=0.2", "expect={}"
+    outcome = play("ur5-zero-torque", *settings)
+    assert "Largest drift: 197.2 mm, at free along z." in outcome.lines[1]
+
+
 @pytest.mark.parametrize(
     ("force", "passes"), [(9.4, False), (9.6, True), (10.4, True), (10.6, False)]
 )
@@ -24,6 +30,7 @@ def test_the_bound_on_the_normal_force_holds_from_both_sides(play, force, passes
     [
         ("world.plane.frction=1", r"ur5-fall\.toml.*frction.*friction"),
         ("world.plane.restitution=2", r"ur5-fall\.toml.*restitution.*0 to 1"),
+        ("expect={normal_force_from_s=1}", "normal_force_from_s.*normal_force_n"),
         ("world.from_robot=true", "has no static shapes"),
         ("world.touching=tool0", "'tool0' has no collision shape"),
     ],

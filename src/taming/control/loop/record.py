@@ -358,6 +358,15 @@ class RunRecord(RunSamples, RunConditions, Tabular):
         return largest
 
 
+def axis_label(robot: Robot, i: int) -> str:
+    """Name velocity i's axis so that it suits a position too: "base along x", not "base_vx"."""
+    axis = robot.tree.axes[i]
+    if i in robot.space.flat_entries:
+        return axis.name
+    joint, ending = axis.name.rsplit("_", 1)
+    return f"{joint} {'about' if axis.turns else 'along'} {ending[-1]}"
+
+
 def judged_axes(robot: Robot) -> NDArray[np.bool_]:
     """Return the velocities whose drift and error count. In a loop, passive joints only follow."""
     follow = bool(robot.loops and robot.actuated)

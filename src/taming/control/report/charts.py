@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from taming.control.loop.record import RunRecord
+from taming.control.loop.record import RunRecord, axis_label
 from taming.model.joint import format_position, units
 from taming.plotting.palette import COLORS
 from taming.support.arguments import Array
@@ -100,7 +100,8 @@ def joint_row(runs: Sequence[RunRecord], i: int) -> ChartRow:
         Panel("error", error, unit.position, errors, _FINEST_ERROR),
         Panel("torque", effort, unit.effort, torques, _FINEST_TORQUE, sorted(limits)),
     ]
-    return ChartRow(joint.name, panels[:2] if joint.actuated is False else panels, _held(runs, i))
+    name = axis_label(runs[0].robot, i)
+    return ChartRow(name, panels[:2] if joint.actuated is False else panels, _held(runs, i))
 
 
 def tool_row(runs: Sequence[RunRecord]) -> ChartRow | None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taming.control.loop.record import Planning, RunRecord, judged_axes
+from taming.control.loop.record import Planning, RunRecord, axis_label, judged_axes
 from taming.control.report.travel import Travel
 from taming.model.joint import format_position
 from taming.support.arguments import Array
@@ -137,8 +137,10 @@ def _joints(
     run: RunRecord, name: str, distances: Array, bound_deg: float | None, least: bool = False
 ) -> _Line:
     distances = np.where(judged_axes(run.robot), distances, 0.0)
-    joint, largest = run.robot.tree.axes[np.argmax(distances)], distances.max()
-    text = f"{name}: {format_position(joint, largest)}" + (f", at {joint.name}" if largest else "")
+    worst = int(np.argmax(distances))
+    joint, largest = run.robot.tree.axes[worst], distances[worst]
+    label = axis_label(run.robot, worst)
+    text = f"{name}: {format_position(joint, largest)}" + (f", at {label}" if largest else "")
     if bound_deg is None:
         return _Line(f"{text}.", None)
     bound = math.radians(bound_deg)
