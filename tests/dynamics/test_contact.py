@@ -80,18 +80,45 @@ def test_a_ball_bounces_to_the_square_of_its_restitution(ball):
     assert q[0, -1, 2] == pytest.approx(0.1, abs=1e-6)
 
 
-@pytest.mark.parametrize(
-    ("shape", "dt"),
-    [(("box", 0.3, 0.2, 0.1), DT), (("capsule", 0.05, 0.3), DT), (("cylinder", 0.1, 0.1), 5e-4)],
-)
-def test_tumbling_bodies_gain_no_energy_and_end_on_the_ground(shape, dt):
+def tumbling(shape, dt):
+    """Drop a body in 16 ways, check that it ends on the ground, and return its energy."""
     dyn, rng = solid(*shape).compile(), np.random.default_rng(0)
     q0 = dyn.robot.space.random(rng, 16) * [0, 0, 0, 1, 1, 1, 1] + at(0.5, turn=[0] * 4)
     plant = Plant(dyn, dt, world=World([Plane()]))
     _, q, qd = coast(plant, q0, rng.normal(size=(16, 6)), 3)
-    energy = dyn.kinetic_energy(q, qd) + dyn.potential_energy(q)
-    assert (energy - np.minimum.accumulate(energy, axis=1)).max() < 1e-3 * energy.max()
     assert np.abs(dyn.clearance(q[:, -1], plant.world)).max() < 1e-3
+    return dyn.kinetic_energy(q, qd) + dyn.potential_energy(q)
+
+
+@pytest.mark.parametrize("shape", [("box", 0.3, 0.2, 0.1), ("capsule", 0.05, 0.3)])
+def test_tumbling_bodies_gain_no_energy_and_end_on_the_ground(shape):
+    energy = tumbling(shape, DT)
+    assert (energy - np.minimum.accumulate(energy, axis=1)).max() < 1e-3 * energy.max()
+
+
+def test_a_cylinder_ends_on_the_ground_and_its_wobble_gains_energy_only_to_first_order():
+    energy = tumbling(("cylinder", 0.1, 0.1), 5e-4)
+    assert (energy[:, -1] < 0.5 * energy[:, 0]).all()
+
+    # Nothing damps a wobble on the rim, so the step's error adds up. This one rolls without slip.
+    dyn, tilt, spin = solid("cylinder", 0.1, 0.1).compile(), 0.4, np.array([0, 3, 3])
+    q0 = at(
+        0.1 * np.sin(tilt) + 0.05 * np.cos(tilt), turn=(np.cos(tilt / 2), np.sin(tilt / 2), 0, 0)
+    )
+    qd0, gains = [*spin, *np.cross(spin, [0, 0.1, 0.05])], []
+    for dt in (4e-4, 2e-4):
+        _, q, qd = coast(Plant(dyn, dt, world=World([Plane()])), q0, qd0, 1)
+        gains.append(np.ptp(dyn.kinetic_energy(q, qd) + dyn.potential_energy(q)))
+    assert gains[0] < 0.015 and gains[1] / gains[0] == pytest.approx(0.5, abs=0.05)
+
+
+def test_an_edge_in_a_groove_rests_on_both_sides():
+    groove = World([Plane(normal=(side, 0, 2.5), friction=0.1) for side in (-1, 1)])
+    plant = Plant(solid("box", 0.2, 0.2, 0.2).compile(), DT, world=groove)
+    on_edge = at(0.1 * np.sqrt(2), turn=(np.cos(np.pi / 8), 0, np.sin(np.pi / 8), 0))
+    _, q, qd = coast(plant, on_edge, np.zeros(6), 0.1)
+    assert np.abs(qd).max() < 1e-3
+    assert_allclose(plant.contact_forces(q[-1], qd[-1], [])["body"], [0, 0, G], atol=0.01)
 
 
 @pytest.mark.parametrize(
@@ -181,18 +208,21 @@ def test_a_servo_is_a_pd_loop_within_the_torque_limit_and_any_damping_is_stable(
     assert stiff.rollout([0, 0], [0, 0], np.ones((1000, 1))).q[-1, 1] == pytest.approx(1, abs=1e-3)
 
 
-def test_the_derivatives_of_a_step_in_contact_are_those_of_differences(dog):
+@pytest.mark.parametrize("lift", [1e-5, -1e-5])
+def test_the_derivatives_of_a_step_in_contact_are_those_of_differences(dog, lift):
     space, u = QUADRUPED.space, QUADRUPED.home[7:] + 0.1 * np.sin(np.arange(12))
     _, q, qd = (x[-1] for x in dog.rollout(QUADRUPED.home, np.zeros(18), np.tile(u, (20, 1))))
-    after, h = dog.step(q, qd, u), 1e-3
+    q = q + lift * np.eye(19)[2]  # A gap of zero is a kink.
+    after, h = dog.step(q, qd, u), 1e-7
 
     def change(x):
-        moved = dog.step(q, qd + x[..., :18], u + x[..., 18:])
+        moved = dog.step(space.integrate(q, x[:, :18]), qd + x[:, 18:36], u + x[:, 36:])
         return np.hstack([space.difference(after[0], moved[0]), moved[1]])
 
     A, B = dog.linearize(q, qd, u)
-    columns = (change(h * np.eye(30)) - change(-h * np.eye(30))) / (2 * h)
-    assert_allclose(np.hstack([A[:, 18:], B]), columns.T, atol=5e-3)
+    columns = (change(h * np.eye(48)) - change(-h * np.eye(48))) / (2 * h)
+    assert_allclose(np.hstack([A[:, 18:], B]), columns.T[:, 18:], atol=5e-3)
+    assert_allclose(A[:, :18], columns.T[:, :18], atol=5e-3 / DT)  # A gap acts as gap / dt.
     assert np.abs(B - Plant(dog.dynamics, DT, servo=dog.servo).linearize(q, qd, u)[1]).max() > 0.5
 
 
@@ -214,6 +244,38 @@ def test_a_shallow_start_rises_gently_and_a_deep_one_is_refused(ball):
         taming.InputError, match="'body' is more than 5 cm inside the world, in row 1"
     ):
         coast(ball, [at(1), at(0.049)], np.zeros(6), 1, mu=1, e=0)
+
+
+@pytest.mark.parametrize(
+    ("q", "parameters", "words"),
+    [
+        ([at(1), at(0)], {"mu": 1, "e": 0}, "inside the world, in row 1 of"),
+        (at(1), [1, 0], "parameters must map names to values"),
+        (at(1), {"e": 0}, "The world has no value for mu.*a number in its place"),
+    ],
+)
+def test_linearize_refuses_what_step_does_in_the_same_words(ball, q, parameters, words):
+    with pytest.raises(taming.TamingError, match=words):
+        ball.linearize(q, np.zeros(6), [], parameters=parameters)
+
+
+def test_clearance_needs_values_for_a_worlds_places_but_not_for_its_friction():
+    dyn, world = BALL.compile(), World([Plane(xyz=(0, 0, "z"), friction="mu")], touching="body")
+    assert dyn.clearance(at(1), GROUND) == pytest.approx(0.9)
+    assert_allclose(dyn.clearance_gradient(at(1), GROUND), [0, 0, 0, 0, 0, 1])
+    assert dyn.clearance(at(1), world, parameters={"z": 0.5, "mu": 1}) == pytest.approx(0.4)
+    with pytest.raises(taming.ModelError, match="no value for z"):
+        dyn.clearance(at(1), world)
+
+
+@pytest.mark.parametrize("shape", [("box", 0.1, 0.1), ("sphere", -0.1)])
+def test_a_shape_of_an_impossible_size_is_refused(shape):
+    links = [
+        BALL.links[0],
+        BALL.links[1].replace(collisions=[{"type": shape[0], "size": shape[1:]}]),
+    ]
+    with pytest.raises(taming.ModelError, match=f"A {shape[0]} of link 'body' has the size"):
+        Plant(BALL.replace(links=links).compile(), DT, world=GROUND)
 
 
 @pytest.mark.parametrize(

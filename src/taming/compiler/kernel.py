@@ -30,9 +30,8 @@ OnFailure: TypeAlias = Callable[[int | None, int], object]
 
 # For one state of less work than this, the call itself outweighs what a thorough compilation saves.
 _SHORT = 1000
-_BROADCAST_VALUES = (
-    2**19
-)  # Arguments that must be copied to broadcast are copied this many at once.
+# Arguments that must be copied to broadcast are copied this many numbers at once.
+_BROADCAST_VALUES = 2**19
 
 
 class Signature(NamedTuple):

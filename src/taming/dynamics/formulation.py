@@ -91,11 +91,7 @@ class Formulation:
         if self.forces or not all(part.__module__.startswith("taming.") for part in parts):
             return None
         shapes = {"visuals"} if self.robot.world else {"visuals", "collisions"}
-        unused: Any = {
-            "name": True,
-            "keyframes": True,
-            "links": {"__all__": shapes},
-        }
+        unused: Any = {"name": True, "keyframes": True, "links": {"__all__": shapes}}
         text = f"{parts} {self.couplings} {self.dtype} {self.robot.model_dump_json(exclude=unused)}"
         return hashlib.sha256(text.encode()).hexdigest()
 
@@ -143,10 +139,8 @@ class Formulation:
         if not isinstance(element, ForceElement):
             raise InputError(f"{element!r:.60} is not an instance of a subclass of ForceElement.")
         n, name = self.robot.space.nv, type(element).__name__
-        if (type(element).potential, type(element).generalized) == (
-            ForceElement.potential,
-            ForceElement.generalized,
-        ):
+        cls = type(element)
+        if cls.potential is ForceElement.potential and cls.generalized is ForceElement.generalized:
             raise InputError(f"{name} exerts no force. Give it a method potential or generalized.")
         algebra = self._new_algebra(strict=True)
         mechanism = place(self.robot, PoEKinematics(), algebra)

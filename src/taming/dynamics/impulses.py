@@ -43,7 +43,10 @@ class Row(NamedTuple):
     response: list[Term]
 
     def speed(self, z: Sequence[Term]) -> Term:
-        """Each block of a sweep waits for this sum, so it is three short chains and not one."""
+        """Return the speed under the impulses z.
+
+        The next block waits for this sum, so it is split into three that the processor overlaps.
+        """
         pairs = [(a, x) for a, x in zip(self.read, z, strict=True) if not is_constant(a, 0)]
         sums: list[Term] = [self.free, 0.0, 0.0]
         for k, (a, x) in enumerate(reversed(pairs)):
@@ -54,12 +57,8 @@ class Row(NamedTuple):
 def least_speed(gap: Term, dt: Term) -> Term:
     """Return the speed that just closes a gap in one step, or gently undoes an overlap."""
     recovery = -_RECOVERY * gap * (1.0 / dt)
-    return if_less(
-        gap,
-        0.0,
-        if_less(recovery, _FASTEST_RECOVERY, recovery, _FASTEST_RECOVERY),
-        -gap * (1.0 / dt),
-    )
+    recovery = if_less(recovery, _FASTEST_RECOVERY, recovery, _FASTEST_RECOVERY)
+    return if_less(gap, 0.0, recovery, -gap * (1.0 / dt))
 
 
 @dataclass(frozen=True)
@@ -73,6 +72,7 @@ class _JointBlock:
     high: Term
 
     def solved(self, speeds: Vec, impulse: Vec) -> Vec:
+        """Return the impulse of this joint, with all others held as they are."""
         inertia = 1.0 / self.mobility
         alone = speeds[0] - self.mobility * impulse[0]
         reach = self.mobility * self.grip
@@ -123,11 +123,11 @@ class _ContactBlock:
         needed, available = x * x + y * y, grip * abs(grip)
         x, y = _unit(impulse[1] - 1e-9 * bx, impulse[2] - 1e-9 * by)
         # Here and below, α is multiplied by the size of the friction, which may be zero.
-        friction, share = mu * pressing, _relief(1 + mu * (k[0] * x + k[1] * y))
+        friction, share = mu * pressing, _not_vanishing(1 + mu * (k[0] * x + k[1] * y))
         alpha = -share * (bx * x + by * y) - friction * (x * (xx * x + 2 * xy * y) + yy * y * y)
         alpha = if_less(0.0, alpha, alpha, 0.0)
         x, y = _unit(friction * against[0] - alpha * bx, friction * against[1] - alpha * by)
-        normal = pressing / _relief(1 + mu * (k[0] * x + k[1] * y))
+        normal = pressing / _not_vanishing(1 + mu * (k[0] * x + k[1] * y))
         slip = normal, (mu * normal) * x, (mu * normal) * y
         return tuple(if_less(needed, available, a, b) for a, b in zip(stick, slip, strict=True))
 
@@ -137,8 +137,8 @@ def _unit(x: Term, y: Term) -> tuple[Term, Term]:
     return factor * x, factor * y
 
 
-def _relief(share: Term) -> Term:
-    """Friction can all but cancel the normal's mobility, which is Painlevé's paradox."""
+def _not_vanishing(share: Term) -> Term:
+    """Keep the normal's mobility from vanishing under friction, as in Painlevé's paradox."""
     return if_less(share, 0.1, 0.1, share)
 
 
@@ -177,9 +177,9 @@ class Impulses:
         return vector_sum(self._v, self._mobility.velocity(self._z))
 
     def iteration(self, qd: Sequence[Term]) -> tuple[list[Node], list[Term]]:
-        """Return the unknowns, and their values after one more sweep with whether those will do.
+        """Return the unknowns, and their values after one more sweep, then 1 if they have settled.
 
-        They will once the sweep changed the speeds little, beside both the impulses and the
+        They have once a sweep changes the speeds little, beside both the impulses' effect and the
         velocity `qd` before the step. So a robot at rest is solved to `_SETTLED`, and cannot creep.
         """
         z: list[Term] = list(self._z)

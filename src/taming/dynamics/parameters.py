@@ -37,6 +37,11 @@ class RobotParameters:
         """Return each value with shape (..., 1), in the order of `robot.parameters`."""
         known, names = {**self.defaults, **self._named(values)}, self.robot.parameters
         if missing := [name for name in names if name not in known]:
+            if missing[0] not in self.robot.replace(world=None).parameters:
+                raise ModelError(
+                    f"The world has no value for {missing[0]}. Give parameters="
+                    f"{{{missing[0]!r}: ...}}, or build the world with a number in its place."
+                )
             raise ModelError(
                 f"{self.robot.name!r} has no value for {', '.join(missing)}. Give "
                 f"parameters={{{missing[0]!r}: ...}}, set defaults with with_parameters(...), "

@@ -82,11 +82,8 @@ class Plant:
         self._limits = tuple(torque_bounds(robot, torque_limits).tolist())
         limits = self._limits if np.isfinite(self._limits).any() else None
         self._settings = StepSettings(limits, _gains(robot, servo), world is not None)
-        self._step, self._nq, self._nv = (
-            (PLANT_STEP, self._settings),
-            robot.space.nq,
-            robot.space.nv,
-        )
+        self._step = PLANT_STEP, self._settings
+        self._nq, self._nv = robot.space.nq, robot.space.nv
 
     def __reduce__(self) -> tuple[Any, ...]:
         options = {"torque_limits": self._limits, "world": self._world, "servo": self._servo}
@@ -205,13 +202,15 @@ class Plant:
         δq is laid out as a velocity is, as in `Space.integrate`. So A is (2 nv, 2 nv), and B has a
         column for each actuated joint. A batch adds a first axis. A joint that sticks during the
         step has a velocity row of zeros, and a clipped torque has a column of zeros.
-        In a world, each contact is taken to open, stick or slip as it does in this very step.
+        In a world, each contact is taken to open, stick or slip as it does in this very step, and
+        the impulses are solved in full. A gap of zero is a kink, at which either slope may result.
         """
         states, robot = 2 * self._nv, self._dynamics.robot
         if not (robot.loops or self._world or self._servo):
             kernel = self._stepped.kernels(parameters, wrenches)[PLANT_DERIVATIVES, self._settings]
             x = kernel(q, qd, u, self._dt_array)
             return x[..., :states], x[..., states:]
+        self.step(q, qd, u, wrenches=wrenches, parameters=parameters)  # It checks the arguments.
         # These steps are too long to differentiate whole, so each column is a row of a batch.
         given = zip((q, qd, u), ("q", "qd", "u"), strict=True)
         arguments = [stacked_states(x, k, input_size(robot, k))[..., None, :] for x, k in given]

@@ -60,9 +60,8 @@ def with_wrenches(quantity: Quantity, links: tuple[str, ...]) -> Quantity:
 def input_size(robot: Robot, name: str) -> int:
     """Return the length of the argument `name` of a quantity."""
     nu = len(robot.actuated)
-    return {"q": robot.space.nq, "dt": 1, "u": nu, "du": nu, "qdd_actuated": nu}.get(
-        name, robot.space.nv
-    )
+    sizes = {"q": robot.space.nq, "dt": 1, "u": nu, "du": nu, "qdd_actuated": nu}
+    return sizes.get(name, robot.space.nv)
 
 
 def _loop_gaps(motion: EquationsOfMotion) -> Rows:

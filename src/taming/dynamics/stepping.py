@@ -78,10 +78,8 @@ class _EulerStep:
     ) -> None:
         self._motion, self._u, self._dt = motion, u, dt
         robot, qd = motion.mechanism.robot, motion.algebra.qd
-        self._tangent, self._world = (
-            motion.mechanism.tangent,
-            robot.world if settings.in_world else None,
-        )
+        self._tangent = motion.mechanism.tangent
+        self._world = robot.world if settings.in_world else None
         self._limits = settings.limits or [math.inf] * len(u)
         self._applied = range(len(u)) if len(u) == len(qd) else robot.actuated_entries
         viscous, coulomb = friction_coefficients(motion.mechanism)
@@ -114,15 +112,10 @@ class _EulerStep:
             force, moment, pressure = ZERO, ZERO, 0.0
             for contact, impulse in (pair for pair in self._contacts if pair[0].link == link):
                 force = add(force, apply(transpose(tuple(contact.axes)), impulse))
-                moment, pressure = (
-                    add(moment, scale(impulse[0], contact.point)),
-                    pressure + impulse[0],
-                )
-            values += [
-                *scale(rate, force),
-                rate * pressure,
-                *scale(1.0 / (pressure + 1e-30), moment),
-            ]
+                moment = add(moment, scale(impulse[0], contact.point))
+                pressure += impulse[0]
+            centre = scale(1.0 / (pressure + 1e-30), moment)
+            values += [*scale(rate, force), rate * pressure, *centre]
         return self._guarded(values)
 
     def change(self, dq: Sequence[Term], dqd: Sequence[Term], du: Sequence[Term]) -> Guarded:

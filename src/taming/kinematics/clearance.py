@@ -4,10 +4,18 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
-from taming.algebra.graph import Term, if_less
+from taming.algebra.graph import Term
 from taming.algebra.spatial import Transform
 from taming.kinematics.mechanism import Mechanism
-from taming.kinematics.solids import Candidate, Kind, Solid, candidates, least, solid_of
+from taming.kinematics.solids import (
+    Candidate,
+    Kind,
+    Solid,
+    candidates,
+    least,
+    nearest_row,
+    solid_of,
+)
 from taming.model.joint import JointType
 from taming.model.link import Shape
 from taming.model.robot import Robot
@@ -80,9 +88,7 @@ def distances(mechanism: Mechanism, pairs: Sequence[Pair]) -> list[Term]:
 
 def nearest(a: Solid, b: Solid) -> Candidate:
     """Return the distance between two solids, with the line along which it is measured."""
-    best, *others = ((x.gap, *x.normal, *x.point) for x in candidates(a, b, resting=False))
-    for other in others:
-        best = tuple(if_less(other[0], best[0], x, y) for x, y in zip(other, best, strict=True))
+    best = nearest_row((x.gap, *x.normal, *x.point) for x in candidates(a, b, resting=False))
     return Candidate(best[0], best[1:4], best[4:])
 
 

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -97,11 +97,9 @@ def inverse_kinematics(
     if not hasattr(dynamics, "jacobian"):
         raise InputError(f"{dynamics!r:.60} is not compiled. Give robot.compile().")
     X, oriented, single = _targets(target)
-    keep = (
-        None
-        if clearance is None and world is None
-        else (non_negative(clearance or 0.0, "clearance"), world)
-    )
+    keep = None
+    if clearance is not None or world is not None:
+        keep = _Clearance(non_negative(clearance or 0.0, "clearance"), world)
     solver = _Solver(dynamics, dynamics.robot.link(link).name, oriented, tol, keep)
     guess = states(dynamics.robot.home if q0 is None else q0, "q0", len(solver.turns))
     if not np.isfinite(guess).all() or guess.shape[:-1] not in ((), (len(X),)):
@@ -138,6 +136,13 @@ def _targets(target: ArrayLike) -> tuple[Array, bool, bool]:
     return X, True, array.ndim == 2
 
 
+class _Clearance(NamedTuple):
+    """How far the links are to stay from each other, and from a world [m]."""
+
+    margin: float
+    world: World | None
+
+
 class _Solver:
     def __init__(
         self,
@@ -145,7 +150,7 @@ class _Solver:
         link: str,
         oriented: bool,
         tol: float,
-        keep: tuple[float, World | None] | None,
+        keep: _Clearance | None,
     ) -> None:
         self._dynamics, self._link, self._tol, self._keep = dynamics, link, tol, keep
         self._weights = np.repeat([_LEVER if oriented else 0.0, 1.0], 3)
@@ -175,7 +180,7 @@ class _Solver:
         if self._has_loops:
             rows.append(self._dynamics.loop_gaps(q)[..., 1:])
         if self._keep:
-            slope = self._dynamics.clearance_gradient(q, self._keep[1]) * (self._lacking(q) > 0)
+            slope = self._dynamics.clearance_gradient(q, self._keep.world) * (self._lacking(q) > 0)
             rows.append(slope[:, None])
         return np.hstack(rows)
 
@@ -232,9 +237,8 @@ class _Solver:
 
     def _step(self, q: Array, J: Array, errors: Array, damping: Array) -> Array:
         """The damping shrinks with the error, so convergence is quadratic at singularities too."""
-        ridge = (0.1 * damping * np.linalg.norm(errors, axis=1) + 1e-13)[:, None, None] * np.eye(
-            J.shape[1]
-        )
+        size = 0.1 * damping * np.linalg.norm(errors, axis=1) + 1e-13
+        ridge = size[:, None, None] * np.eye(J.shape[1])
 
         def least_squares(J: Array) -> Array:
             return np.asarray(J.mT @ np.linalg.solve(J @ J.mT + ridge, errors[..., None]))[..., 0]

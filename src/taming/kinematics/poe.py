@@ -25,13 +25,8 @@ class PoEKinematics:
         for body, by in zip(robot.tree.bodies, moved, strict=True):
             axis = constants.unit(body.joint.axis)
             if body.joint.turns:
-                screw, exponential = Spatial(axis, ZERO), Transform(rotation(axis, by.cos, by.sin))
+                screw, motion = Spatial(axis, ZERO), Transform(rotation(axis, by.cos, by.sin))
             else:
-                screw, exponential = (
-                    Spatial(ZERO, axis),
-                    Transform(translation=scale(by.value, axis)),
-                )
-            frames.append(
-                BodyFrame(compose(body.path, constants) @ exponential, screw, Transform())
-            )
+                screw, motion = Spatial(ZERO, axis), Transform(translation=scale(by.value, axis))
+            frames.append(BodyFrame(compose(body.path, constants) @ motion, screw, Transform()))
         return frames

@@ -130,7 +130,16 @@ class Solid:
 
 
 def least(values: Iterable[Term]) -> Term:
+    """Return the smallest of traced values."""
     return reduce(lambda a, b: if_less(b, a, b, a), values)
+
+
+def nearest_row(rows: Iterable[tuple[Term, ...]]) -> tuple[Term, ...]:
+    """Return the row whose first entry, a gap, is least. Of equal ones it is the first."""
+    best, *others = rows
+    for row in others:
+        best = tuple(if_less(row[0], best[0], a, b) for a, b in zip(row, best, strict=True))
+    return best
 
 
 def clipped(x: Term, low: Term, high: Term) -> Term:

@@ -20,6 +20,12 @@ from taming.support.arguments import Array
 _FORMATS, _LARGEST_FILE = (".stl", ".obj", ".dae", ".ply", ".glb"), 64 * 2**20
 _DIRECTIONS = 500
 _BOX_PENALTY = 1.3  # A box costs far more in a step, so it must fit that much better.
+_SIZES = {
+    ShapeType.BOX: ("x", "y", "z"),
+    ShapeType.CYLINDER: ("radius", "length"),
+    ShapeType.CAPSULE: ("radius", "length"),
+    ShapeType.SPHERE: ("radius",),
+}
 
 
 class Fit(NamedTuple):
@@ -88,6 +94,11 @@ def in_world(robot: Robot, world: World, every_link: bool = False) -> Robot:
 def _primitives(link: str, shapes: tuple[Shape, ...]) -> Iterator[Shape]:
     for shape in shapes:
         if shape.type is not ShapeType.MESH:
+            if len(shape.size) != len(sizes := _SIZES[shape.type]) or min(shape.size) < 0:
+                raise ModelError(
+                    f"A {shape.type} of link {link!r} has the size {shape.size}. Give "
+                    f"({', '.join(sizes)}), with none below zero."
+                )
             yield shape
         elif fit := fitted(shape):
             yield fit.shape
@@ -141,7 +152,7 @@ def _z_along(axis: Array) -> Array:
 
 def _spread_directions(count: int) -> Array:
     """Return unit vectors on Fibonacci's spiral."""
-    z, angle = (2 * np.arange(count) + 1) / count - 1, np.pi * (3 - np.sqrt(5)) * np.arange(count)
-    return np.column_stack(
-        [np.sqrt(1 - z * z) * np.cos(angle), np.sqrt(1 - z * z) * np.sin(angle), z]
-    )
+    k = np.arange(count)
+    z, angle = (2 * k + 1) / count - 1, np.pi * (3 - np.sqrt(5)) * k
+    radius = np.sqrt(1 - z * z)
+    return np.column_stack([radius * np.cos(angle), radius * np.sin(angle), z])

@@ -13,7 +13,7 @@ from taming.algebra.expressions import Value, combine, slope, substitute, symbol
 from taming.errors import ModelError, ModelWarning, suggestion
 from taming.model.edits import unused
 from taming.model.joint import Drive, Joint, JointType, Limits, Mimic
-from taming.model.link import INERTIA_ENTRIES, Inertial, Link
+from taming.model.link import INERTIA_ENTRIES, InertiaEntries, Inertial, Link
 from taming.model.pose import ModelValue, Pose, Triple, to_value
 from taming.model.tree import MAX_JOINTS
 from taming.support.validation import Frozen
@@ -51,9 +51,7 @@ class Row(Frozen):
     parent: str | None = None
     mass: ModelValue | None = None
     com: Triple | None = None
-    inertia: (
-        tuple[ModelValue, ModelValue, ModelValue, ModelValue, ModelValue, ModelValue] | None
-    ) = None
+    inertia: InertiaEntries | None = None
     limits: Limits = Limits()
     mimic: Mimic | None = None
     drive: Drive = Drive()

@@ -1,7 +1,7 @@
 """Links: their inertial properties, and their visual and collision shapes."""
 
 import enum
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 from pydantic import NonNegativeFloat
@@ -13,6 +13,9 @@ from taming.support.arguments import Array
 from taming.support.validation import Frozen
 
 INERTIA_ENTRIES = ("ixx", "ixy", "ixz", "iyy", "iyz", "izz")
+InertiaEntries: TypeAlias = tuple[
+    ModelValue, ModelValue, ModelValue, ModelValue, ModelValue, ModelValue
+]
 
 
 class Inertial(Frozen):
@@ -24,9 +27,7 @@ class Inertial(Frozen):
 
     mass: ModelValue = 0.0
     com: Triple = (0.0, 0.0, 0.0)
-    inertia: tuple[ModelValue, ModelValue, ModelValue, ModelValue, ModelValue, ModelValue] = (
-        0.0,
-    ) * 6
+    inertia: InertiaEntries = (0.0,) * 6
     rpy: Triple = (0.0, 0.0, 0.0)
 
     @classmethod

@@ -41,8 +41,7 @@ class JointRanges:
             values = (getattr(joint.limits, key) for joint in joints)
             return np.array([otherwise if x is None else x for x in values])
 
-        highs = (vector(key, math.inf) for key in ("upper", "effort", "velocity"))
-        upper, effort, speed = highs
+        upper, effort, speed = (vector(key, math.inf) for key in ("upper", "effort", "velocity"))
         turns = np.array([joint.turns for joint in joints])
         return cls(vector("lower", -math.inf), upper, effort, speed, turns)
 

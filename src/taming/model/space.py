@@ -151,10 +151,8 @@ class Space:
         Joints stay within their limits, and within one turn or one metre near zero. Orientations
         are uniform over all rotations.
         """
-        random, rows = (
-            np.random.default_rng(rng),
-            whole_number(1 if count is None else count, "count"),
-        )
+        random = np.random.default_rng(rng)
+        rows = whole_number(1 if count is None else count, "count")
         q = self.integrate(self.neutral(), JointRanges.of(self).sample(random, rows))
         for part in self.quaternion_joints:
             q[:, part.quaternion] = random.normal(size=(rows, 4))

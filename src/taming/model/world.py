@@ -72,6 +72,8 @@ class Box(Surface):
 
 
 class Sphere(Surface):
+    """A ball of `radius` [m] about `xyz`."""
+
     type: Literal["sphere"] = "sphere"
     radius: PositiveFloat
 
@@ -107,6 +109,11 @@ class World(Frozen):
     touching: tuple[str, ...] | None = None
     end_stops: bool = True
 
+    @field_validator("touching", mode="before")
+    @classmethod
+    def _one_or_several(cls, links: Any) -> Any:
+        return [links] if isinstance(links, str) else links
+
     def __init__(self, shapes: Sequence[Any] = (), **others: Any) -> None:
         others["shapes"] = [shapes] if isinstance(shapes, Surface) else shapes
         super().__init__(**others)
@@ -116,10 +123,8 @@ def as_shape(obstacle: Box | Sphere | Capsule) -> Shape:
     """Return a bounded obstacle as a link's shape would state it, in the world's frame."""
     if isinstance(obstacle, Box):
         size: tuple[float, ...] = obstacle.size
+    elif isinstance(obstacle, Capsule):
+        size = obstacle.radius, obstacle.length
     else:
-        size = (
-            (obstacle.radius, obstacle.length)
-            if isinstance(obstacle, Capsule)
-            else (obstacle.radius,)
-        )
+        size = (obstacle.radius,)
     return Shape(type=ShapeType(obstacle.type), size=size, origin=obstacle.pose)

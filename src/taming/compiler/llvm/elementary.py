@@ -77,10 +77,8 @@ def sincos(code: Code, angles: Sequence[Operand]) -> list[tuple[str, str]]:
     for part in circle.half_pi:
         angles = [code.fma(k, -part, x) for k, x in zip(turns, angles, strict=True)]
     squares = [code.binary("fmul", r, r) for r in angles]
-    tails, cosines = (
-        _polynomials(code, circle.sin, squares),
-        _polynomials(code, circle.cos, squares),
-    )
+    tails = _polynomials(code, circle.sin, squares)
+    cosines = _polynomials(code, circle.cos, squares)
     return [
         _in_quadrant(code, code.fma(code.binary("fmul", r, z), tail, r), cosine, _bits(code, k))
         for r, z, tail, cosine, k in zip(angles, squares, tails, cosines, rounded, strict=True)

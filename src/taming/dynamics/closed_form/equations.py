@@ -148,9 +148,8 @@ class Equations(ManipulatorForm):
 
     def base_parameters(self, drives: Iterable[str] = ()) -> dict[str, Any]:
         """Return each base parameter by name, as a combination of the standard ones."""
-        from taming.dynamics.closed_form.base_parameters import (
-            symbolic_combinations,  # It loads SciPy.
-        )
+        # Imported here, since it loads SciPy.
+        from taming.dynamics.closed_form.base_parameters import symbolic_combinations
 
         terms, state = drive_terms(drives), [*self.q, *self.qd, *self.qdd]
         names = parameter_names(self.robot, terms)
@@ -201,10 +200,8 @@ class Equations(ManipulatorForm):
             speed: The largest size of each q̇. `acceleration` is that of each q̈.
             travel: The largest size of a q that is in no sine or cosine, such as a slider's.
         """
-        speed, acceleration = (
-            non_negative(speed, "speed"),
-            non_negative(acceleration, "acceleration"),
-        )
+        speed = non_negative(speed, "speed")
+        acceleration = non_negative(acceleration, "acceleration")
         sizes, total = {"qd": speed, "q": non_negative(travel, "travel")}, np.zeros(len(self.qd))
         factors = acceleration, speed, 1.0, 1.0
         for quantity, factor in zip(_TERMS, factors, strict=True) if self.tolerance else ():
@@ -241,11 +238,8 @@ class Equations(ManipulatorForm):
             f"motion, with {' and '.join(ones)} up to 1 in SI units."
         ]
         exact = self._series(quantities.MASS_MATRIX)
-        if lost := [
-            str(q)
-            for i, q in enumerate(self.q if len(self.q) == len(self.qd) else self.qd)
-            if exact[i][i] and self.M[i, i] == 0
-        ]:
+        names = self.q if len(self.q) == len(self.qd) else self.qd
+        if lost := [str(x) for i, x in enumerate(names) if exact[i][i] and self.M[i, i] == 0]:
             notes.append(f"That leaves {', '.join(lost)} with no inertia, so M has no inverse.")
         return notes
 

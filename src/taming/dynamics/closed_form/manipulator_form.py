@@ -102,9 +102,8 @@ class ManipulatorForm(Typeset):
 
     def _sheet(self) -> list[SheetSection]:
         """The whole equations are included only where they are short."""
-        whole = (
-            [motion_section(self)] if len(self.q) <= 3 or len(self.qd) < len(self.q) <= 7 else []
-        )
+        is_short = len(self.q) <= 3 or len(self.qd) < len(self.q) <= 7
+        whole = [motion_section(self)] if is_short else []
         return [self.header, *term_sections(self).values(), *whole]
 
     def _summary(self) -> list[SheetSection]:

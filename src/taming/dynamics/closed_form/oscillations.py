@@ -91,9 +91,8 @@ class LinearEquations(Typeset):
             )
         both = self.M.row_join(self.K)
         is_exact = both.free_symbols or not both.has(sympy.Float)
-        modes = (_exact_modes(self.M, self.K) if is_exact else None) or _numeric_modes(
-            self.M, self.K
-        )
+        modes = _exact_modes(self.M, self.K) if is_exact else None
+        modes = modes or _numeric_modes(self.M, self.K)
         differences = [[sympy.factor(a - b) for b, _ in modes] for a, _ in modes]
         ranks = [sum(bool(_for_positive(x).is_positive) for x in row) for row in differences]
         ordered = [mode for _, mode in sorted(zip(ranks, modes, strict=True), key=lambda x: x[0])]

@@ -8,34 +8,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from taming.algebra import quaternions
-from taming.dynamics import products as products
 from taming.dynamics import quantities
 from taming.dynamics.compiled.clearance import Clearance
 from taming.dynamics.compiled.derivatives import Derivatives
 from taming.dynamics.compiled.kinematics import Kinematics
 from taming.dynamics.compiled.loops import Loops
 from taming.dynamics.forces import warn_of_dry_friction
-from taming.dynamics.formulation import Formulation as Formulation
-from taming.dynamics.kernels import KernelKey as KernelKey
-from taming.dynamics.kernels import KernelTable as KernelTable
-from taming.dynamics.kernels import kernels_of as kernels_of
-from taming.dynamics.kernels import scans_of as scans_of
-from taming.dynamics.kernels import with_values as with_values
 from taming.dynamics.parameters import ParameterValues, Wrenches
-from taming.dynamics.parameters import RobotParameters as RobotParameters
-from taming.dynamics.parameters import argument_name as argument_name
 from taming.dynamics.quantities import input_size
 from taming.dynamics.regressor import drive_terms
 from taming.dynamics.rollouts import Rollout
 from taming.dynamics.runge_kutta import RK4_STEP
 from taming.dynamics.stepping import EULER_STEP
 from taming.errors import InputError
-from taming.kinematics.jacobians import Axes as Axes
-from taming.model.robot import Robot as Robot
 from taming.support.arguments import Array, one_of
-from taming.support.arguments import batch_shape as batch_shape
-from taming.support.arguments import result_array as result_array
-from taming.support.arguments import stacked_states as stacked_states
 
 
 class Dynamics(Derivatives, Kinematics, Loops, Clearance):

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, cached_property, partial
 
 import numpy as np
@@ -13,10 +13,12 @@ from taming.algebra.graph.function import trace
 from taming.compiler.kernel import Request, compile_function
 from taming.dynamics import quantities
 from taming.dynamics.compiled.base import CompiledModel
+from taming.dynamics.kernels import KernelTable
 from taming.dynamics.parameters import ParameterValues
 from taming.kinematics.clearance import Pair, nearest, pairs_of, parts_of
 from taming.kinematics.solids import SOLID_VALUES, Kind, Solid
 from taming.model.collision_shapes import in_world
+from taming.model.robot import Robot
 from taming.model.world import World
 from taming.support.arguments import Array
 
@@ -37,6 +39,7 @@ class Distances:
             robot=in_world(model.formulation.robot, world, every_link=True)
         )
         robot = self._model.robot
+        self._unused = dict.fromkeys(_symbols_of_materials(robot), 0.0)
         self._measure(pairs_of(robot, between_links))
         counted = np.array([isinstance(other, int) for _, other in self.pairs], bool)
         if not counted.all():
@@ -63,7 +66,7 @@ class Distances:
             return np.column_stack([which, found[np.arange(len(found)), which, 1:]])
 
         which, normal, point = np.split(self._reduced(q, parameters, closest), [1, 4], axis=-1)
-        sides, kernels = self._sides[which[..., 0].astype(int)], self._model.kernels(parameters)
+        sides, kernels = self._sides[which[..., 0].astype(int)], self._kernels(parameters)
         gradient = np.zeros((*which.shape[:-1], self._model.robot.space.nv), self._model.dtype)
         for part in np.unique(sides):
             if (link := self._parts[part].link) is not None:
@@ -72,6 +75,12 @@ class Distances:
                 wrench = np.concatenate([np.cross(arm, force), force], axis=-1)[..., None, :]
                 gradient += (wrench @ kernels[quantities.JACOBIAN, link, "world"](q))[..., 0, :]
         return gradient
+
+    def _kernels(self, parameters: ParameterValues) -> KernelTable:
+        """Return the kernels. A friction or a restitution needs no value here."""
+        if self._unused and isinstance(parameters, Mapping | None):
+            parameters = {**self._unused, **(parameters or {})}
+        return self._model.kernels(parameters)
 
     def _measure(self, pairs: Iterable[Pair]) -> None:
         """List each two shapes of the pairs, and group them by their kinds."""
@@ -91,7 +100,7 @@ class Distances:
         self, q: ArrayLike, parameters: ParameterValues, reduce: Callable[[Array], Array]
     ) -> Array:
         """Return `reduce` of the `nearest` of each two shapes, an array (poses, shapes, 7)."""
-        solids = self._model.kernels(parameters)[quantities.SOLIDS, self._parts](q)
+        solids = self._kernels(parameters)[quantities.SOLIDS, self._parts](q)
         rows, results = solids.reshape(-1, *solids.shape[-2:]), []
         for chunk in np.array_split(rows, 1 + len(rows) * len(self._sides) // _ROWS_AT_ONCE):
             found = np.empty((len(chunk), len(self._sides), 7), solids.dtype)
@@ -100,6 +109,13 @@ class Distances:
                 found[:, places] = _between(*kinds)(chunk[:, a], chunk[:, b])
             results.append(reduce(found))
         return np.concatenate(results).reshape(*solids.shape[:-2], results[0].shape[-1])
+
+
+def _symbols_of_materials(robot: Robot) -> set[str]:
+    """Return the symbols that stand only in the friction or restitution of the robot's world."""
+    assert robot.world
+    shapes = [x.replace(friction=0.0, restitution=0.0) for x in robot.world.shapes]
+    return {*robot.parameters} - {*robot.replace(world=World(shapes)).parameters}
 
 
 @cache

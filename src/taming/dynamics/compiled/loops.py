@@ -37,9 +37,8 @@ class Loops(CompiledModel):
         if not self.robot.loops:
             return start
         assembler = Assembler(self.robot, self.loop_gaps, free)
-        return assembler.nearest(start.reshape(-1, start.shape[-1]), start.ndim > 1).reshape(
-            start.shape
-        )
+        rows = start.reshape(-1, start.shape[-1])
+        return assembler.nearest(rows, is_batch=start.ndim > 1).reshape(start.shape)
 
     def assemble_velocity(self, q: ArrayLike, qd: ArrayLike, hold: Sequence[str] = ()) -> Array:
         """Return the velocity nearest to `qd` that keeps the loops closed at an assembled `q`.

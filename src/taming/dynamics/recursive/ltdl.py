@@ -39,11 +39,7 @@ class LTDL:
 
     def whitened(self, b: Sequence[Scalar]) -> list[Scalar]:
         """Return y = D^-½ L⁻ᵀ b, for which bᵀ M⁻¹ b = y · y. It is as sparse as the tree."""
-        x = list(b)
-        for k, row in self._L.items():
-            for i, factor in row.items():
-                x[i] -= factor * x[k]
-        return [entry * root for entry, root in zip(x, self._roots, strict=True)]
+        return [x * root for x, root in zip(self._eliminated(b), self._roots, strict=True)]
 
     def unwhitened(self, y: Sequence[Scalar]) -> list[Scalar]:
         """Return M⁻¹ b, given `whitened(b)`."""
@@ -59,14 +55,19 @@ class LTDL:
 
     def solve(self, b: Sequence[Scalar]) -> list[Scalar]:
         """Return M⁻¹ b."""
-        x = list(b)
-        for k, row in self._L.items():
-            for i, factor in row.items():
-                x[i] -= factor * x[k]
+        x = self._eliminated(b)
         for k, row in reversed(self._L.items()):
             x[k] *= reciprocal(self.pivots[k])
             for i, factor in reversed(row.items()):
                 x[k] -= factor * x[i]
+        return x
+
+    def _eliminated(self, b: Sequence[Scalar]) -> list[Scalar]:
+        """Return L⁻ᵀ b."""
+        x = list(b)
+        for k, row in self._L.items():
+            for i, factor in row.items():
+                x[i] -= factor * x[k]
         return x
 
 

@@ -77,10 +77,8 @@ def _motion(segment: Segment, parent: BodyMotion, qd: Scalar, qdd: Scalar) -> Bo
 def _motion_of_several(X: Placement, parent: BodyMotion, V: Spatial, A: Spatial) -> BodyMotion:
     """Return the motion behind a ball or a floating joint whose twist V changes at the rate A."""
     carried = X.in_child(parent.w)
-    w, wd = (
-        add(carried, V.angular),
-        plus_cross(add(X.in_child(parent.wd), A.angular), carried, V.angular),
-    )
+    w = add(carried, V.angular)
+    wd = plus_cross(add(X.in_child(parent.wd), A.angular), carried, V.angular)
     a = plus_cross(add(X.in_child(parent.at(X.origin)), A.linear), add(carried, w), V.linear)
     return BodyMotion(w, wd, a, _field(w, wd))
 
