@@ -17,6 +17,7 @@ from taming.compiler.llvm import code_cache
 from taming.compiler.llvm.jit import Processor
 from taming.dynamics.formulation import Formulation
 from taming.support import cache_files
+from tests.free_robots import solid
 from tests.robots import Oracle, random_robot
 
 UR5, Q = taming.load("ur5"), np.linspace(0.1, 0.6, 6)
@@ -69,7 +70,8 @@ def test_a_second_process_neither_traces_nor_compiles(cache):
 
 def test_one_process_compiles_once_even_without_a_disk(cache, compilations, monkeypatch):
     monkeypatch.setenv("TAMING_CACHE_MB", "0")
-    unseen = UR5.replace(name="other", links=[x.replace(visuals=()) for x in UR5.links])
+    links = [x.replace(visuals=(), collisions=()) for x in UR5.links]
+    unseen = UR5.replace(name="other", links=links, keyframes={"up": {"elbow_joint": (1,)}})
     for robot in (UR5, UR5, unseen):
         assert_allclose(robot.compile().gravity(Q), Oracle(UR5).gravity(Q), atol=1e-10)
     assert len(compilations) == 1 and not cache.exists()
@@ -90,6 +92,21 @@ def test_whatever_changes_the_result_changes_the_key(cache):
         assert_allclose(variant.compile("float32").gravity(q), oracle.gravity(q), atol=1e-4)
         for link in ("l2", "l5"):
             assert_allclose(dyn.pose(q, link), oracle.pose(q, link), atol=1e-12)
+
+
+def test_in_a_world_the_collision_shapes_are_part_of_the_key(cache):
+    ball, ground = solid("sphere", 0.1), taming.World([taming.Plane()])
+    for radius in (0.1, 0.2):  # The inertia stays the same.
+        body = ball.links[1].replace(collisions=[taming.Shape(type="sphere", size=(radius,))])
+        dyn = ball.replace(links=[ball.links[0], body]).compile()
+        assert dyn.clearance([0, 0, 1, 1, 0, 0, 0], ground) == pytest.approx(1 - radius)
+
+
+def test_the_memory_keeps_the_most_recent_code_up_to_32_megabytes():
+    recent = code_cache._Recent()
+    for name in "abcd":
+        recent.fetch(name, lambda: bytes(8_100_000))
+    assert [recent.fetch(name, lambda: b"new") == b"new" for name in "dcba"] == [0, 0, 0, 1]
 
 
 def test_a_users_code_is_traced_again_and_never_served_stale_code(cache):

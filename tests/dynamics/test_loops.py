@@ -7,6 +7,7 @@ import sympy
 from numpy.testing import assert_allclose
 
 import taming
+from taming.dynamics.constraints import SemidefiniteSolver
 from tests.free_robots import FreeOracle, by_differences, mixed_robot, random_state
 
 FOUR_BAR, DELTA = taming.load("four-bar"), taming.load("delta")
@@ -62,6 +63,11 @@ def test_redundant_constraints_change_no_motion(four_bar, kind):
     assert_allclose(dyn.forward(q, qd, tau), four_bar.forward(q, qd, tau), atol=1e-9)
     shares = [force[-1] for force in dyn.constraint_forces(q, qd, tau).values()]
     assert sum(shares) == pytest.approx(four_bar.constraint_forces(q, qd, tau)["pin"][2])
+
+
+def test_the_ridge_is_refined_away_near_a_singular_pose_too():
+    solver = SemidefiniteSolver([[1.0, 0.0], [0.0, 1e-6]], [slice(None)], "float64")
+    assert_allclose(solver.solve([1.0, 1e-6]), [1, 1], rtol=1e-11)
 
 
 def test_the_pins_force_is_the_wrench_that_the_open_tree_needs(four_bar):
