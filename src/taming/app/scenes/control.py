@@ -106,6 +106,9 @@ class ControlScene(Setup):
             )
         if not self.push and any(x.deflection_mm for x in self._bounds):
             raise ValueError("deflection_mm is expected, but nothing pushes. Add a [[push]]")
+        starts = any(x.normal_force_from_s is not None for x in self._bounds)
+        if starts and not any(x.normal_force_n for x in self._bounds):
+            raise ValueError("normal_force_from_s has no bound to start. Add normal_force_n")
         return self
 
     @property
