@@ -113,17 +113,20 @@ class Trot:
         c, s = R[0, 0], R[1, 0]  # The heading, for a trunk that is nearly level.
         along, across = c * v[0] + s * v[1], c * v[1] - s * v[0]
         speed_error = (along - forward) ** 2 + (across - leftward) ** 2
-        course = 60 * speed_error + 12 * (spin[2] - turn) ** 2
+        course = 100 * speed_error + 12 * (spin[2] - turn) ** 2
         level = 1000 * (q[2] - self._height) ** 2 + 100 * (1 - R[2, 2])
         # Without a price on rising and falling, the plans hop: in flight no speed is lost.
         calm = 16 * v[2] ** 2 + 0.15 * (spin[0] ** 2 + spin[1] ** 2)
         posture = 0.5 * np.sum((q[7:] - self._stance[7:]) ** 2)
-        wave, steps = np.sin(2 * math.pi / self._cycle * t), 0.0
-        for foot, phase, place in zip(self._feet, self._phases, self._places, strict=True):
-            raised = self._lift * np.maximum(0.0, -wave if phase else wave)
+        steps = 0.0
+        for foot, phase, (x, y, z) in zip(self._feet, self._phases, self._places, strict=True):
+            angle = 2 * math.pi * (t / self._cycle + phase)
+            raised = self._lift * np.maximum(0.0, np.sin(angle))
+            ahead = -np.cos(angle) * self._cycle / 4 * (forward - turn * y)
             at = self._dynamics.pose(q, foot)[:3, 3]
-            steps += 400 * (at[2] - (self._height + place[2] + raised)) ** 2
-            steps += 100 * (R[:, 1] @ (at - q[:3]) - place[1]) ** 2  # So that legs do not cross.
+            steps += 400 * (at[2] - (self._height + z + raised)) ** 2
+            # Feet that strayed from under the hips would cross, or leave one pair all the weight.
+            steps += 100 * np.sum(((at - q[:3]) @ R[:, :2] - (x + ahead, y)) ** 2)
         return course + level + calm + posture + steps
 
     def controller(
