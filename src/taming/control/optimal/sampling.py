@@ -148,7 +148,7 @@ class SamplingMPC:
     def _plan(self, t: float, state: JointState) -> None:
         count, bounds, reference = len(self._knots), self._costs.bounds, self._references(t)
         passed = (t - self._planned) / self.plant.dt * (count - 1) / max(1, self._steps - 1)
-        knots = hat_functions(np.arange(count) + passed, count) @ self._knots
+        knots = hat_functions(np.arange(count, dtype=np.float64) + passed, count) @ self._knots
         # Noise comes in opposite pairs, so that its mean is zero where the cost is flat.
         noise = self._spread * self._random.standard_normal((self._samples // 2, *knots.shape))
         tried = np.concatenate([[knots], knots + noise, knots - noise])[: self._samples]

@@ -109,4 +109,5 @@ class SplineCosts:
 
 def hat_functions(at: Array, knots: int) -> Array:
     """Return the weight of each knot at positions that count knots from 0. The last knot holds."""
-    return np.maximum(0.0, 1 - np.abs(np.minimum(at, knots - 1)[:, None] - np.arange(knots)))
+    away = np.abs(np.minimum(at, knots - 1)[:, None] - np.arange(knots))
+    return np.asarray(np.maximum(0.0, 1 - away))

@@ -108,7 +108,8 @@ class Trot:
 
     def cost(self, t: Any, q: Array, qd: Array, u: Array, p: dict[str, Any]) -> Any:
         """Return the cost of a state, for tracing. `p["command"]` is the command."""
-        R, (forward, leftward, turn) = np.array(to_rotation(tuple(q[3:7]))), p["command"]
+        R: Array = np.array(to_rotation(tuple(q[3:7])))
+        forward, leftward, turn = p["command"]
         spin, v = R @ qd[:3], R @ qd[3:6]
         c, s = R[0, 0], R[1, 0]  # The heading, for a trunk that is nearly level.
         along, across = c * v[0] + s * v[1], c * v[1] - s * v[0]

@@ -81,7 +81,7 @@ class Travel(Keys):
 
 def base_speeds(t: Array, q: Array, span: float = _SPAN) -> Array:
     """Return a row each of forward, leftward and turning speeds, as means over spans of time."""
-    R = np.array(to_rotation(tuple(q[:, 3:7].T)))
+    R: Array = np.array(to_rotation(tuple(q[:, 3:7].T)))
     heading = np.unwrap(np.arctan2(R[1, 0], R[0, 0]))
     steps = np.diff(q[:, 0] + 1j * q[:, 1]) * np.exp(-0.5j * (heading[1:] + heading[:-1]))
     way = np.append(0, steps.cumsum())
