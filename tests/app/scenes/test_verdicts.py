@@ -55,7 +55,11 @@ def bounds(key, figures):
     return ([low], [high]) if key.startswith("min_") else ([high], [low])
 
 
-@pytest.mark.parametrize("key", Expect.model_fields)
+# These need a world or a floating base, so their bounds are in test_worlds.py and test_travel.py.
+ELSEWHERE = ("normal_force_n", "normal_force_from_s", "travel")
+
+
+@pytest.mark.parametrize("key", [x for x in Expect.model_fields if x not in ELSEWHERE])
 def test_a_bound_passes_just_inside_and_fails_just_outside(play, scene, measured, key):
     for expected, group in zip((True, False), bounds(key, measured), strict=True):
         for bound in group:
