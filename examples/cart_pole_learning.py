@@ -12,7 +12,7 @@ from PIL import Image
 
 import taming
 
-GENERATIONS, CANDIDATES, EPISODES, STEPS = 400, 64, 8, 300
+GENERATIONS, CANDIDATES, EPISODES, STEPS = 400, 64, 16, 300
 INPUTS, HIDDEN = 5, 8
 
 robot = taming.load("cart-pole").with_symbols({"cart.mass": "cart", "pole.mass": "pole"})
@@ -25,8 +25,10 @@ def reward(t, q, qd, u):
 
 
 def anywhere(rng, count):
-    """Training starts at any angle, so that balancing is learnt before the swing is."""
-    return rng.uniform([-0.2, -np.pi], [0.2, np.pi], (count, 2)), 0
+    """Half of the training starts at any angle, so that balancing is learnt before the swing is."""
+    q, qd = hanging(rng, count)
+    q[::2, 1] = rng.uniform(-np.pi, np.pi, count)[::2]
+    return q, qd
 
 
 def hanging(rng, count):

@@ -259,6 +259,16 @@ def test_the_camera_follows_a_floating_robot():
     assert here.mean() > 0.1 and (here != there).mean() < 0.01
 
 
+def test_the_camera_follows_a_slider_without_limits_and_leaves_fixed_links_behind():
+    slider, *others = CART.joints
+    ends = slider.limits.replace(lower=None, upper=None)
+    robot = CART.replace(joints=[slider.replace(limits=ends), *others]).bind({"m": 0.2})
+    options = {"start": lambda rng, count: ([[0, 0], [50, 0]], 0), "render_mode": "rgb_array"}
+    envs = to_gymnasium(taming.Plant(robot.compile(), 0.01), reward, num_envs=2, **options)
+    envs.reset()
+    assert_allclose(*map(where_it_is_orange, envs.render()), atol=1)
+
+
 @pytest.mark.parametrize(
     "options, message",
     [

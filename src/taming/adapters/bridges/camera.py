@@ -40,7 +40,8 @@ class Camera:
         stage, figure, level = self._stage, self._canvas.figure, self._X_WG[:3, :2]
         motion = self._motion(q[None])
         at_home = self._poses(np.where(self._roams, self._home, q)[None])
-        moved = (motion.poses - at_home)[0, :, :, 3].mean(axis=0)
+        shifts = (motion.poses - at_home)[0, :, :, 3]
+        moved = shifts.sum(axis=0) / max(1, shifts.any(axis=1).sum())  # Fixed links do not count.
         # The grid follows by whole cells, so that it seems to stand still.
         cell = np.linalg.norm(stage.floor[1, 0] - stage.floor[0, 0])
         floor = stage.floor + level @ np.round(moved @ level / cell) * cell

@@ -46,7 +46,7 @@ class Native:
         named = zip(self.function.inputs, arguments, strict=True)
         batch = batch_shape({name: x.shape[:-1] for name, x in named})
         spread = [jnp.broadcast_to(x, (*batch, x.shape[-1])) for x in arguments]
-        return _kernel_p.bind(*spread, native=self)  # type: ignore[no-any-return]
+        return _kernel_p.bind(*spread, native=self)  # type: ignore[no-any-return, no-untyped-call]
 
     @functools.cached_property
     def kernel(self) -> Callable[..., Array]:
@@ -113,7 +113,8 @@ def _on_host(*arguments: jax.Array, native: Native) -> Any:
 
     if not result.size:
         return jnp.zeros(result.shape, result.dtype)
-    return buffer_callback(run, jax.ShapeDtypeStruct(result.shape, result.dtype))(*arguments)
+    shape = jax.ShapeDtypeStruct(result.shape, result.dtype)  # type: ignore[no-untyped-call]
+    return buffer_callback(run, shape)(*arguments)
 
 
 def _elsewhere(*_: Any, native: Native) -> NoReturn:
