@@ -129,3 +129,29 @@ def test_export_never_overwrites_the_robot_s_own_file(awkward):
     with pytest.raises(taming.InputError, match="own file"):
         taming_says("export", awkward, "--out", awkward)
     assert awkward.read_text() == before
+
+
+def test_two_payloads_on_one_link_both_count():
+    said = taming_says("inspect", "ur5", "--json", "--payload", "tool0=1", "--payload", "tool0=2")
+    assert json.loads(said)["mass"] == pytest.approx(taming.load("ur5").mass + 3)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--format urdf --function gravity",
+        "--format dh --link tool0",
+        "--format urdf --convention modified",
+    ],
+)
+def test_export_warns_of_a_flag_that_its_format_cannot_use(flags):
+    with pytest.warns(UserWarning, match="nothing in (urdf|dh)"):
+        taming_says("export", "ur5", *flags.split())
+
+
+@pytest.mark.filterwarnings("error")
+def test_export_writes_to_the_home_folder(tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    taming_says("export", "ur5", "--out", "~/arm.toml", "--convention", "modified")
+    assert 'convention = "modified"' in (tmp_path / "arm.toml").read_text()

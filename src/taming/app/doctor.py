@@ -78,7 +78,7 @@ def check_connector(connector: Connector, robot: Robot) -> Iterator[Finding]:
             "measures the torque", _largest(measured - trial.torque), allowed.torque, "N m"
         )
     yield Finding("turns past 180°", trial.turn(), allowed.path, "of the path")
-    if physics != "mujoco":  # That one refuses.
+    if physics != "mujoco":  # CoppeliaSim's MuJoCo engine cannot start in motion.
         yield Finding("starts in motion", trial.coast(), allowed.path, "of the path")
 
 

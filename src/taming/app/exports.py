@@ -31,8 +31,9 @@ def export(
     convention: str,
 ) -> str:
     """Return the text, and write it to `path` if given, as `WorkflowFacade.export` describes."""
-    target = None if path is None else Path(path)
+    target = None if path is None else Path(path).expanduser()
     format = _format(target, format)
+    _warn_if_unused(format, functions, link, convention)
     if formulation.forces and format in ("urdf", "dh"):
         message = "A robot's file has no place for force elements, so they are left out of it."
         warnings.warn(message, ModelWarning, stacklevel=3)
@@ -60,6 +61,18 @@ def export(
         if format == "c" and target.suffix.lower() == ".c":
             _write_header(target.with_suffix(".h"), print_code("h"))
     return text
+
+
+def _warn_if_unused(
+    format: str, functions: Sequence[str], link: str | Sequence[str] | None, convention: str
+) -> None:
+    is_code = format not in ("urdf", "dh")
+    if (functions or link) and not is_code:
+        message = f"Functions and links are chosen for code. They change nothing in {format}."
+        warnings.warn(message, stacklevel=4)
+    if convention != "standard" and format != "dh":
+        message = f"The convention is that of a DH table. It changes nothing in {format}."
+        warnings.warn(message, stacklevel=4)
 
 
 def _format(target: Path | None, format: str | None) -> str:

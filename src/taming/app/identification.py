@@ -11,7 +11,7 @@ from taming.adapters.formats.urdf.patch import patched_urdf
 from taming.adapters.formats.urdf.reader import read_urdf
 from taming.adapters.formats.urdf.writer import urdf_text
 from taming.app.logs import read_log, recording_of
-from taming.app.robots import is_dh_table, read_robot
+from taming.app.robots import is_dh_table, is_mjcf, is_xacro, read_robot
 from taming.app.workflow import WorkflowFacade
 from taming.control.loop.record import RunRecord
 from taming.dynamics.compiled import Dynamics
@@ -24,7 +24,7 @@ from taming.model.edits import expressions
 from taming.model.link import Inertial
 from taming.model.pose import Pose
 from taming.model.robot import Robot
-from taming.support.files import PathLike, new_folder, replacing
+from taming.support.files import PathLike, new_folder, read_text, replacing
 from taming.support.outcome import Outcome
 from taming.support.output_folder import FIT_URDF, output_folder
 from taming.support.tables import write_csv
@@ -46,7 +46,7 @@ class Identification(Fit):
     def write_urdf(self, path: PathLike, xacro_args: Mapping[str, str] | None = None) -> None:
         """Write a copy of the robot's file in which only the fitted numbers differ.
 
-        A xacro is expanded, with `xacro_args`. A robot that has no such file is written whole.
+        A xacro is expanded, with `xacro_args`. A robot that came from no URDF is written whole.
         A fit that is not `usable` is refused.
         """
         if not self.usable:
@@ -158,13 +158,14 @@ def _refuse_overwriting(robot: Robot, path: Path) -> None:
 
 
 def _original(source: Path, xacro_args: Mapping[str, str]) -> tuple[bytes, Robot] | None:
+    """Return the URDF at `source` and its robot, or None if no URDF is there."""
     try:
-        if ".xacro" in (suffix.lower() for suffix in source.suffixes):
+        if is_xacro(source):
             from taming.adapters.formats.urdf.xacro import expand_xacro
 
             text = expand_xacro(source, xacro_args)
             return text.encode(), read_urdf(text, str(source)).robot
-        if not is_dh_table(source):
+        if not (is_dh_table(source) or is_mjcf(read_text(source))):
             return source.read_bytes(), read_robot(source).robot
     except (OSError, TamingError):
         pass  # The robot was built in code or read from a simulator, or its file has gone.

@@ -20,8 +20,9 @@ _MOTIONS = {
 }
 
 
-def inspect(reading: LoadedRobot) -> Outcome:
-    robot, diagnostics = reading
+def inspect(loaded: LoadedRobot) -> Outcome:
+    """Return the robot's tree, its DH tables if it has any, and what is doubtful about it."""
+    robot, diagnostics = loaded
     has_dh = robot.tree.bodies and not any(x.has_several_axes for x in robot.tree.independent)
     tables = [dh_geometry(robot, convention) for convention in Convention if has_dh]
     masses = [link.inertial.mass for link in robot.links]
@@ -70,13 +71,11 @@ def _mesh_fits(robot: Robot) -> TextTable:
     rows = []
     for link, shapes in stated_shapes(robot).items():
         for fit in (fitted(shape) for shape in shapes if shape.type is ShapeType.MESH):
-            size = fit and " × ".join(f"{1000 * x:.0f}" for x in fit.shape.size)
-            cells = (
-                [fit.shape.type.value, size, f"{1000 * fit.error:.1f}"]
-                if fit
-                else ["unreadable", "", ""]
-            )
-            rows.append([link, *map(str, cells)])
+            if fit is None:
+                rows.append([link, "unreadable", "", ""])
+                continue
+            size = " × ".join(f"{1000 * x:.0f}" for x in fit.shape.size)
+            rows.append([link, fit.shape.type.value, size, f"{1000 * fit.error:.1f}"])
     header = ("link", "shape", "size [mm]", "largest distance from the convex hull [mm]")
     return TextTable("Meshes, as they touch a world", header, rows, text_columns=2)
 

@@ -7,7 +7,6 @@ from taming.adapters.formats.log.bag import is_bag
 from taming.adapters.formats.log.columns import ColumnSpec
 from taming.adapters.formats.log.layout import Layout
 from taming.adapters.formats.log.reader import read_recording
-from taming.adapters.formats.run_folder import ABOUT, SAMPLES
 from taming.control.loop.record import RunRecord
 from taming.errors import InputError
 from taming.identification.recording import Recording
@@ -15,6 +14,7 @@ from taming.model.joint import Drive
 from taming.model.joint_values import PerJoint
 from taming.model.robot import Robot
 from taming.support.files import PathLike
+from taming.support.output_folder import ABOUT, SAMPLES
 
 
 def read_log(
@@ -86,6 +86,7 @@ def read_log(
 
 
 def recording_of(run: RunRecord, robot: Robot, drives: bool) -> Recording:
+    """Take a run's measured torques, or its commands if it has none or if drives are to count."""
     if run.robot.joint_names != robot.joint_names:
         raise InputError(f"The run is of {run.robot!r}, whose joints are not those of {robot!r}.")
     sensed = run.measured is not None and not drives and not _has_drives(robot)

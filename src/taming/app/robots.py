@@ -12,7 +12,7 @@ from taming.model.checks import Diagnostic, diagnose_model
 from taming.model.edits import floating_base
 from taming.model.robot import LoadedRobot, Robot
 from taming.support.arguments import one_of
-from taming.support.files import read_text
+from taming.support.files import PathLike, read_text
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds them inside the package; a checkout, at its top.
@@ -23,7 +23,7 @@ Base: TypeAlias = Literal["fixed", "floating"]
 
 
 def load(
-    source: str | os.PathLike[str],
+    source: PathLike,
     *,
     address: str | None = None,
     xacro_args: Mapping[str, str | float | bool] | None = None,
@@ -47,7 +47,7 @@ def load(
 
 
 def read_robot(
-    source: str | os.PathLike[str],
+    source: PathLike,
     *,
     address: str | None = None,
     xacro_args: Mapping[str, str | float | bool] | None = None,
@@ -58,23 +58,25 @@ def read_robot(
     robot, diagnostics = _read(source, address, xacro_args, floating)
     if base is None:
         return LoadedRobot(robot, diagnostics)
-    known = {diagnostic.message for diagnostic in diagnostics}
     robot = robot.with_floating_base() if floating else _with_fixed_base(robot)
-    more = (found for found in diagnose_model(robot.tree) if found.message not in known)
-    return LoadedRobot(robot, (*diagnostics, *more))
+    return _diagnosed_again(robot, diagnostics)
+
+
+def _diagnosed_again(edited: Robot, earlier: Sequence[Diagnostic]) -> LoadedRobot:
+    """Return an edited robot with its file's diagnostics, and those that the edits have caused."""
+    known = {diagnostic.message for diagnostic in earlier}
+    new = (found for found in diagnose_model(edited.tree) if found.message not in known)
+    return LoadedRobot(edited, (*earlier, *new))
 
 
 def _with_fixed_base(robot: Robot) -> Robot:
-    name = floating_base(robot.tree)
-    return (
-        robot
-        if name is None
-        else robot.with_locked({name: robot.home[robot.space.positions(name)].tolist()})
-    )
+    if (name := floating_base(robot.tree)) is None:
+        return robot
+    return robot.with_locked({name: robot.home[robot.space.positions(name)].tolist()})
 
 
 def _read(
-    source: str | os.PathLike[str],
+    source: PathLike,
     address: str | None,
     xacro_args: Mapping[str, str | float | bool] | None,
     floating: bool,
@@ -90,7 +92,7 @@ def _read(
     return LoadedRobot(robot, diagnostics)
 
 
-def _read_plain(source: str | os.PathLike[str], address: str | None, floating: bool) -> LoadedRobot:
+def _read_plain(source: PathLike, address: str | None, floating: bool) -> LoadedRobot:
     if is_in_scene(source):
         from taming.adapters.simulators.coppeliasim.reader import read_from_scene
 
@@ -101,20 +103,24 @@ def _read_plain(source: str | os.PathLike[str], address: str | None, floating: b
 
         return read_dh(path)
     text = read_text(path, ModelError)
-    if _MJCF.match(text):
+    if is_mjcf(text):
         from taming.adapters.formats.mjcf.reader import read_mjcf
 
         return read_mjcf(path)
     return read_urdf(text, str(path), floating)
 
 
-def is_in_scene(source: str | os.PathLike[str]) -> bool:
+def is_in_scene(source: PathLike) -> bool:
     """Return whether `source` names a robot in an open CoppeliaSim scene."""
     return isinstance(source, str) and source.startswith("coppeliasim:")
 
 
 def is_xacro(path: Path) -> bool:
     return ".xacro" in (suffix.lower() for suffix in path.suffixes)
+
+
+def is_mjcf(text: str) -> bool:
+    return _MJCF.match(text) is not None
 
 
 def is_dh_table(path: Path) -> bool:
@@ -124,7 +130,7 @@ def is_dh_table(path: Path) -> bool:
     return path.suffix.lower() in (".toml", ".csv", ".tsv", ".md", ".markdown")
 
 
-def locate_robot(source: str | os.PathLike[str]) -> Path:
+def locate_robot(source: PathLike) -> Path:
     """Return the file that a bundled name or a path stands for."""
     bundled, name = bundled_robots(), os.fspath(source)
     path = bundled.get(name) or Path(name).expanduser()
@@ -149,7 +155,7 @@ def _by_stem(folder: Path) -> dict[str, Path]:
 
 
 def pairs(flag: str, texts: Sequence[str] | None, default: str | None = None) -> dict[str, str]:
-    """Split each NAME=VALUE."""
+    """Split each NAME=VALUE. With a `default` value, NAME alone will do."""
     found = {}
     for text in texts or ():
         name, equals, value = text.partition("=")
@@ -163,16 +169,18 @@ def read_edited(
     source: str,
     address: str | None,
     arguments: Sequence[str] | None,
-    payloads: Sequence[str] | None,
-    symbols: Sequence[str] | None,
-    locks: Sequence[str] | None,
-    bindings: Sequence[str] | None,
-    base: Base | None,
+    payloads: Sequence[str] | None = None,
+    symbols: Sequence[str] | None = None,
+    locks: Sequence[str] | None = None,
+    bindings: Sequence[str] | None = None,
+    base: Base | None = None,
 ) -> LoadedRobot:
+    """Read a robot, and edit it as the texts of --payload, --symbol, --lock and --bind say."""
     robot, found = read_robot(
         source, address=address, xacro_args=pairs("--arg", arguments), base=base
     )
-    for i, (link, text) in enumerate(pairs("--payload", payloads).items(), 1):
+    for i, payload in enumerate(payloads or (), 1):  # A link may carry several.
+        ((link, text),) = pairs("--payload", [payload]).items()
         mass, *com = text.split(",")
         if len(com) not in (0, 3):
             raise InputError(
@@ -185,7 +193,4 @@ def read_edited(
         robot = robot.with_locked(pairs("--lock", locks, default="0"))
     if bindings:
         robot = robot.bind(pairs("--bind", bindings))
-    known = {diagnostic.message for diagnostic in found}
-    return LoadedRobot(
-        robot, (*found, *(d for d in diagnose_model(robot.tree) if d.message not in known))
-    )
+    return _diagnosed_again(robot, found)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -15,31 +15,23 @@ from taming.adapters.executors.threads import ThreadExecutor
 from taming.app.robots import load
 from taming.errors import InputError, import_extra
 from taming.ports.executor import Executor
-from taming.ports.store import (
-    Cell,
-    Chunk,
-    Store,
-    StudyDefinition,
-    fingerprint,
-    redact,
-)
+from taming.ports.store import Cell, Chunk, Store, StudyDefinition, fingerprint, redact
 from taming.studies.chunks import missing, prepare_chunks, storable
 from taming.studies.derived import Derived
 from taming.studies.stored import CONTROL_KIND, Backend, StoredStudy, StoreReader
 from taming.studies.study import Study, define
+from taming.support.files import PathLike
 from taming.support.output_folder import staged
 from taming.support.tables import Columns, write_csv, write_json
 from taming.support.validation import Context
 
-Location: TypeAlias = str | os.PathLike[str]
-
 
 def run_study(
     study: Study | Mapping[str, Any],
-    store: Location,
+    store: PathLike,
     *,
     executor: str = "threads",
-    folder: str | os.PathLike[str] | None = None,
+    folder: PathLike | None = None,
     name: str | None = None,
     progress: Callable[[int, int], None] = lambda stored, runs: None,
     allow_code: bool = False,
@@ -103,7 +95,7 @@ def _complete(
     return stored - before
 
 
-def connect_store(location: Location, *, write: bool = False) -> Store:
+def connect_store(location: PathLike, *, write: bool = False) -> Store:
     """Open a DuckDB file, or the PostgreSQL database at a URL."""
     address = os.fspath(location)
     if address.startswith(("postgresql://", "postgres://")):
@@ -144,7 +136,7 @@ def _start_dask(address: str | None, workers: int | None) -> Executor:
 
 
 def store_run(
-    store: Location,
+    store: PathLike,
     name: str,
     specification: dict[str, Any],
     samples: Columns,
@@ -175,7 +167,7 @@ def store_run(
         return next(record.number for record in opened.studies() if record.key == key)
 
 
-def open_store(location: Location, *, allow_code: bool = False) -> StoreReader:
+def open_store(location: PathLike, *, allow_code: bool = False) -> StoreReader:
     """Read the studies in a DuckDB file, or in the PostgreSQL database at a URL.
 
     With `allow_code`, a query for the observables of a system that is named as "module:name"
@@ -210,9 +202,8 @@ def _observables(allow_code: bool, stored: StoredStudy, table: str) -> Derived:
     from taming.studies.kinds.registry import study_kinds
 
     record = stored.record
-    if table not in STATE_TABLES or not issubclass(
-        study_kinds().get(record.kind, Study), EnsembleStudy
-    ):
+    kind = study_kinds().get(record.kind, Study)
+    if table not in STATE_TABLES or not issubclass(kind, EnsembleStudy):
         return Derived()
     study = _parse(record.specification, f"study {record.number}", allow_code)
     assert isinstance(study, EnsembleStudy)

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from taming.adapters.formats.run_folder import ABOUT, SAMPLES
 from taming.algebra.expressions import natural_order
 from taming.app.robots import bundled_robots
 from taming.app.runs import load_run
 from taming.app.workflow import WorkflowFacade
 from taming.errors import InputError
 from taming.model.robot import Robot
+from taming.support.output_folder import ABOUT, SAMPLES
 
 if TYPE_CHECKING:
     from taming.adapters.viewer.scene import Viewer

@@ -4,12 +4,13 @@ from typing import Annotated
 
 import typer
 
+from taming.cli.options import JsonOption
 from taming.cli.output import print_outcome
 
 
 def cache(
     clear: Annotated[bool, typer.Option("--clear", help="Remove every entry first.")] = False,
-    json: Annotated[bool, typer.Option("--json", help="Print one JSON object only.")] = False,
+    json: JsonOption = False,
 ) -> None:
     """Show or clear the cache of machine code and closed forms."""
     from taming.app.cache import describe_cache

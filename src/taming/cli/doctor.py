@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from taming.cli.options import AddressOption, JsonOption
 from taming.cli.output import print_json
 
 if TYPE_CHECKING:
@@ -17,10 +18,8 @@ def doctor(
         list[str] | None,
         typer.Option(metavar="NAME", help="Check only this simulator. The flag may be repeated."),
     ] = None,
-    address: Annotated[
-        str | None, typer.Option(metavar="HOST:PORT", help="The address of CoppeliaSim.")
-    ] = None,
-    json: Annotated[bool, typer.Option("--json", help="Print one JSON object only.")] = False,
+    address: AddressOption = None,
+    json: JsonOption = False,
 ) -> None:
     """Check that each simulator moves a robot as its model says."""
     from taming.app.doctor import diagnose
@@ -36,11 +35,7 @@ def doctor(
     raise typer.Exit(status)
 
 
-def restore(
-    address: Annotated[
-        str | None, typer.Option(metavar="HOST:PORT", help="The address of CoppeliaSim.")
-    ] = None,
-) -> None:
+def restore(address: AddressOption = None) -> None:
     """Put CoppeliaSim's scene back as it was, after a run that was killed."""
     from taming.app.doctor import restore_scene
 

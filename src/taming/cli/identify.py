@@ -5,8 +5,16 @@ from typing import Annotated, Literal
 
 import typer
 
+from taming.cli.options import (
+    AddressOption,
+    BindOption,
+    JsonOption,
+    LockOption,
+    Many,
+    RobotName,
+    XacroOption,
+)
 from taming.cli.output import print_outcome
-from taming.cli.robot import AddressOption, BindOption, LockOption, Many, RobotName, XacroOption
 
 _NUMBERS = "X|X1,X2,...|JOINT=X"
 
@@ -35,7 +43,7 @@ def identify(
         Path | None,
         typer.Option(metavar="DIR_OR_URDF", help="Write here, not to a new folder in logs/."),
     ] = None,
-    json: Annotated[bool, typer.Option("--json", help="Print one JSON object only.")] = False,
+    json: JsonOption = False,
     angles: Annotated[
         Literal["rad", "deg"] | None,
         typer.Option(help="The unit of angles, for columns that state none."),
@@ -103,7 +111,7 @@ def identify(
     from taming.app.logs import read_log
     from taming.app.robots import pairs, read_edited
 
-    model = read_edited(robot, address, arg, None, None, lock, bind, None).warned()
+    model = read_edited(robot, address, arg, locks=lock, bindings=bind).warned()
     drives = ["viscous", "coulomb"] * friction + ["rotor_inertia"] * rotors
     recordings = [
         read_log(

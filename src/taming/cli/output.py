@@ -1,17 +1,10 @@
-"""What the commands share: printing an outcome as text or as JSON, and the flag for user code."""
+"""Prints a command's outcome, as text or as JSON."""
 
 import json
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from taming.support.outcome import Outcome
-
-AllowCodeOption = Annotated[
-    bool,
-    typer.Option("--allow-code", help="Run the Python code that a scene names as module:name."),
-]
 
 
 def print_outcome(outcome: "Outcome", as_json: bool) -> None:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from taming.cli.output import AllowCodeOption, print_json
+from taming.cli.options import AllowCodeOption, JsonOption
+from taming.cli.output import print_json
 from taming.errors import InputError, suggestion
 from taming.support.user_code import importing_from
 
@@ -48,7 +49,7 @@ def query(
     draw: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Draw the study's pictures again.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: JsonOption = False,
     allow_code: AllowCodeOption = False,
 ) -> None:
     """List the studies in a store, or describe, slice, export or redraw one."""

@@ -1,4 +1,4 @@
-"""`taming inspect`, `equations` and `export`: the commands that take a robot and no scene."""
+"""`taming inspect`, `equations`, `export` and `view`: commands that take a robot and no scene."""
 
 import contextlib
 import time
@@ -7,48 +7,26 @@ from typing import Annotated, Literal
 
 import typer
 
+from taming.cli.options import (
+    AddressOption,
+    BaseOption,
+    BindOption,
+    DynamicsOption,
+    JsonOption,
+    KinematicsOption,
+    LockOption,
+    Many,
+    PayloadOption,
+    RobotName,
+    SymbolOption,
+    XacroOption,
+)
 from taming.cli.output import print_outcome
-
-Many = list[str] | None
-RobotName = Annotated[
-    str,
-    typer.Argument(
-        help="A bundled name, a .urdf, .xacro, .xml, .toml, .csv or .md, or coppeliasim:/PATH."
-    ),
-]
-AddressOption = Annotated[
-    str | None, typer.Option(metavar="HOST:PORT", help="The address of CoppeliaSim.")
-]
-XacroOption = Annotated[Many, typer.Option(metavar="NAME=VALUE", help="Set a xacro argument.")]
-PayloadOption = Annotated[
-    Many, typer.Option(metavar="LINK=MASS[,X,Y,Z]", help="Add a point mass to a link.")
-]
-SymbolOption = Annotated[
-    Many,
-    typer.Option(metavar="PLACE=NAME", help="Replace a number by a symbol, as in forearm.mass=m."),
-]
-LockOption = Annotated[
-    Many,
-    typer.Option(
-        metavar="JOINT[=POSITION]", help="Lock a joint, at zero or at the given position."
-    ),
-]
-BindOption = Annotated[Many, typer.Option(metavar="NAME=VALUE", help="Give a symbol a value.")]
-BaseOption = Annotated[
-    Literal["fixed", "floating"] | None,
-    typer.Option(help="Set the root link free, or fix it. By default only MJCF's may float."),
-]
-KinematicsOption = Annotated[
-    str, typer.Option(metavar="NAME", help="The kinematics strategy: poe or dh.")
-]
-DynamicsOption = Annotated[
-    str, typer.Option(metavar="NAME", help="The dynamics strategy: newton_euler or lagrangian.")
-]
 
 
 def inspect(
     robot: RobotName,
-    json: Annotated[bool, typer.Option("--json", help="Print one JSON object only.")] = False,
+    json: JsonOption = False,
     address: AddressOption = None,
     arg: XacroOption = None,
     payload: PayloadOption = None,
@@ -191,11 +169,17 @@ def view(
     from taming.app.viewing import run_folders, view_robot, view_runs
     from taming.errors import InputError
 
-    edits = {"address": address, "arg": arg, "payload": payload, "lock": lock, "bind": bind}
-    edits["base"] = base
+    edits = {
+        "address": address,
+        "arg": arg,
+        "payload": payload,
+        "lock": lock,
+        "bind": bind,
+        "base": base,
+    }
     if not (folders := run_folders(robot)):
-        model = read_edited(robot, address, arg, payload, None, lock, bind, base).warned()
-        viewer = view_robot(model, port)
+        loaded = read_edited(robot, address, arg, payload, locks=lock, bindings=bind, base=base)
+        viewer = view_robot(loaded.warned(), port)
     elif given := [flag for flag, value in edits.items() if value]:
         raise InputError(f"{robot} is a stored run, and --{given[0]} is for robots. Drop it.")
     else:

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from taming.cli.output import AllowCodeOption, print_outcome
-from taming.cli.robot import BaseOption, XacroOption
+from taming.cli.options import AddressOption, AllowCodeOption, BaseOption, JsonOption, XacroOption
+from taming.cli.output import print_outcome
 
 # A scene is listed under the last heading whose pattern is found in its name.
 _GROUPS = {
@@ -26,7 +26,7 @@ def run(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write here, not to a new folder in logs/.")
     ] = None,
-    json: Annotated[bool, typer.Option("--json", help="Print one JSON object only.")] = False,
+    json: JsonOption = False,
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a scene's key.")
     ] = None,
@@ -36,9 +36,7 @@ def run(
             metavar="NAME", help="pybullet, mujoco, coppeliasim or builtin. May be repeated."
         ),
     ] = None,
-    address: Annotated[
-        str | None, typer.Option(metavar="HOST:PORT", help="The address of CoppeliaSim.")
-    ] = None,
+    address: AddressOption = None,
     robot: Annotated[
         str | None, typer.Option(metavar="FILE", help="Use this robot in place of the scene's.")
     ] = None,
@@ -58,7 +56,9 @@ def run(
     allow_code: AllowCodeOption = False,
     arg: XacroOption = None,
     base: BaseOption = None,
-    brief: Annotated[bool, typer.Option("--brief", help="Print the verdict, and no table.")] = False,
+    brief: Annotated[
+        bool, typer.Option("--brief", help="Print the verdict, and no table.")
+    ] = False,
 ) -> None:
     """Run a control scene or a study."""
     from taming.app.robots import pairs
@@ -71,7 +71,8 @@ def run(
     options = replace(options, xacro_args=pairs("--arg", arg), base=base)
     outcome, folder = run_scene(scene, settings or (), options)
     summary = outcome.summary | {"passed": outcome.passed, "folder": str(folder)}
-    lines, tables = [*outcome.lines, f"Results are in {folder}"], () if brief else outcome.tables
+    lines = [*outcome.lines, f"Results are in {folder}"]
+    tables = () if brief else outcome.tables
     print_outcome(replace(outcome, summary=summary, tables=tables, lines=lines), json)
     raise typer.Exit(0 if outcome.passed else 1)
 

@@ -117,8 +117,9 @@ def _number(value: Any, name: str, wanted: str, allowed: Callable[[float], bool]
 
 def whole_number(value: Any, name: str, least: int = 0) -> int:
     """Return `value` as an int of at least `least`. It may be written as a float, such as 1e6."""
-    if not (isinstance(value, numbers.Real) and least <= float(value) < 2**53 and value % 1 == 0):
-        raise InputError(f"{name} must be a whole number, at least {least}, not {value!r}.")
+    is_real = bool(isinstance(value, numbers.Real))
+    if not (is_real and least <= value < 2**53 and value % 1 == 0):
+        raise InputError(f"{name} must be a whole number, at least {least}, not {value!r:.60}.")
     return int(float(value))
 
 

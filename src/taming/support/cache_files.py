@@ -26,7 +26,7 @@ class _PlainUnpickler(pickle.Unpickler):
 def cache_folder() -> Path:
     """Return `TAMING_CACHE_DIR`, or else the user's cache folder."""
     if chosen := os.environ.get("TAMING_CACHE_DIR"):
-        return Path(chosen)
+        return Path(chosen).expanduser()
     import platformdirs
 
     return Path(platformdirs.user_cache_dir("taming"))

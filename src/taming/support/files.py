@@ -14,11 +14,15 @@ from typing import Any, TypeAlias
 
 from taming.errors import InputError, TamingError
 
+PathLike: TypeAlias = str | os.PathLike[str]
+
 MAX_BYTES = 8 * 2**20
 MAX_TOML_BYTES = 2**20
 # A robot's file holds too few letters outside ASCII to tell one code page from all the others.
 _NARROW = ["utf_8", "cp1252", "latin_1"]
 _WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
+# The TOML parser's time is quadratic in the number of parts of a dotted key.
+_DEEP_KEY = re.compile(r"(?m)^[^#\n]*?(?:\.[\w\"' \t-]++){33}")
 
 
 def read_text(path: Path, error: type[TamingError] = InputError, limit: int = MAX_BYTES) -> str:
@@ -41,9 +45,8 @@ def encoding_of(data: bytes) -> str | None:
 
     Plain UTF-8 is never put to the library, whose statistics take "×" in it for Windows-1252.
     """
-    is_wide = b"\0" in data.rstrip(
-        b"\0"
-    )  # In UTF-16 or UTF-32, every ASCII letter has a zero byte.
+    # In UTF-16 or UTF-32, every ASCII letter has a zero byte.
+    is_wide = b"\0" in data.rstrip(b"\0")
     with suppress(UnicodeDecodeError):
         if not is_wide:
             data.decode()
@@ -67,11 +70,8 @@ def write_text(path: Path, text: str) -> None:
 
 def read_toml(path: Path, error: type[TamingError] = InputError) -> dict[str, Any]:
     """Return a TOML file's tables. Its `format` key, if it has one, must be ours."""
-
     text = read_text(path, error, MAX_TOML_BYTES).replace("\xa0", " ")
-    if re.search(
-        r"(?m)^[^#\n]*?(?:\.[\w\"' \t-]++){33}", text
-    ):  # The parser is quadratic in a dotted key.
+    if _DEEP_KEY.search(text):
         raise error(f"{path}: a key is nested past the limit of 32 levels. Flatten it.")
     try:
         data = tomllib.loads(text)
@@ -102,9 +102,6 @@ def replacing(path: Path) -> Iterator[Path]:
             draft.replace(path)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
-
-
-PathLike: TypeAlias = str | os.PathLike[str]
 
 
 def output_path(place: PathLike, *suffixes: str) -> Path:

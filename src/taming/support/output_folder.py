@@ -22,9 +22,10 @@ from taming.support.signals import uninterrupted
 FORMAT = 1
 ABOUT, SAMPLES, LOG = "run.json", "samples.csv", "log.jsonl"
 FIT_URDF, _FIT_TABLE = "identified.urdf", "identified-parameters.csv"
-_FIT_FILES = (FIT_URDF, _FIT_TABLE, "identified-held-out.png")
-FIT_FILES = (*_FIT_FILES, "before-and-after.png")  # Of a scene.
-DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
+_IDENTIFY_FILES = (FIT_URDF, _FIT_TABLE, "identified-held-out.png")  # Of `taming identify`.
+FIT_FILES = (*_IDENTIFY_FILES, "before-and-after.png")  # Of a scene.
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+DISK_ERRORS = (*_DISK_FULL, errno.EROFS)
 _HIDDEN = ".taming"
 # Release 0.1 kept no list. These are the names that its scenes of runs wrote.
 _UNLISTED_FILES = ("report.html", "joints.csv", "run.png", "run.gif", "run.mp4", *FIT_FILES)
@@ -64,7 +65,7 @@ class OutputFolder:
         if kind == "run":
             self.earlier |= {*_run_files(path)}
         if kind == "fit" and self._has_unlisted_fit():
-            self.earlier |= {path / name for name in _FIT_FILES if (path / name).is_file()}
+            self.earlier |= {path / name for name in _IDENTIFY_FILES if (path / name).is_file()}
         elif kind != "fit" and not self._list.exists():
             # Without a list, the pictures of an earlier study cannot be told from other files.
             self._overwrites = kind != "run" or _is_scene_log(path / LOG)
@@ -215,7 +216,7 @@ def staged(place: PathLike, kind: Kind) -> Iterator[Path]:
 
 
 def _unwritable(path: Path, error: OSError) -> InputError:
-    cure = "Free some space, or choose" if error.errno in DISK_ERRORS[:3] else "Choose"
+    cure = "Free some space, or choose" if error.errno in _DISK_FULL else "Choose"
     return InputError(f"Cannot write to {path}: {error.strerror or error}. {cure} another folder.")
 
 

@@ -127,3 +127,26 @@ def test_a_declared_encoding_is_read_and_written_back(name, encoding, tmp_path):
     assert written.startswith(start.encode(encoding)) and written.endswith(end.encode(encoding))
     (tmp_path / "out.urdf").write_bytes(written)
     assert load_quietly(tmp_path / "out.urdf").link(name).inertial == NEW
+
+
+def test_a_robot_from_mjcf_is_written_as_a_urdf_with_the_new_numbers(tmp_path):
+    (tmp_path / "arm.xml").write_text(
+        '<mujoco><worldbody><body name="arm"><joint name="hip"/><geom size=".1"/></body>'
+        "</worldbody></mujoco>"
+    )
+    robot = refitted(load_quietly(tmp_path / "arm.xml"))
+    write_corrected(robot, tmp_path / "new.urdf", {})
+    back = load_quietly(tmp_path / "new.urdf")
+
+    assert back.link("arm").inertial == NEW
+    assert [x.drive for x in back.joints] == [x.drive for x in robot.joints]
+
+
+def test_friction_that_is_fitted_as_zero_replaces_the_file_s(tmp_path):
+    rubbing = taming.load("ur5").with_drives(viscous=0.5, coulomb=2)
+    taming.WorkflowFacade(rubbing).export(tmp_path / "old.urdf")
+    robot = taming.load(tmp_path / "old.urdf").with_drives(viscous=0)
+    write_corrected(robot, tmp_path / "new.urdf", {})
+
+    drives = [x.drive for x in taming.load(tmp_path / "new.urdf").joints if x.moves]
+    assert {(x.viscous, x.coulomb) for x in drives} == {(0, 2)}

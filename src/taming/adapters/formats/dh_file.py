@@ -22,9 +22,8 @@ def read_dh(path: Path) -> LoadedRobot:
     if path.suffix.lower() == ".toml":
         table = validate(DHTable, read_toml(path, ModelError), str(path), ModelError)
         return _loaded(table, path, [Diagnostic(message) for _, message in doubts(table)])
-    keys, lines, is_metric, found = read_published(
-        read_text(path, ModelError, MAX_TOML_BYTES), str(path)
-    )
+    text = read_text(path, ModelError, MAX_TOML_BYTES)
+    keys, lines, is_metric, found = read_published(text, str(path))
     try:
         table = validate(DHTable, keys | {"name": path.stem}, str(path), ModelError)
     except ModelError as error:

@@ -29,8 +29,7 @@ from taming.errors import InputError, ModelError
 from taming.model.robot import Robot
 from taming.model.world import World
 from taming.support.files import read_text, replacing
-from taming.support.output_folder import ABOUT as ABOUT
-from taming.support.output_folder import SAMPLES as SAMPLES
+from taming.support.output_folder import ABOUT, SAMPLES
 from taming.support.tables import json_values, write_csv
 
 FORMAT = 1
@@ -152,6 +151,7 @@ def _is_cut(samples: RunSamples, extent: _Extent | None, figures: Metrics | None
 
 
 def _unbounded(values: Any) -> Any:
+    """Return numbers with infinity for null, which is how JSON holds it."""
     return np.nan_to_num(np.array(values, dtype=float), nan=math.inf)[()]
 
 
@@ -179,19 +179,14 @@ def _samples(path: Path, text: str, conditions: RunConditions) -> RunSamples:
 
         def part(kind: str, needed: bool = True) -> Any:
             names = [f"{kind}_{joint}" for joint in column_names(conditions.robot)[kind]]
-            there = needed or any(name in columns for name in names)
-            return (
-                np.reshape([columns[x] for x in names], (len(names), len(table))).T.copy()
-                if there
-                else None
-            )
+            if not (needed or any(name in columns for name in names)):
+                return None
+            return np.reshape([columns[x] for x in names], (len(names), len(table))).T.copy()
 
         optional = (part("measured", False), part("goal", False), columns.get("tool_error"))
-        touched, shape = (
-            [columns[name] for name in contact_names(conditions)],
-            (len(table), -1, CONTACT_VALUES),
-        )
-        contacts = np.column_stack(touched).reshape(shape) if touched else None
+        contacts = None
+        if touched := [columns[name] for name in contact_names(conditions)]:
+            contacts = np.column_stack(touched).reshape(len(table), -1, CONTACT_VALUES)
         return RunSamples(
             columns["t"], part("q"), part("qd"), part("tau"), *optional, contacts=contacts
         )

@@ -104,8 +104,16 @@ class PrincipalInertia(NamedTuple):
         return cls(float(inertial.mass), moments, X_BC)
 
 
+def link_inertias(robot: Robot) -> list[PrincipalInertia]:
+    """Return the inertia behind each moving joint, which the last of a ball's bodies carries."""
+    return [PrincipalInertia.of(x) for i, x in enumerate(robot.tree.bodies) if i == x.run[-1]]
+
+
 def touching_shapes(robot: Robot) -> Iterator[tuple[int, int, Shape]]:
-    """Yield the numbers of a link and its body, and each shape that touches, in that body."""
+    """Yield each shape that can touch the world, posed in its body's frame.
+
+    Before it come its link's place among the `touching_links`, and its body's number.
+    """
     touching = touching_links(robot)
     for i, body in enumerate(robot.tree.bodies):
         for link in (link for link in body.links if link.name in touching):
@@ -116,7 +124,7 @@ def touching_shapes(robot: Robot) -> Iterator[tuple[int, int, Shape]]:
 
 
 def summed_contacts(links: int, contacts: Iterable[tuple[int, Array, float, Any]]) -> Array:
-    """Return each link's `CONTACT_VALUES`, from each contact's link, forces and point."""
+    """Return each link's `CONTACT_VALUES`, from (link, force, normal force, point) of contacts."""
     values = np.zeros((links, CONTACT_VALUES))
     for link, force, normal, point in contacts:
         values[link] += [*force, normal, *(normal * x for x in point)]
@@ -124,7 +132,7 @@ def summed_contacts(links: int, contacts: Iterable[tuple[int, Array, float, Any]
     return values
 
 
-def looks(robot: Robot, index: int, mesh_suffixes: set[str]) -> list[Shape]:
+def visual_shapes(robot: Robot, index: int, mesh_suffixes: set[str]) -> list[Shape]:
     """Return a body's visuals in its frame; without any, its stick figure."""
     body = robot.tree.base if index == BASE else robot.tree.bodies[index]
     frames = body.frames()

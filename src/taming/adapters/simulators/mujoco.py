@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from taming.adapters.simulators.base import (
-    PrincipalInertia,
     Simulator,
-    looks,
+    link_inertias,
     own_copy,
     summed_contacts,
     touching_shapes,
+    visual_shapes,
 )
 from taming.adapters.simulators.window import Pacer, require_display, window_closed
 from taming.algebra.lie import z_along
@@ -30,7 +30,8 @@ from taming.support.arguments import Array
 
 mujoco = import_extra("mujoco", "mujoco")
 
-_SETTLING_STEPS, _FAR = 4, 1e9
+_SETTLING_STEPS = 4  # The time constant of a contact, in steps.
+_NO_LIMIT = 1e9  # A range needs both of its ends.
 # Values of `solimp`. A contact that stiffens over half a millimetre slides without chatter.
 _STIFF, _GRADUAL = [0.95, 0.99, 0.001, 0.5, 2.0], [0.01, 0.99, 0.0005, 0.5, 2.0]
 
@@ -49,9 +50,8 @@ class MuJoCoEngine(Simulator):
         self._space, addresses = robot.space, self._model.jnt_qposadr[self._model.dof_jntid]
         self._positions = robot.space.per_position(addresses[self._joints], 0)
         for part in robot.space.quaternion_joints:
-            self._positions[part.quaternion] = addresses[
-                self._joints[part.angular.start]
-            ] + np.arange(4)
+            first = addresses[self._joints[part.angular.start]]
+            self._positions[part.quaternion] = first + np.arange(4)
         self._touching = len(touching_links(robot))
         shapes = enumerate(touching_shapes(robot))
         self._link_of = {self._model.geom(f"shape{k}").id: link for k, (link, _, _) in shapes}
@@ -122,14 +122,11 @@ def _compile(robot: Robot, dt: float, mesh_suffixes: set[str] | None = None) -> 
     spec.modelname, spec.option.timestep, spec.option.gravity = robot.name, dt, robot.gravity
     # By default a run that diverges starts again from zero, as if nothing had happened.
     spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_AUTORESET)
-    masses = [PrincipalInertia.of(x) for i, x in enumerate(robot.tree.bodies) if i == x.run[-1]]
+    masses = link_inertias(robot)
     made = {BASE: spec.worldbody}
     for i, body in enumerate(robot.tree.bodies):
-        made[i] = (
-            made[i - 1]
-            if i > body.run.start
-            else _add_body(made[body.parent], body, robot.world, dt)
-        )
+        is_first = i == body.run.start  # The three bodies of a ball joint are one in MuJoCo.
+        made[i] = _add_body(made[body.parent], body, robot.world, dt) if is_first else made[i - 1]
         _add_sensor(spec, made[i], f"joint{i}", body.joint)
         # The compiler refuses massless bodies and some inertias, so it is given three that it
         # takes, unequal lest it assume a diagonal M. The true ones go into the compiled model.
@@ -138,7 +135,7 @@ def _compile(robot: Robot, dt: float, mesh_suffixes: set[str] | None = None) -> 
     if robot.world:
         _add_contacts(spec, robot, robot.world, made)
     if mesh_suffixes is not None:
-        _add_looks(spec, robot, made, mesh_suffixes)
+        _add_visuals(spec, robot, made, mesh_suffixes)
     model = spec.compile()
     for i, mass in enumerate(masses, 1):
         model.body_mass[i], model.body_inertia[i] = mass.mass, mass.moments
@@ -163,8 +160,8 @@ def _add_body(parent: Any, body: Body, world: World | None, dt: float) -> Any:
         joint, limits = made.add_joint(type=kind, axis=body.joint.axis), body.joint.limits
         if world and world.end_stops and (limits.lower, limits.upper) != (None, None):
             joint.range = [
-                -_FAR if limits.lower is None else limits.lower,
-                _FAR if limits.upper is None else limits.upper,
+                -_NO_LIMIT if limits.lower is None else limits.lower,
+                _NO_LIMIT if limits.upper is None else limits.upper,
             ]
             joint.solref_limit, joint.solimp_limit = [2 * dt, 1.0], _STIFF
     return made
@@ -180,10 +177,10 @@ def _add_contacts(spec: Any, robot: Robot, world: World, bodies: dict[int, Any])
                 contype=0, conaffinity=0, **flat, **_placed(obstacle.pose.matrix())
             )
         else:
-            geom = _add_visual(spec, spec.worldbody, as_shape(obstacle))
+            geom = _add_geom(spec, spec.worldbody, as_shape(obstacle))
         geom.name = f"world{k}"
     for n, (_, body, shape) in enumerate(touching_shapes(robot)):
-        geom = _add_visual(spec, bodies[body], shape)
+        geom = _add_geom(spec, bodies[body], shape)
         geom.name, geom.group = f"shape{n}", 3
         for k, obstacle in enumerate(world.shapes):
             pair = spec.add_pair(geomname1=f"world{k}", geomname2=geom.name)
@@ -198,7 +195,8 @@ def _spring(restitution: float, dt: float) -> list[float]:
     """Return the `solref` of a contact: its time constant, and the damping ratio for a rebound."""
     if not restitution:
         return [_SETTLING_STEPS * dt, 1.0]
-    ratio, frequency = -math.log(restitution) / math.hypot(math.pi, math.log(restitution)), 0.2 / dt
+    ratio = -math.log(restitution) / math.hypot(math.pi, math.log(restitution))
+    frequency = 0.2 / dt
     return [-(frequency**2), -2 * ratio * frequency]
 
 
@@ -208,22 +206,19 @@ def _add_sensor(spec: Any, body: Any, name: str, axis: Joint) -> None:
     spec.add_sensor(type=kind, objtype=mujoco.mjtObj.mjOBJ_SITE, objname=name)
 
 
-def _add_looks(spec: Any, robot: Robot, bodies: dict[int, Any], mesh_suffixes: set[str]) -> None:
+def _add_visuals(spec: Any, robot: Robot, bodies: dict[int, Any], mesh_suffixes: set[str]) -> None:
     sky = spec.add_texture(
         name="sky", type=mujoco.mjtTexture.mjTEXTURE_SKYBOX, width=64, height=384
     )
-    sky.builtin, sky.rgb1, sky.rgb2 = (
-        mujoco.mjtBuiltin.mjBUILTIN_GRADIENT,
-        [0.9] * 3,
-        [0.3, 0.4, 0.5],
-    )
+    sky.builtin = mujoco.mjtBuiltin.mjBUILTIN_GRADIENT
+    sky.rgb1, sky.rgb2 = [0.9, 0.9, 0.9], [0.3, 0.4, 0.5]
     spec.visual.headlight.ambient = [0.45] * 3
     for i, body in bodies.items():
-        for shape in looks(robot, i, mesh_suffixes):
-            _add_visual(spec, body, shape)
+        for shape in visual_shapes(robot, i, mesh_suffixes):
+            _add_geom(spec, body, shape)
 
 
-def _add_visual(spec: Any, body: Any, shape: Shape) -> Any:
+def _add_geom(spec: Any, body: Any, shape: Shape) -> Any:
     kind = getattr(mujoco.mjtGeom, f"mjGEOM_{shape.type.name}")
     geom = body.add_geom(type=kind, contype=0, conaffinity=0, **_placed(shape.origin.matrix()))
     geom.rgba = shape.rgba or (0.7, 0.7, 0.7, 1.0)

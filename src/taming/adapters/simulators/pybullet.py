@@ -19,9 +19,10 @@ from taming.adapters.formats.urdf.writer import urdf_text
 from taming.adapters.simulators.base import (
     PrincipalInertia,
     Simulator,
-    looks,
+    link_inertias,
     own_copy,
     touching_shapes,
+    visual_shapes,
 )
 from taming.adapters.simulators.pybullet_world import Contacts, add_world
 from taming.adapters.simulators.window import Pacer, require_display, window_closed
@@ -34,7 +35,7 @@ from taming.model.joint import Joint, JointType, Limits
 from taming.model.link import Inertial, Link, Shape
 from taming.model.pose import Pose
 from taming.model.robot import Robot
-from taming.model.tree import BASE
+from taming.model.tree import BASE, Body
 from taming.model.visuals import size_of
 from taming.ports.connector import JointState
 from taming.support.arguments import Array
@@ -63,7 +64,7 @@ class PyBulletEngine(Simulator):
         self.dt, self._space, order = dt, robot.space, body_order(robot)
         links = _link_numbers(robot)
         self._joints = [links[i] for i in order]
-        masses = [PrincipalInertia.of(x) for i, x in enumerate(robot.tree.bodies) if i == x.run[-1]]
+        masses = link_inertias(robot)
         axes = [_sensed_axis(robot, i, masses[links[i]]) for i in order]
         self._links = list(_links(robot, masses))
         self._measured = _projection(axes)
@@ -153,7 +154,7 @@ class _Server:
     def __init__(self, robot: Robot, masses: list[PrincipalInertia], gui: bool) -> None:
         with tempfile.TemporaryDirectory() as folder, _silenced():
             file = Path(folder, "robot.urdf")
-            file.write_text(urdf_text(_one_link_a_body(robot, masses, gui)), encoding="utf-8")
+            file.write_text(urdf_text(_one_link_per_body(robot, masses, gui)), encoding="utf-8")
             self.bullet = bullet = import_extra("pybullet", "pybullet")
             self.number: int = bullet.connect(bullet.GUI if gui else bullet.DIRECT)
             if gui:
@@ -194,17 +195,16 @@ def _prepare(server: _Server, robot: Robot, masses: list[PrincipalInertia], dt: 
         server.call("enableJointForceTorqueSensor", _BODY, i)
 
 
-def _one_link_a_body(robot: Robot, masses: list[PrincipalInertia], gui: bool) -> Robot:
+def _one_link_per_body(robot: Robot, masses: list[PrincipalInertia], gui: bool) -> Robot:
     """Return the robot with plain names and no fixed joints. Only a world gives it limits."""
 
     def visuals(i: int) -> tuple[Shape, ...]:
-        shapes = looks(robot, i, {".stl", ".obj", ".dae"}) if gui else []
+        shapes = visual_shapes(robot, i, {".stl", ".obj", ".dae"}) if gui else []
         return tuple(shape.replace(uri=shape.path) for shape in shapes)
 
     links = [Link(name=f"body{BASE}", inertial=Inertial(mass=1), visuals=visuals(BASE))]
     joints, numbers, touching = [], _link_numbers(robot), list(touching_shapes(robot))
-    firsts = [body for i, body in enumerate(robot.tree.bodies) if i == body.run.start]
-    for i, (body, mass) in enumerate(zip(firsts, masses, strict=True)):
+    for i, (body, mass) in enumerate(zip(_first_bodies(robot), masses, strict=True)):
         limits = body.joint.limits if robot.world and robot.world.end_stops else Limits()
         hinge = JointType.CONTINUOUS if limits.lower is limits.upper is None else JointType.REVOLUTE
         kind = hinge if body.joint.turns else JointType.PRISMATIC
@@ -232,6 +232,11 @@ def _one_link_a_body(robot: Robot, masses: list[PrincipalInertia], gui: bool) ->
     return Robot(links=tuple(links), joints=tuple(joints))
 
 
+def _first_bodies(robot: Robot) -> list[Body]:
+    """Return the first body of each moving joint. Only a ball has more than one."""
+    return [body for i, body in enumerate(robot.tree.bodies) if i == body.run.start]
+
+
 class _LinkState(NamedTuple):
     """A link's slices of q and q̇, and the orthogonal matrices from those to PyBullet's numbers."""
 
@@ -243,9 +248,9 @@ class _LinkState(NamedTuple):
 
 def _links(robot: Robot, masses: list[PrincipalInertia]) -> Iterator[_LinkState]:
     """PyBullet states a ball joint along the link's principal axes, with the scalar part last."""
-    firsts = (body for i, body in enumerate(robot.tree.bodies) if i == body.run.start)
-    for body, mass in zip(firsts, masses, strict=True):
-        ((v, _),), space = body.coupling, robot.space
+    space = robot.space
+    for body, mass in zip(_first_bodies(robot), masses, strict=True):
+        ((v, _),) = body.coupling
         if body.whole.has_quaternion:
             R_CB, of_q = mass.X_BC[:3, :3].T, np.zeros((4, 4))
             of_q[:3, 1:], of_q[3, 0] = R_CB, 1.0

@@ -82,7 +82,8 @@ class Contacts:
         """Return the `CONTACT_VALUES` of each touching link."""
         found = []
         for x in self._call("getContactPoints", self._body):
-            number, point, (normal, _, pressure, first, along, second, across) = x[3], x[5], x[7:]
+            number, point = x[3], x[5]
+            normal, _, pressure, first, along, second, across = x[7:]
             if pressure:  # A point that was not solved keeps the friction that it last had.
                 force = np.dot([pressure, first, second], [normal, along, across])
                 found.append((self._link(number, point), force, pressure, point))
@@ -93,16 +94,12 @@ class Contacts:
         shapes = self._shapes[number]
         if shapes[0][0] == shapes[-1][0]:
             return shapes[0][0]
-        position, turn = self._call("getLinkState", self._body, number, computeForwardKinematics=1)[
-            4:6
-        ]
-        local = tuple(
-            rotated(np.array([-turn[3], *turn[:3]]), np.subtract(point, position)).tolist()
-        )
+        state = self._call("getLinkState", self._body, number, computeForwardKinematics=1)
+        position, (x, y, z, w) = state[4:6]
+        local = tuple(rotated(np.array([-w, x, y, z]), np.subtract(point, position)).tolist())
 
         def distance(shape: Shape) -> Any:
-            return (
-                Solid.of(shape, shape.origin.transform(FLOATS)).without_rims(False).touch(local).gap
-            )
+            solid = Solid.of(shape, shape.origin.transform(FLOATS)).without_rims(False)
+            return solid.touch(local).gap
 
         return min(shapes, key=lambda pair: distance(pair[1]))[0]

@@ -32,7 +32,8 @@ from taming.support.arguments import Array
 # [kg m² or kg] MuJoCo raises a joint's inertia to 1e-15, and PyBullet freezes the joint under
 # 2.2e-16. The factor of ten allows for poses in which the inertia is lower.
 _LEAST_INERTIA = 1e-14
-_MOST_TRIES, _AGREEMENT = 12, 1e-4  # For a step in a world, and [rad/s or m/s].
+_MOST_TRIES = 12  # Of one step in a world.
+_AGREEMENT = 1e-4  # [rad/s or m/s] between the engine's step and the prediction.
 
 
 def bare_tree(robot: Robot) -> Robot:

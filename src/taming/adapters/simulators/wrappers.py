@@ -75,11 +75,10 @@ def with_sliders(robot: Robot) -> Robot:
             continue
         names, parent = [unused(f"{joint.name}_{axis}", taken) for axis in "xyz"], joint.parent
         for name, axis, origin in zip(names, EYE, (joint.origin, Pose(), Pose()), strict=True):
-            ends: dict[str, Any] = {"parent": parent, "child": (parent := name)}
+            slider = Joint(name=name, type=JointType.PRISMATIC, parent=parent, child=name)
+            joints.append(slider.replace(origin=origin, axis=axis))
             links.append(Link(name=name))
-            joints.append(
-                Joint(name=name, type=JointType.PRISMATIC, origin=origin, axis=axis, **ends)
-            )
+            parent = name
         joints.append(joint.replace(type=JointType.BALL, parent=parent, origin=Pose()))
         order[joint.name][:0] = names
     return robot.replace(
@@ -96,10 +95,8 @@ class FloatingJoints(Wrapper):
 
     def __init__(self, robot: Robot, inner: Simulator) -> None:
         super().__init__(inner)
-        self._space, self._parts = (
-            robot.space,
-            [x for x in robot.space.quaternion_joints if x.floats],
-        )
+        self._space = robot.space
+        self._parts = [x for x in robot.space.quaternion_joints if x.floats]
         self._q = self._stepped_from = inner.read().q
 
     def reset(self, state: JointState) -> None:

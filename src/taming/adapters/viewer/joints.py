@@ -22,11 +22,8 @@ class JointViewer(Viewer):
 
     def __init__(self, dynamics: Dynamics, port: int) -> None:
         robot = dynamics.robot
-        self._dynamics, self._lock, self._q = (
-            dynamics,
-            threading.Lock(),
-            dynamics.assemble(robot.home),
-        )
+        self._dynamics, self._lock = dynamics, threading.Lock()
+        self._q = dynamics.assemble(robot.home)
         movable = {v: k for v, k in robot.space.flat_entries.items() if judged_axes(robot)[v]}
         self._velocities, self._entries = list(movable), list(movable.values())
         self._joints = [robot.tree.axes[v] for v in movable]

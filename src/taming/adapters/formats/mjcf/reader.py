@@ -80,10 +80,8 @@ class _Reader:
         )
         if b == 0:
             return
-        parent, X = (
-            self._bodies[model.body_parentid[b]],
-            pose_matrix(model.body_pos[b], model.body_quat[b]),
-        )
+        parent = self._bodies[model.body_parentid[b]]
+        X = pose_matrix(model.body_pos[b], model.body_quat[b])
         own = range(model.body_jntadr[b], model.body_jntadr[b] + model.body_jntnum[b])
         for j in own:
             anchor, child = pose_matrix(model.jnt_pos[j]), name
@@ -142,7 +140,8 @@ class _Reader:
 
     def _coupling(self, e: int, name: str) -> JointEquality:
         """MuJoCo's polynomial is between the two joints' distances from `ref`."""
-        model, (joint, leader) = self._model, (self._model.eq_obj1id[e], self._model.eq_obj2id[e])
+        model = self._model
+        joint, leader = model.eq_obj1id[e], model.eq_obj2id[e]
         ref, Polynomial = model.qpos0[model.jnt_qposadr], np.polynomial.Polynomial
         distance = Polynomial([-ref[leader], 1.0] if leader >= 0 else [0.0])
         position = Polynomial(model.eq_data[e, :5])(distance) + ref[joint]
@@ -156,20 +155,16 @@ class _Reader:
     def _closure(self, e: int, name: str) -> Iterator[Loop]:
         """Yield the loop, unless both its ends are on one rigid body, where it does nothing."""
         model, data = self._model, self._model.eq_data[e]
-        ends, welds = (
-            [model.eq_obj1id[e], model.eq_obj2id[e]],
-            model.eq_type[e] == mujoco.mjtEq.mjEQ_WELD,
-        )
+        ends = [model.eq_obj1id[e], model.eq_obj2id[e]]
+        welds = model.eq_type[e] == mujoco.mjtEq.mjEQ_WELD
+        names, bodies = self._bodies, ends
         if model.eq_objtype[e] == mujoco.mjtObj.mjOBJ_SITE:
-            names, bodies, at = self._sites, model.site_bodyid[ends], [np.eye(4)] * 2
+            names, bodies = self._sites, model.site_bodyid[ends]
+            at = [np.eye(4), np.eye(4)]
         elif welds:
-            names, bodies, at = (
-                self._bodies,
-                ends,
-                [pose_matrix(data[3:6], data[6:10]), pose_matrix(data[:3])],
-            )
+            at = [pose_matrix(data[3:6], data[6:10]), pose_matrix(data[:3])]
         else:
-            names, bodies, at = self._bodies, ends, [pose_matrix(data[:3]), pose_matrix(data[3:6])]
+            at = [pose_matrix(data[:3]), pose_matrix(data[3:6])]
         rigid = model.body_weldid[bodies]
         if rigid[0] != rigid[1] and model.body_dofnum[rigid].any():
             yield Loop(
@@ -191,11 +186,9 @@ class _Reader:
         home = by_joint(model.qpos0)
         for joint in self._joints:
             lower, upper = joint.limits.lower, joint.limits.upper
-            if (
-                lower is not None
-                and upper is not None
-                and not lower <= home[joint.name][0] <= upper
-            ):
+            if lower is None or upper is None:
+                continue
+            if not lower <= home[joint.name][0] <= upper:
                 del home[joint.name]
         names = _named(model.key, model.nkey, "key", set())
         return {"home": home} | dict(zip(names, map(by_joint, model.key_qpos), strict=True))
@@ -215,5 +208,6 @@ def _named(element: Callable[[int], Any], count: int, kind: str, taken: set[str]
 
 
 def _fresh(name: str, taken: set[str]) -> str:
+    """Return a name like `name` that is not `taken`, and add it to those."""
     taken.add(name := unused(name, taken))
     return name

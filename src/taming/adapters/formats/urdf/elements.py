@@ -36,6 +36,7 @@ _NO_EXTENSIONS = ("origin", "axis", "inertia", "taming_drive")
 
 @functools.lru_cache(maxsize=1024)
 def _meant(tag: str, key: str) -> str | None:
+    """Return the known key of which `key` looks like a misspelling, if there is one."""
     known = _KEYS.get(tag, ())
     if key in known or ":" in key:
         return None
@@ -118,10 +119,10 @@ class Tag:
         zero = (0.0, 0.0, 0.0)
         rpy = origin.numbers("rpy", 3, zero)
         if origin.has("quat_xyzw"):
-            rpy = origin._turn_of_quaternion()
+            rpy = origin._rpy_of_quaternion()
         return Pose(xyz=origin.numbers("xyz", 3, zero), rpy=rpy).snapped()
 
-    def _turn_of_quaternion(self) -> Any:
+    def _rpy_of_quaternion(self) -> Any:
         from scipy.spatial.transform import Rotation
 
         quaternion, X = self.numbers("quat_xyzw", 4), Pose().matrix()

@@ -23,10 +23,7 @@ def patched_urdf(original: bytes, before: Robot, after: Robot) -> bytes:
     Links and fixed joints that only `after` has are added at the end.
     """
     encoding = encoding_of(original) or "utf_8"
-    if encoding in (
-        "utf_16",
-        "utf_32",
-    ):  # Name the byte order, so that it is written back as it was.
+    if encoding in ("utf_16", "utf_32"):  # Name the byte order, so that it is kept.
         encoding += "_le" if original.startswith(codecs.BOM_LE) else "_be"
     text = original.decode(encoding)
     document = _Document(text, before.source)
@@ -63,7 +60,10 @@ class _Document:
         drive, parts = after.drive, {}
         if (drive.viscous, drive.coulomb) != (before.drive.viscous, before.drive.coulomb):
             parts["dynamics"] = {"damping": drive.viscous, "friction": drive.coulomb}
-        parts["taming_drive"] = drive.model_dump(exclude_defaults=True)
+        # A value that has become zero must still replace the file's.
+        stated = {*before.drive.model_dump(exclude_defaults=True)}
+        stated |= {*drive.model_dump(exclude_defaults=True)}
+        parts["taming_drive"] = {key: value or 0.0 for key, value in drive if key in stated}
         yield from self._set(element, parts)
 
     def appended(self, parent: Element, lines: list[str]) -> Edit:
@@ -87,9 +87,8 @@ class _Document:
             yield self.appended(parent, absent)
 
     def _indent(self, element: Element) -> str:
-        before = self._text[
-            self._offset(element.line, 0) : self._offset(element.line, element.column)
-        ]
+        start = self._offset(element.line, 0)
+        before = self._text[start : start + element.column]
         return "" if before.strip(" \t") else before
 
     def _offset(self, line: int, column: int) -> int:

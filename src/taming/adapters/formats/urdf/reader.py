@@ -48,9 +48,8 @@ def read_urdf(text: str, source: str, floating: bool = False) -> LoadedRobot:
     diagnostics += [
         d._replace(line=d.part and lines[d.part]) for d in checks.diagnose_model(robot.tree)
     ]
-    return LoadedRobot(
-        robot, tuple(sorted(diagnostics, key=lambda diagnostic: diagnostic.line or 0))
-    )
+    diagnostics.sort(key=lambda diagnostic: diagnostic.line or 0)
+    return LoadedRobot(robot, tuple(diagnostics))
 
 
 def _part(element: Element, source: str) -> Tag:
@@ -136,7 +135,12 @@ def _joint(tag: Tag, carried: set[str] | None, diagnostics: list[Diagnostic]) ->
 
 
 def _type(tag: Tag, carried: set[str] | None, diagnostics: list[Diagnostic]) -> JointType:
-    """Return the joint's type. With `carried`, the links that have a parent, the base is fixed."""
+    """Return the joint's type.
+
+    Args:
+        carried: The links that have a parent. A floating joint on any other link is the base,
+            and is taken as fixed. None leaves it floating.
+    """
     name = tag.text("type")
     if name not in [*JointType, "spherical"]:
         tag.refuse(f"has the unknown type {name!r}. {suggestion(name, map(str, JointType))}")
@@ -163,9 +167,8 @@ def _limits(tag: Tag | None, kind: JointType) -> Limits:
         if abs(tag.number(key, 0.0)) < 1e15
     }
     kept = {key: given[key] for key in ("effort", "velocity") if given.get(key, 0) > 0}
-    if kind in (JointType.REVOLUTE, JointType.PRISMATIC) and given.get("lower") != given.get(
-        "upper"
-    ):
+    has_range = given.get("lower") != given.get("upper")
+    if has_range and kind in (JointType.REVOLUTE, JointType.PRISMATIC):
         kept |= {key: given[key] for key in ("lower", "upper") if key in given}
     return Limits(**kept)
 
