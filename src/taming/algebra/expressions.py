@@ -349,7 +349,8 @@ class _Parser:
             cure = ". Write decimals with a point" if len(arguments) > count else ""
             raise InputError(f"{written} takes {count} argument(s), not {len(arguments)}{cure}")
         if name == "tan":  # A closed form is a polynomial in sines and cosines.
-            if _degree(arguments[0]) > 4:  # Each tangent doubles its argument.
+            # Each tangent holds its argument twice.
+            if _degree(arguments[0]) > 4 or _size(arguments[0]) > 4 * MAX_LENGTH:
                 raise InputError("the argument of tan is too involved. Give it a symbol")
             return combine("/", combine("sin", *arguments), combine("cos", *arguments))
         return combine(name, *arguments)

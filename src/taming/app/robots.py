@@ -106,7 +106,7 @@ def _read_plain(source: PathLike, address: str | None, floating: bool) -> Loaded
     if is_mjcf(text):
         from taming.adapters.formats.mjcf.reader import read_mjcf
 
-        return read_mjcf(path)
+        return read_mjcf(path, text)
     return read_urdf(text, str(path), floating)
 
 

@@ -189,3 +189,19 @@ def test_static_shapes_become_a_world_in_which_the_ant_lands_as_in_mujoco():
     landed = taming.Plant(robot.compile(), 0.01, world=robot.world).rollout(robot.home, rest, u)
     assert_allclose(landed.q[-1, :7], data.qpos[:7], atol=0.02)  # Its geoms have a margin of 1 cm.
     assert taming.Plant(robot.compile(), 0.01).rollout(robot.home, rest, u).q[-1, 2] < -5
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"), [("ARM.XML", "utf-8"), ("arm.mjcf", "utf-8-sig"), ("arm.xml", "utf-16")]
+)
+def test_any_ending_and_encoding_will_do_and_includes_are_still_found(name, encoding, tmp_path):
+    (tmp_path / "parts").mkdir()
+    (tmp_path / "parts/arm.xml").write_text(
+        '<mujoco><worldbody><body name="arm"><joint/><geom size=".1" mass="2"/></body>'
+        "</worldbody></mujoco>"
+    )
+    text = '<mujoco model="épaule"><include file="parts/arm.xml"/></mujoco>'
+    (tmp_path / name).write_text(text, encoding=encoding)
+    robot = taming.load(tmp_path / name)
+
+    assert (robot.name, robot.link("arm").inertial.mass) == ("épaule", 2)

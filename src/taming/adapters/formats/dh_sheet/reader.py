@@ -94,7 +94,7 @@ def _columns(header: Line, diagnostics: list[Diagnostic]) -> dict[str, _Column]:
 def _convention(sheet: Sheet) -> str | None:
     """A line that states it comes first, then the header's subscripts, and then the prose."""
     prose = sheet.prose.lower()
-    if match := re.search(r"(?m)^\W*convention\W+(\w+)\W*$", prose):
+    if match := re.search(r"(?m)^[^\w\n]*convention\W+(\w+)\W*$", prose):
         if match[1] not in (known := ("standard", "modified")):
             raise InputError(f"no convention is called {match[1]!r}. {suggestion(match[1], known)}")
         return match[1]

@@ -8,15 +8,16 @@ from datetime import UTC, datetime
 _BLANK = {"", "-", "--", "—", "–", "?", "nan", "na", "n/a", "#n/a", "null", "none", "\\n"}
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:([.,])\d{3})(?:\1\d{3})*")  # Perhaps in thousands.
 _MARKED = re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:[.,]\d{3})+|\d*)([.,])\d*(?:[eE][-+]?\d+)?")
-_NUMERIC = re.compile(r"[-+−]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?|nan", re.IGNORECASE)
+_NUMERIC = re.compile(r"[-+−]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?|nan", re.IGNORECASE)
 _NO_NUMBER = "is not a number. Correct it, or empty the cell"
 _SPACES = dict.fromkeys(map(ord, " \t\xa0\u202f\u2009\u200b'’")) | {ord("−"): "-"}
 
-_DAYS = r"(?P<days>-?\d+) days?,? \+?"
+_DAYS = r"(?P<days>-?\d{1,9}) days?,? \+?"
 _DATE = r"(?:[^\W\d]+,? )?\w{1,9}[-./ ] ?\w{1,9}[-./, ] ?\d{1,4}[,.]?[ T_]+(?=\d+:\d+:)"
 _CLOCK = re.compile(
-    rf"(?:{_DAYS}|{_DATE})?(?:(?P<hours>\d+):)?(?P<minutes>\d+):(?P<seconds>\d\d(?:[.,]\d*)?)"
-    r"\s*(?:(?P<half>[ap])\.?m\.?)?\s*(?:Z|UTC|GMT|[-+]\d\d:?\d\d)?",
+    rf"(?:{_DAYS}|{_DATE})?"
+    r"(?:(?P<hours>\d{1,9}):)?(?P<minutes>\d{1,9}):(?P<seconds>\d\d(?:[.,]\d*)?)"
+    r"\s*+(?:(?P<half>[ap])\.?m\.?)?\s*+(?:Z|UTC|GMT|[-+]\d\d:?\d\d)?",
     re.IGNORECASE,
 )
 _COMPACT = re.compile(r"\s*\d{8}[T_ ]\d{6}")  # A date and a time, as in 20241231_235959.

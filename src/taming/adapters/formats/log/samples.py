@@ -14,6 +14,7 @@ from taming.adapters.formats.log.sources import Source
 from taming.adapters.formats.log.table import Indices
 from taming.errors import InputError
 from taming.identification.recording import trials
+from taming.model.pose import LARGEST
 from taming.support.arguments import Array
 
 _LONGEST_GAP = 5  # Usual steps of a column, across which it is still interpolated.
@@ -101,6 +102,8 @@ class _Block(NamedTuple):
         if not places:
             return cls(source, np.arange(0), {})
         rows, values = table.numbers(places)
+        # Some loggers write the largest float where a reading failed.
+        values = np.where(np.abs(values) <= LARGEST, values, np.nan)
         if not np.isfinite(values).any():
             raise InputError(f"{table.at}: no row below the header has a number.")
         block = cls(source, rows, dict(zip(places, values.T, strict=True)))

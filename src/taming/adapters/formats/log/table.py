@@ -19,6 +19,8 @@ from taming.support.arguments import Array
 
 HEADER_WITHIN = 200  # Lines that are not empty.
 _SEPARATORS = ",;\t| "
+# Spaces that part no cells: one after a comment's mark, and those before a unit in brackets.
+_NO_SEPARATOR = re.compile(r"^[#%]\s|(?<!\s)\s++(?=[\[(])")
 _ROWS_AT_ONCE, _FOOTER = 10_000, 20
 
 Indices: TypeAlias = NDArray[np.intp]
@@ -139,7 +141,7 @@ class _Start(NamedTuple):
         """Yield each row that is not empty."""
         lines: Iterable[str] = itertools.islice(self.lines, self.line - 1, None)
         if self.separator == " ":
-            lines = (re.sub(r"^[#%]\s|\s+(?=[\[(])", "", x.expandtabs()).strip() for x in lines)
+            lines = (_NO_SEPARATOR.sub("", x.expandtabs()).strip() for x in lines)
         reader = csv.reader(
             (f"{line}\n" for line in lines), delimiter=self.separator, skipinitialspace=True
         )

@@ -13,17 +13,18 @@ from taming.support.arguments import Array
 mujoco = import_extra("mujoco", "mujoco")
 
 
-def compile_file(path: Path) -> tuple[Any, Any, list[str]]:
+def compile_file(path: Path, text: str) -> tuple[Any, Any, list[str]]:
     """Return the file's specification, its compiled model, and the compiler's warnings."""
+    # MuJoCo reads only UTF-8 from a name that ends in .xml, so the text is given such a name.
+    alias = f"{path}.xml"
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            spec = mujoco.MjSpec.from_file(str(path))
+            spec = mujoco.MjSpec.from_file(alias, include={alias: text.encode()})
             return spec, spec.compile(), [f"MuJoCo says: {x.message}" for x in caught]
     except ValueError as error:
-        raise ModelError(
-            f"{path}: MuJoCo cannot compile it: {' '.join(str(error).split())}"
-        ) from None
+        cause = " ".join(str(error).replace(f"{path.name}.xml", path.name).split())
+        raise ModelError(f"{path}: MuJoCo cannot compile it: {cause}") from None
 
 
 def pose_matrix(position: Array, quaternion: Any = quaternions.IDENTITY) -> Array:

@@ -21,9 +21,9 @@ from taming.model.robot import LoadedRobot, Robot
 from taming.support.arguments import Array
 
 
-def read_mjcf(path: Path) -> LoadedRobot:
-    """Read an MJCF file, with whatever it includes."""
-    spec, model, messages = compile_file(path)
+def read_mjcf(path: Path, text: str) -> LoadedRobot:
+    """Read the `text` of an MJCF file, with whatever it includes."""
+    spec, model, messages = compile_file(path, text)
     reader = _Reader(model, path.parent / spec.meshdir)
     try:
         robot = reader.robot(spec.modelname, str(path))
