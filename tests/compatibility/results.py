@@ -1,12 +1,15 @@
 """One of each object that a public function returns, under the name of the call that gives it."""
 
+import time
+
 import numpy as np
 
 import taming
+from tests.fake_hardware import ScriptedArm
 
 
 def returned():
-    return _of_robots() | _of_flows() | _of_cycles() | _of_maps()
+    return _of_robots() | _of_planners() | _of_flows() | _of_cycles() | _of_maps()
 
 
 def _of_robots():
@@ -32,6 +35,32 @@ def _of_robots():
         "Identification.held_out": fit.held_out,
         "Run.figures": run.figures,
         "Robot.limits": dyn.robot.limits,
+    }
+
+
+def _of_planners():
+    robot = taming.load("cart-pole")
+    plant = taming.Plant(robot.compile(), 0.01)
+
+    def cost(t, q, qd, u):
+        return (q[0] - 1) ** 2 + u @ u
+
+    planner = taming.SamplingMPC(plant, cost, horizon=0.1, samples=8)
+    run = taming.WorkflowFacade(robot).run(planner, "builtin", duration=0.05)
+    arm = taming.WorkflowFacade(taming.load("ur5"))
+    hold, patient = (
+        taming.GravityCompensationController(arm.compile()),
+        {"max_age": 60, "max_gap": 60},
+    )
+    timing = arm.operate(hold, ScriptedArm(time), duration=0.01, dt=0.01, ramp=0, **patient).timing
+    return {
+        "optimize_trajectory()": taming.optimize_trajectory(plant, 0, 0, 5, cost),
+        "fastest_trajectory()": taming.fastest_trajectory(arm.compile(), [0.0, 0.5]),
+        "Run.planning": run.planning,
+        "Run.timing": timing,
+        "Run.timing.interval": timing.interval,
+        "to_jax(dynamics)": taming.to_jax(plant.dynamics),
+        "to_jax(plant)": taming.to_jax(plant),
     }
 
 

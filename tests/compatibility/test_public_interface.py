@@ -24,6 +24,7 @@ from tests.compatibility.results import returned
 PINNED = Path(__file__).parents[1] / "public_interface.txt"
 UNLISTED = re.compile(re.search(r'"!(.*)"', (PINNED.parents[1] / "mkdocs.yml").read_text())[1])
 INTERNAL = {"of", "through", "peaks", "holds", "angle_indices", "bars", "embedding", "evaluate"}
+INTERNAL |= {"from_json", "sample", "window"}
 
 
 def arguments(name, function):
