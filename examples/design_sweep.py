@@ -40,13 +40,13 @@ print(f"{DESIGNS:,} designs at {SAMPLES} times took {time.perf_counter() - start
 
 peak, reach = np.abs(tau[..., 1]).max(axis=1), (upper + fore).ravel()
 limit = ur5.joint("shoulder_lift_joint").limits.effort
-print(f"{np.mean(peak <= limit):.0%} of them stay within the UR5's {limit:g} N·m.")
+print(f"{np.mean(peak <= limit):.0%} of them stay within the UR5's {limit:g} N m.")
 
 figure = Figure(layout="constrained")
 axes = figure.subplots()
 points = axes.scatter(reach, peak, 4, payload.ravel(), linewidths=0)
 axes.axhline(limit, color="black", linestyle="--", label="the UR5's limit")
-axes.set(xlabel="reach of the two long links [m]", ylabel="peak shoulder torque [N·m]")
+axes.set(xlabel="reach of the two long links [m]", ylabel="peak shoulder torque [N m]")
 axes.legend()
 figure.colorbar(points, label="payload [kg]")
 figure.savefig("design_sweep.png", dpi=150)

@@ -31,7 +31,7 @@ def _dynamics_by_time(
 
 
 @contextlib.contextmanager
-def told_of_payloads(controller: object, law: Law, target: Trajectory) -> Iterator[Law]:
+def told_of_payloads(controller: object, law: Law, target: Any) -> Iterator[Law]:
     """Yield a law under which a bundled controller's model has the payload of the moment."""
     if not isinstance(controller, ModelBased) or not carries(target):
         yield law

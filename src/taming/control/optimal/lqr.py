@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from taming.control.optimal.inputs import (
     Actuators,
+    holding_input,
     inputs_along,
     nearest_balance,
     require_plant,
@@ -37,6 +38,7 @@ class LQRController:
     Args:
         goal: A pose in which the robot can be at rest, or a trajectory such as a plan. Along a
             trajectory K varies, and afterwards the balanced pose nearest to its end is held.
+            At negative times, as in the ramp of `operate`, its start is held.
         Q: The weight of δx: a matrix, its diagonal, or one number. By default, 0.1 rad or m and
             1 rad/s or m/s each cost 1.
         R: The weight of δu, likewise. By default, an input at its limit costs 1. With passive
@@ -74,6 +76,7 @@ class LQRController:
         self._inputs = np.empty((0, len(self.u)))
         if self._goal and (steps := math.ceil(self._goal.duration / plant.dt - 1e-9)):
             _, q, qd, _ = self._goal.at(plant.dt * np.arange(steps + 1))
+            self._waiting = holding_input(model, q[0])
             is_plan = getattr(goal, "plant", None) is plant
             self._inputs = goal.u if is_plan else inputs_along(model, q, qd)  # type: ignore[union-attr]
             self._gains = _varying(*model.linearize(q[:-1], qd[:-1], self._inputs), Q, R, P)
@@ -89,6 +92,9 @@ class LQRController:
         step, part = divmod(max(0.0, goal.t / self.plant.dt + 1e-9), 1.0)
         if (k := int(step)) >= len(self._inputs):
             u = self.u - self.gain @ self._actuators.error(self.q, self._rest, state)
+        elif goal.t < 0:
+            error = self._actuators.error(self._q[0], self._rest, state)
+            u = self._waiting - self._gains[0] @ error
         else:
             error = self._actuators.error(self._q[k], self._qd[k], state) - part * self._changes[k]
             u = self._inputs[k] - self._gains[k] @ error

@@ -62,13 +62,13 @@ class Plan:
         return float(self.t[-1])
 
     def at(self, t: ArrayLike) -> Setpoint:
-        """Return the state at one time or several, linear between steps. It rests after the end."""
+        """Return the state at one time or several, linear between steps, and at rest outside."""
         space, dt, times = self.plant.dynamics.robot.space, self.plant.dt, real_array(t, "t")
         steps = np.clip(times / dt, 0, len(self.u))
         k = np.minimum(steps + 1e-9, len(self.u) - 1).astype(int)
         part, change = (steps - k)[..., None], self.qd[k + 1] - self.qd[k]
         q = space.integrate(self.q[k], part * space.difference(self.q[k], self.q[k + 1]))
-        moving = (times <= self.duration + 1e-9 * dt)[..., None]
+        moving = ((times >= 0) & (times <= self.duration + 1e-9 * dt))[..., None]
         return Setpoint(t, q, moving * (self.qd[k] + part * change), moving * change / dt)
 
     def controller(self, Q: ArrayLike | None = None, R: ArrayLike | None = None) -> LQRController:

@@ -77,6 +77,10 @@ class Predictive(ABC):
         """Return the torque of the present plan, through the servo if there is one."""
         return self._actuators.torque(self._input(goal.t, state), state)
 
+    def reset(self) -> None:
+        """Start afresh at the next call, whatever its time. A new run does so by itself."""
+        self._now = math.inf
+
     @abstractmethod
     def _restart(self, t: float, state: JointState) -> None:
         """Forget the plan."""

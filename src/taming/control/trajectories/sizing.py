@@ -109,7 +109,7 @@ class TorqueProfile:
             rates[0] += " OVER" if fast else ""
             rows.append([joint.name, *torques, *(shares if limit < math.inf else "---"), *rates])
             if ratio := joint.drive.gear_ratio:
-                motor = [f"{x / ratio:.4g} N·m" for x in (peak, rms)]
+                motor = [f"{x / ratio:.4g} N m" for x in (peak, rms)]
                 rows[-1] += [f"{ratio:g}", *motor, f"{speed * ratio * 30 / math.pi:.0f} rpm"]
             elif self._is_geared:
                 rows[-1] += ["-"] * len(_MOTOR_HEADER)
