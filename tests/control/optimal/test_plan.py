@@ -198,6 +198,16 @@ def test_each_iteration_is_shown(monkeypatch):
     assert shown[-1] == (plan.iterations / 50, f"Iteration {plan.iterations}, cost {plan.cost:.6g}")
 
 
+def test_plans_join_where_one_starts_from_the_others_last_state():
+    first = solve()
+    second = taming.optimize_trajectory(PLANT, first.end, first.qd[-1], STEPS, cost, final_cost)
+    both = first + second
+    np.testing.assert_allclose(both.times, [0, 0.8, 1.6])
+    np.testing.assert_allclose(both.at(0.8 + second.t).q, second.q, atol=1e-9)
+    with pytest.raises(taming.InputError, match="do not join"):
+        second + first
+
+
 def test_a_plan_is_a_trajectory_a_guess_and_can_be_pickled():
     plan = solve()
     assert isinstance(plan, taming.Trajectory) and plan.duration == pytest.approx(0.8)

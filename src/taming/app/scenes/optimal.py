@@ -97,7 +97,8 @@ class OptimizedKeys(PlannerKeys):
         if not plan.converged and (
             0 < self.iterations <= plan.iterations or plan.violation > SLACK
         ):
-            raise InputError(f"the plan failed. {plan.reason.replace('max_iter', 'iter')}")
+            reason = plan.reason.replace("max_iterations", "iterations")  # The scene's key.
+            raise InputError(f"the plan failed. {reason}")
         return plan.controller()
 
 

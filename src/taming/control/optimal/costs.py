@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
-from taming.algebra.graph import Graph, Node, Term
+from taming.algebra.graph import Graph, Node, Term, reachable
 from taming.algebra.graph.function import Function, run_traced
 from taming.errors import InputError, suggestion
 from taming.model.robot import Robot
@@ -101,6 +101,22 @@ def trace_cost(
             f"{name} reads an entry that does not exist ({error}). For {robot.name!r}, {lengths}."
         ) from error
     return Function.of(name, inputs, _checked(result, name, many, graph))
+
+
+def trace_costs(
+    cost: Callable[..., Any], final_cost: Callable[..., Any] | None, robot: Robot, p: NamedValues
+) -> tuple[Function, Function | None]:
+    """Trace a running cost, and the final cost if there is one."""
+    running = trace_cost(cost, robot, p)
+    if final_cost is None:
+        return running, None
+    return running, trace_cost(final_cost, robot, p, name="final_cost", arguments=FINAL)
+
+
+def require_read(values: NamedValues, *functions: Function | None) -> None:
+    """Refuse named values that none of these traced functions depends on."""
+    if values.size and not any({*f.inputs["p"]} & {*reachable(f.outputs)} for f in functions if f):
+        raise InputError("p is given, but nothing reads it. Write cost(t, q, qd, u, p).")
 
 
 def _takes_values(cost: Any, name: str, arguments: Sequence[str], values: NamedValues) -> bool:

@@ -24,8 +24,9 @@ class GradientMPC(Predictive):
     """A controller that improves its plan by a few iterations of iLQR in each period.
 
     The last plan's feedback carries it to the measured state first, and acts between plans too.
-    The cost should be smooth. The plan keeps the torque limits exactly. The other limits have a
-    stiff penalty whose multipliers are updated with each plan, so leave them some margin.
+    The cost should be smooth, and weigh u: without that the feedback can be unstable. The plan
+    keeps the torque limits exactly. The other limits have a stiff penalty whose multipliers are
+    updated with each plan, so leave them some margin.
 
     Args:
         plant: The model. With a `Servo` the plan is of positions.
@@ -76,7 +77,9 @@ class GradientMPC(Predictive):
             self._begin(np.concatenate([home, rest]), home)
 
     def _restart(self, t: float, state: JointState) -> None:
-        self._origin = self._shifted = t  # The time of the first row; and that by whole shifts.
+        # The time of the plan's first state. Plans can be closer together than steps, so the rows
+        # are shifted by a clock of their own, which moves in whole steps.
+        self._origin = self._shifted = t
 
     def _plan(self, t: float, state: JointState) -> str | None:
         solver, path, start = self._solver, self._solver.path, np.concatenate(state, dtype=float)

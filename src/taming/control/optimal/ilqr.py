@@ -7,12 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from taming.algebra.graph import reachable
-from taming.control.optimal.costs import FINAL, NamedValues, trace_cost
+from taming.control.optimal.costs import NamedValues, require_read, trace_costs
 from taming.control.optimal.limits import SLACK, StateLimits
 from taming.control.optimal.shooting import STEP_SIZES, Shooting
 from taming.dynamics.plant import Plant
-from taming.errors import InputError
 from taming.support.arguments import Array
 
 # The damping is a multiple of the cost of one step.
@@ -52,16 +50,9 @@ class ILQR:
         values: NamedValues,
         limits: StateLimits,
     ) -> None:
-        robot, (cost, final_cost) = plant.dynamics.robot, costs
-        running, final = trace_cost(cost, robot, values), None
-        if final_cost is not None:
-            final = trace_cost(final_cost, robot, values, name="final_cost", arguments=FINAL)
+        running, final = trace_costs(*costs, plant.dynamics.robot, values)
         margins, self._names = limits.traced(values)
-        read = (
-            set(f.inputs["p"]) & {*reachable(f.outputs)} for f in (running, final, margins) if f
-        )
-        if values.size and not any(read):
-            raise InputError("p is given, but nothing reads it. Write cost(t, q, qd, u, p).")
+        require_read(values, running, final, margins)
         self.path = Shooting(plant, steps, running, final, margins)
         self.path.p[:], self.iterations = values.first, 0
         self._damping = self._scale = 0.0
@@ -137,8 +128,8 @@ class ILQR:
             show()
             if outcome is Outcome.IMPROVED:
                 continue
-            if outcome is Outcome.STALLED and path.loosens:
-                path.loosens = False  # Exact derivatives decide whether this is a minimum.
+            if outcome is Outcome.STALLED and path.ignores_sticking:
+                path.ignores_sticking = False  # Exact derivatives decide whether this is a minimum.
                 continue
             if outcome is Outcome.STALLED and not path.has_finite_expansion():
                 return False, f"The search stopped: {NOT_DIFFERENTIABLE}."

@@ -33,6 +33,11 @@ def dry_entries(robot: Robot) -> list[int]:
     return [i for i, axis in enumerate(robot.tree.axes) if axis.drive.coulomb]
 
 
+def input_bounds(plant: Plant) -> Array:
+    """Return the largest size of each input. A servo's target has none."""
+    return np.full(len(plant.torque_limits), np.inf) if plant.servo else plant.torque_limits
+
+
 def smoothed(plant: Plant) -> Plant:
     """Return the plant without what hides an input's effect: dry friction and torque limits."""
     dynamics = plant.dynamics
@@ -97,7 +102,7 @@ def inputs_along(plant: Plant, q: Array, qd: Array) -> Array:
     Newton's method starts from inverse dynamics where it can, since a stuck joint has no slope.
     """
     dynamics, nv, actuators = plant.dynamics, qd.shape[1], Actuators(plant)
-    u, bounds = actuators.idle(q[:-1]), np.inf if plant.servo else plant.torque_limits
+    u, bounds = actuators.idle(q[:-1]), input_bounds(plant)
     if dynamics.robot.is_actuated_tree and not (plant.servo or plant.world):
         u = np.clip(
             dynamics.inverse(q[:-1], qd[:-1], np.diff(qd, axis=0) / plant.dt), -bounds, bounds

@@ -13,7 +13,7 @@ from taming.control.optimal.inputs import Actuators, holding_input, inputs_along
 from taming.control.optimal.limits import StateLimits
 from taming.control.optimal.lqr import LQRController
 from taming.control.poses import closed_pose
-from taming.control.trajectories.trajectory import Setpoint, Trajectory
+from taming.control.trajectories.trajectory import Motion, Setpoint, Trajectory
 from taming.dynamics.plant import Plant
 from taming.errors import InputError
 from taming.model.joint_values import PerJoint, per_joint, positions
@@ -23,8 +23,8 @@ from taming.support.progress import progress_bar
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Plan:
-    """An optimised motion of a plant. It is a trajectory, so it can be a run's `target`.
+class Plan(Motion):
+    """An optimised motion of a plant. It is a trajectory, so it joins with `+` and is a `target`.
 
     Attributes:
         t, q, qd: The start and the state after each step, as `plant.rollout` gives them from `u`.
@@ -60,6 +60,11 @@ class Plan:
     def duration(self) -> float:
         """The time of the last state [s]."""
         return float(self.t[-1])
+
+    @property
+    def times(self) -> Array:  # type: ignore[override]
+        """Its start and its end [s], since it has no other waypoints."""
+        return self.t[[0, -1]]
 
     def at(self, t: ArrayLike) -> Setpoint:
         """Return the state at one time or several, linear between steps, and at rest outside."""

@@ -13,7 +13,7 @@ from taming.algebra.spatial import vector_difference
 from taming.compiler.kernel import Request, Scan
 from taming.compiler.llvm.loops import batch_source
 from taming.control.optimal.expansion import expansion
-from taming.control.optimal.inputs import dry_entries, smoothed
+from taming.control.optimal.inputs import dry_entries, input_bounds, smoothed
 from taming.control.optimal.riccati import BackwardPass
 from taming.dynamics.plant import Plant
 from taming.errors import TooLargeError
@@ -40,8 +40,8 @@ class Shooting:
         p: The costs' named values.
         bounds: The largest size of each input. A servo's target has none.
         cost: The user's cost, without the penalties.
-        loosens: Whether a step in which a joint sticks is differentiated as if it had no dry
-            friction. The exact derivative would never say how to break it loose.
+        ignores_sticking: Whether a step in which a joint sticks is differentiated as if it had
+            no dry friction. The exact derivative would never say how to break it loose.
     """
 
     def __init__(
@@ -55,7 +55,8 @@ class Shooting:
                 f"{steps:,} steps of {robot.name!r} would need more than {_MOST_VALUES:,} numbers. "
                 "Take fewer steps, with a longer dt."
             )
-        self.bounds = np.full(nu, math.inf) if plant.servo else plant.torque_limits
+        self.bounds = input_bounds(plant)
+        # A row holds t, 1 if it is the last, q, q̇, u, the shifts, and the policy's k and K.
         self._columns = np.cumsum([1, 1, space.nq, space.nv, nu, count, nu])
         self._rows = np.zeros((steps + 1, self._columns[-1] + nu * n))
         t, is_last, *self._point, self.shifts, _, gains = np.hsplit(self._rows, self._columns)
@@ -64,12 +65,15 @@ class Shooting:
         self.t[:], is_last[-1] = plant.dt * np.arange(steps + 1), 1.0
         self.margins, self.cost = np.zeros((steps + 1, count)), math.nan
         self._dry = dry_entries(robot)
-        self._smooth, self.loosens = smoothed(plant) if self._dry else plant, bool(self._dry)
+        self._smooth = smoothed(plant) if self._dry else plant
+        self.ignores_sticking = bool(self._dry)
 
         step, fixed = plant.traced_step()
+        # A trial's constants are its step size, the stiffness, p, and those of the plant.
         self._constants = np.zeros((len(STEP_SIZES), 2 + len(running.inputs["p"]) + len(fixed)))
         self._constants[:, 0], self._constants[:, -len(fixed) :] = STEP_SIZES, fixed
         self.p = self._constants[:, 2 : -len(fixed)]
+        # A trial's row holds x, the sums of costs and of penalties, and the last u and margins.
         self._trials = np.zeros((len(STEP_SIZES), steps + 2, nx + 2 + nu + count))
         self._for_each_trial = np.broadcast_to(self._rows, (len(STEP_SIZES), *self._rows.shape))
         self._forward = Scan(Request(lambda: self._traced_forward(step)), lambda row, guard: None)
@@ -88,19 +92,11 @@ class Shooting:
     def stiffness(self, value: float) -> None:
         self._constants[:, 1] = value
 
-    @property
-    def merit(self) -> float:
-        """The cost with the penalties."""
-        if not self.margins.size:
-            return self.cost
-        excess = np.maximum(self.shifts - self.margins, 0.0)
-        return self.cost + 0.5 * self.stiffness * float(np.vdot(excess, excess))
-
     def expand(self) -> None:
         """Differentiate the steps and the costs along the trajectory."""
         q, qd, u = (np.ascontiguousarray(part[-2::-1]) for part in self._point)
         A, B = self.plant.linearize(q, qd, u)
-        if self.loosens:
+        if self.ignores_sticking:
             stuck = (np.abs(self._point[1][:0:-1, self._dry]) < _STUCK).any(axis=1)
             A[stuck], B[stuck] = self._smooth.linearize(q[stuck], qd[stuck], u[stuck])
         jacobians, costs, rows = self._backward.jacobians, self._backward.costs, self._rows[::-1]
@@ -130,7 +126,7 @@ class Shooting:
     def forward(self, start: Array) -> Array:
         """Follow the policy from `start` with each of `STEP_SIZES`, and return their merits.
 
-        A trial that blows up has an infinite merit.
+        A merit is the cost with the penalties. It is infinite for a trial that blows up.
         """
         trials, nx = self._trials, len(start)
         trials[:, 0, :nx] = start
