@@ -13,7 +13,7 @@ from taming.control.optimal.inputs import Actuators, holding_input, inputs_along
 from taming.control.optimal.limits import StateLimits
 from taming.control.optimal.lqr import LQRController
 from taming.control.poses import closed_pose
-from taming.control.trajectories.trajectory import Setpoint, Trajectory
+from taming.control.trajectories.trajectory import Motion, Setpoint, Trajectory
 from taming.dynamics.plant import Plant
 from taming.errors import InputError
 from taming.model.joint_values import PerJoint, per_joint, positions
@@ -23,8 +23,8 @@ from taming.support.progress import progress_bar
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Plan:
-    """An optimised motion of a plant. It is a trajectory, so it can be a run's `target`.
+class Plan(Motion):
+    """An optimised motion of a plant. It is a trajectory, so it joins with `+` and is a `target`.
 
     Attributes:
         t, q, qd: The start and the state after each step, as `plant.rollout` gives them from `u`.
@@ -61,14 +61,19 @@ class Plan:
         """The time of the last state [s]."""
         return float(self.t[-1])
 
+    @property
+    def times(self) -> Array:  # type: ignore[override]
+        """Its start and its end [s], since it has no other waypoints."""
+        return self.t[[0, -1]]
+
     def at(self, t: ArrayLike) -> Setpoint:
-        """Return the state at one time or several, linear between steps. It rests after the end."""
+        """Return the state at one time or several, linear between steps, and at rest outside."""
         space, dt, times = self.plant.dynamics.robot.space, self.plant.dt, real_array(t, "t")
         steps = np.clip(times / dt, 0, len(self.u))
         k = np.minimum(steps + 1e-9, len(self.u) - 1).astype(int)
         part, change = (steps - k)[..., None], self.qd[k + 1] - self.qd[k]
         q = space.integrate(self.q[k], part * space.difference(self.q[k], self.q[k + 1]))
-        moving = (times <= self.duration + 1e-9 * dt)[..., None]
+        moving = ((times >= 0) & (times <= self.duration + 1e-9 * dt))[..., None]
         return Setpoint(t, q, moving * (self.qd[k] + part * change), moving * change / dt)
 
     def controller(self, Q: ArrayLike | None = None, R: ArrayLike | None = None) -> LQRController:
