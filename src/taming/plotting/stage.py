@@ -101,14 +101,18 @@ def set_stage(
     motions: Sequence[Motion],
     R_WU: Array,
     floors: Sequence[Array],
+    followed: str | None = None,
 ) -> Stage:
-    """Aim the camera at all that moves. Up is the z axis of R_WU, and a grid lies on each floor."""
+    """Aim the camera at all that moves. Up is the z axis of R_WU, and a grid lies on each floor.
+
+    The camera follows the link `followed`. Without one, it follows only a robot that goes far.
+    """
     corners = np.concatenate([_corners(links, parts, motion.poses) for motion in motions])
     ends = [motion.arrows.reshape(-1, 3) for motion in motions]
     ends += [track.points for motion in motions for track in motion.tracks]
     seen = np.concatenate([corners, *ends])
-    link, close = _close_up(links, parts, motions)
-    follows = _ball(seen)[1] > _FAR * _ball(close)[1] > 0
+    link, close = _close_up(links, parts, motions, followed)
+    follows = followed is not None or _ball(seen)[1] > _FAR * _ball(close)[1] > 0
     seen = close if follows else seen
     center, radius = _ball(seen)
     feet = [center - X[:3, 2] * ((center - X[:3, 3]) @ X[:3, 2]) for X in floors]
@@ -124,13 +128,16 @@ def set_stage(
 
 
 def _close_up(
-    links: Sequence[str], parts: Sequence[MeshPart], motions: Sequence[Motion]
+    links: Sequence[str], parts: Sequence[MeshPart], motions: Sequence[Motion], followed: str | None
 ) -> tuple[int, Array]:
-    """Return the first link that moves, and the moving parts' corners if its origin did not."""
+    """Return the link to follow, and the moving parts' corners as seen while following it.
+
+    By default that is the first link that moves.
+    """
     moves = np.any([np.ptp(motion.poses, axis=0).any(axis=(1, 2)) for motion in motions], axis=0)
     drawn = [part for part in parts if part.link != WORLD]
     moving = [part for part in drawn if moves[links.index(part.link)]] or drawn
-    link, corners = links.index(moving[0].link), []
+    link, corners = links.index(followed or moving[0].link), []
     for poses in (motion.poses.copy() for motion in motions):
         origins = poses[..., 3]
         poses[..., 3] = origins - origins[:, [link]] + motions[0].poses[0, link, :, 3]

@@ -245,10 +245,13 @@ def test_frames_show_each_environment_s_state():
     assert abs(moved[1] - hanging[1]) > 50
 
 
-def test_the_camera_follows_a_floating_robot():
-    places = [[x, 0, 0.2, 1, 0, 0, 0] for x in (0, 50)]
+@pytest.mark.parametrize("kind", ["floating", "planar", "prismatic"])
+def test_the_camera_follows_a_robot_that_can_travel(kind):
+    ball = solid("sphere", 0.1)
+    ball = ball.replace(joints=[ball.joints[0].replace(type=kind)])
+    places = [ball.home, ball.home + 50 * np.eye(ball.space.nq)[0]]
     envs = to_gymnasium(
-        taming.Plant(solid("sphere", 0.1).compile(), 0.01),
+        taming.Plant(ball.compile(), 0.01),
         lambda t, q, qd, u: 0.0,
         num_envs=2,
         start=lambda rng, count: (places, 0),
