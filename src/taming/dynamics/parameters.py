@@ -25,6 +25,11 @@ class RobotParameters:
     robot: Robot
     defaults: Mapping[str, float] = field(default_factory=dict)
 
+    @classmethod
+    def of(cls, robot: Robot, defaults: Mapping[str, float | None]) -> Self:
+        """Take defaults as `Dynamics.parameters` gives them, with None where there is none."""
+        return cls(robot, {name: x for name, x in defaults.items() if x is not None})
+
     def with_defaults(self, values: ParameterValues) -> Self:
         """Return the parameters with more defaults, each of which is one number."""
         given = {

@@ -43,11 +43,8 @@ class Episodes:
         """Begin a new episode in each of the `chosen` rows."""
         rows = np.flatnonzero(chosen)
         x, values = self.task.draw(rng, len(rows))
-        self.x[rows], self.values[rows], self._steps[rows] = (
-            self.physics.place(x, values),
-            values,
-            0,
-        )
+        self.x[rows] = self.physics.place(x, values)
+        self.values[rows], self._steps[rows] = values, 0
 
     def observe(self, rows: Any = slice(None)) -> Array:
         idle = np.zeros_like(self.low)

@@ -28,8 +28,8 @@ class _Kernels:
     """Calls the quantities of a formulation on JAX's arrays, in the precision of the state."""
 
     def __init__(self, formulation: Formulation, dynamics: Dynamics) -> None:
-        defaults = {name: x for name, x in dynamics.parameters.items() if x is not None}
-        self._formulation, self._symbols = formulation, RobotParameters(formulation.robot, defaults)
+        self._formulation = formulation
+        self._symbols = RobotParameters.of(formulation.robot, dynamics.parameters)
         self._native = functools.cache(self._make)
 
     def __call__(
@@ -54,7 +54,7 @@ class _Kernels:
         native = self._native(with_wrenches(quantity, tuple(links)), settings, dtype)
         for (name, variables), x in zip(native.function.inputs.items(), given, strict=True):
             if x.shape[-1:] != (len(variables),):
-                stacked_states(np.empty(x.shape), name, len(variables))  # It words the error.
+                stacked_states(np.empty(x.shape), name, len(variables))  # This raises the error.
         flat = native(*(x.astype(dtype) for x in given))
         return flat.reshape((*flat.shape[:-1], *native.function.shape))
 

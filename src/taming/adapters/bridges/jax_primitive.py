@@ -28,8 +28,8 @@ class Native:
         sweeps: If given, derivatives run the function's iteration exactly this often.
 
     Attributes:
-        transposed: For a product with a Jacobian, which is linear in its last argument, returns
-            the product with the transpose.
+        transposed: None, unless this is itself a product J v or Jᵀ v, with v as its last argument.
+            Then it returns the other of the two.
     """
 
     def __init__(self, function: Function, dtype: np.dtype[Any], sweeps: int | None = None) -> None:

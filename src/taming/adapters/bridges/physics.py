@@ -70,8 +70,8 @@ class ConnectorPhysics:
     """One robot in a simulator, with the plant's torque limits and its servo in front.
 
     Args:
-        simulator: An open connector, which stays the caller's; or what opens one, as
-            `open_simulator` does after its first argument. That is done again for new parameters.
+        simulator: An open connector, which the caller must close. Or a function
+            `(dynamics, dt, world)` that opens one, and is called again when the parameters change.
     """
 
     def __init__(self, task: Task, simulator: Connector | Callable[..., Connector]) -> None:

@@ -27,7 +27,7 @@ _OF_STATE = ("t", "q", "qd")
 
 
 class Score(NamedTuple):
-    """What a task makes of a batch of states. `observation` and `reward` are new arrays."""
+    """The task's results for a batch of states. `observation` and `reward` are new arrays."""
 
     observation: Array
     reward: Array
@@ -78,9 +78,8 @@ class Task:
         robot = self.plant.dynamics.robot
         if self.plant.servo is None:
             return -self.plant.torque_limits, self.plant.torque_limits
-        return robot.limits.lower[robot.actuated_entries], robot.limits.upper[
-            robot.actuated_entries
-        ]
+        driven = robot.actuated_entries
+        return robot.limits.lower[driven], robot.limits.upper[driven]
 
     def draw(self, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
         """Return the states and the parameters of `count` new episodes, a row for each."""
@@ -108,8 +107,8 @@ class Task:
 
     @cached_property
     def _draws(self) -> dict[str, Draw]:
-        defaults = {k: x for k, x in self.plant.dynamics.parameters.items() if x is not None}
-        known = RobotParameters(self.plant.formulation.robot, defaults).values(self.parameters)  # type: ignore[arg-type]
+        symbols = RobotParameters.of(self.plant.formulation.robot, self.plant.dynamics.parameters)
+        known = symbols.values(self.parameters)  # type: ignore[arg-type]
         return {argument_name(k): _draw(x, argument_name(k)) for k, x in known.items()}
 
     @cached_property
@@ -118,9 +117,9 @@ class Task:
 
     @cached_property
     def _scoring(self) -> Function:
-        """The reward, whether it has ended, a status, and then the observation.
+        """One function for the reward, the termination, a status, and then the observation.
 
-        The status is 1 for a state that has blown up, 2 for an observation that has, and else 0.
+        The status is 1 if the state has blown up, 2 if the observation is not finite, and else 0.
         """
         robot, named = self.plant.dynamics.robot, NamedValues(dict.fromkeys(self.symbols, 0.0))
         observation = (lambda t, q, qd: [q, qd]) if self.observation is None else self.observation
