@@ -14,7 +14,7 @@ from taming.control.loop.record import RunConditions, RunStatus, RunWarning
 from taming.control.loop.recorder import Recorder
 from taming.control.loop.stepping import RunPlan
 from taming.control.realtime.goals import Schedule
-from taming.control.realtime.link import KEYS, HardwareLink
+from taming.control.realtime.link import HardwareLink
 from taming.control.realtime.loop import RealTimeLoop, short_pauses
 from taming.control.realtime.recording import BLOCK, BackgroundRecording, Step, block_of
 from taming.control.realtime.settings import OperationSettings
@@ -24,7 +24,6 @@ from taming.dynamics.compiled import Dynamics
 from taming.errors import InputError, SafetyError
 from taming.ports.hardware import Hardware, Measurement
 from taming.support.output_folder import ABOUT, SAMPLES, output_folder
-from taming.support.signals import raising_on_termination
 
 _WARM_CALLS = 5
 
@@ -37,10 +36,7 @@ def operate(
 ) -> Run:
     """Run a controller on hardware, as `WorkflowFacade.operate` describes."""
     link = HardwareLink(hardware, model.robot, time)
-    with contextlib.ExitStack() as held:
-        held.enter_context(raising_on_termination(lambda n: SystemExit(128 + n), *KEYS))
-        # This stops the robot after a refusal, or if a signal cuts in before the loop's own stop.
-        held.push(lambda _, error, __: link.stop(error))
+    with link.watching_signals(), link.stopping(), contextlib.ExitStack() as held:
         if threading.current_thread() is not threading.main_thread():
             warnings.warn(
                 "Only the main thread gets signals, so Ctrl-C or kill will not stop "
@@ -96,7 +92,7 @@ class _Operation:
         return plan
 
     def warm_up(self) -> None:
-        """Do all that a step does but command, so that nothing is left to compile or import."""
+        """Go through a step without commanding, so that nothing is left to compile or import."""
         plan, measured, seconds = self.plan(), self._read(), []
         goal = Schedule(plan, self._settings.ramp_steps).goal(0)
         for _ in range(_WARM_CALLS):
@@ -156,8 +152,8 @@ class _Operation:
             return run
 
         try:
-            with short_pauses(), contextlib.ExitStack() as enabled:
-                enabled.push(lambda _, error, __: link.stop(error))
+            # A signal may come just as the inner stop begins. The outer one then takes its place.
+            with short_pauses(), link.stopping(), link.stopping():
                 link.enable()
                 self._limits.check_start(plan, self._read().q)  # It may sag as its brakes open.
                 loop.run(recording.add)

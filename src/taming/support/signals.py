@@ -29,9 +29,14 @@ def raising_on_termination(
             raised = True
             raise error(number)
 
-    numbers = [x for x in (*_TERMINATING, *others) if signal.getsignal(x) is signal.SIG_DFL]
+    numbers = [x for x in (*_TERMINATING, *others) if _is_default(x)]
     with _handling(numbers, unwind):
         yield
+
+
+def _is_default(number: signal.Signals) -> bool:
+    at_startup = signal.default_int_handler if number is signal.SIGINT else signal.SIG_DFL
+    return signal.getsignal(number) in (signal.SIG_DFL, at_startup)
 
 
 @contextlib.contextmanager

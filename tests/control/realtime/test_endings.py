@@ -1,5 +1,6 @@
 """However a run on hardware ends, the robot is stopped once, and the samples are kept."""
 
+import contextlib
 import gc
 import signal
 import sys
@@ -79,13 +80,41 @@ def test_an_error_of_the_driver_stops_the_robot(operate, hardware, method):
     assert hardware.calls[-1] == "stop"
 
 
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGTSTP"])
+@pytest.mark.parametrize(
+    "name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGTSTP", "SIGUSR1", "SIGUSR2", "SIGXCPU"]
+)
 def test_a_signal_stops_the_robot(operate, hardware, hold, send, name):
     with pytest.raises(KeyboardInterrupt if name == "SIGINT" else SystemExit) as ended:
         operate(doing(send(name), hardware, hold))
     assert hardware.was_stopped_after(3)
     assert ended.value.run.status == "interrupted"
     assert name == "SIGINT" or ended.value.code == 128 + getattr(signal, name)
+
+
+def test_ctrl_c_stops_the_robot_where_it_would_have_killed_the_process(
+    operate, hardware, hold, send
+):
+    press = send("SIGINT")
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Programs with a Qt window often do this.
+    with pytest.raises(KeyboardInterrupt):
+        operate(doing(press, hardware, hold))
+    assert hardware.was_stopped_after(3)
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+@pytest.mark.parametrize("count", [0, 3])
+def test_a_signal_that_the_controller_swallows_still_ends_the_run(
+    operate, hardware, hold, send, name, count
+):
+    press = send(name)
+
+    def swallow():
+        with contextlib.suppress(BaseException):
+            press()
+
+    with pytest.raises(KeyboardInterrupt if name == "SIGINT" else SystemExit):
+        operate(doing(swallow, hardware, hold, count))
+    assert hardware.was_stopped_after(count) if count else hardware.was_never_enabled()
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGTSTP"])
@@ -97,18 +126,15 @@ def test_no_signal_cuts_the_stop_short(operate, hardware, send, name):
     assert hardware.was_stopped_after(10)
 
 
-def test_a_signal_just_before_the_stop_does_not_skip_it(operate, hardware, monkeypatch, send):
-    presses, stop = [send("SIGINT")], HardwareLink.stop
-
-    def interrupted(link, cause):
-        while presses:
-            presses.pop()()
-        stop(link, cause)
-
-    monkeypatch.setattr(HardwareLink, "stop", interrupted)
+def test_ctrl_c_before_each_try_to_stop_neither_skips_it_nor_puts_it_after_the_disk(
+    operate, hardware, monkeypatch, send, tmp_path
+):
+    press, stop, calls = send("SIGINT"), HardwareLink.stop, hardware.calls
+    monkeypatch.setattr(HardwareLink, "stop", lambda *given: (press(), stop(*given)))
+    monkeypatch.setattr(RunWriter, "finish", lambda *_: calls.append("write"))
     with pytest.raises(KeyboardInterrupt):
-        operate()
-    assert hardware.was_stopped_after(10)
+        operate(folder=tmp_path)
+    assert calls[-3:] == ["command", "stop", "write"]
 
 
 @pytest.mark.parametrize("ending", ["completed", "error", "signal"])

@@ -1,4 +1,4 @@
-"""What a robot on hardware may do, and the errors that say where it would not keep to that."""
+"""The safety limits of a run on hardware, and the checks of a state or a target against them."""
 
 from dataclasses import dataclass
 

@@ -1,7 +1,9 @@
-"""A user's driver, with what it returns checked and its `stop` made sure of."""
+"""Wraps a user's driver, to check its measurements and to make sure that `stop` is called."""
 
+import contextlib
 import math
 import signal
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -9,18 +11,19 @@ from taming.errors import InputError, SafetyError, UnreachableError
 from taming.model.robot import Robot
 from taming.ports.hardware import Clock, Hardware, Measurement
 from taming.support.arguments import Array, real_array
-from taming.support.signals import uninterrupted
+from taming.support.signals import raising_on_termination, uninterrupted
 
-# Ctrl-\ and Ctrl-Z would leave the last torque on, so they end a run too. Windows has neither.
-KEYS = [x for x in signal.Signals if x.name in ("SIGQUIT", "SIGTSTP")]
+# These would end or suspend the process with the last torque still on. Windows has none of them.
+_OTHER_NAMES = ("SIGQUIT", "SIGTSTP", "SIGUSR1", "SIGUSR2", "SIGXCPU")
+_OTHER_SIGNALS = [x for x in signal.Signals if x.name in _OTHER_NAMES]
 _MEMBERS = ("name", "compensates_gravity", "enable", "read", "command", "stop")
 
 
 class HardwareLink:
-    """The one way from `operate` to a `Hardware`.
+    """Every call that `operate` makes to a `Hardware` goes through this.
 
     Attributes:
-        newest: The newest sound measurement so far, in arrays that the driver cannot change.
+        newest: A copy of the newest valid measurement so far.
     """
 
     def __init__(self, hardware: Hardware, robot: Robot, clock: Clock) -> None:
@@ -31,7 +34,8 @@ class HardwareLink:
             )
         self._hardware, self._robot, self._clock = hardware, robot, clock
         self._is_stopped = False
-        self.name, self.enable, self.command = hardware.name, hardware.enable, hardware.command
+        self._interruption: BaseException | None = None
+        self.name, self.enable = hardware.name, hardware.enable
         self.compensates_gravity = hardware.compensates_gravity
         self.newest: Measurement | None = None
 
@@ -57,6 +61,7 @@ class HardwareLink:
     def read(self, max_age: float) -> Measurement:
         """Return the newest measurement. One that arrives after a newer one is passed over."""
         found = self._copied(self._hardware.read())
+        self._raise_interruption()
         if found.t - self._clock.monotonic() > max_age:
             raise SafetyError(
                 f"The measurement of {self.name} is stamped {found.t:.6g}, which is in the "
@@ -72,11 +77,29 @@ class HardwareLink:
             )
         return self.newest
 
-    def stop(self, cause: BaseException | None = None) -> None:
-        """Stop the robot, once. No signal cuts that short, and its failure outranks `cause`."""
+    def command(self, tau: Array) -> None:
+        self._raise_interruption()
+        self._hardware.command(tau)
+
+    def watching_signals(self) -> contextlib.AbstractContextManager[None]:
+        """Make the first signal raise an error, and ignore later ones while the run winds up."""
+        return raising_on_termination(self._interrupt, signal.SIGINT, *_OTHER_SIGNALS)
+
+    @contextlib.contextmanager
+    def stopping(self) -> Iterator[None]:
+        """Stop the robot however the block ends."""
+        try:
+            yield
+        except BaseException as error:
+            self.stop(error)
+            raise
+        self.stop(None)
+
+    def stop(self, cause: BaseException | None) -> None:
+        """Stop the robot, once. Signals wait for it. If it fails, raise that, not `cause`."""
         failure = None
         try:
-            with uninterrupted(*KEYS):
+            with uninterrupted(*_OTHER_SIGNALS):
                 if not self._is_stopped:
                     self._is_stopped = True
                     try:
@@ -90,6 +113,16 @@ class HardwareLink:
                     f"{self.name} may still be moving: use its emergency stop. "
                     f"Its stop failed with {failure!r}.{before}"
                 ) from failure
+
+    def _interrupt(self, number: int) -> BaseException:
+        is_ctrl_c = number == signal.SIGINT
+        self._interruption = KeyboardInterrupt() if is_ctrl_c else SystemExit(128 + number)
+        return self._interruption
+
+    def _raise_interruption(self) -> None:
+        """Raise a signal's error again, if a bare `except` or a finalizer has swallowed it."""
+        if self._interruption is not None:
+            raise self._interruption
 
     def _copied(self, found: Measurement) -> Measurement:
         if not isinstance(found, Measurement):

@@ -18,7 +18,7 @@ from taming.support.files import PathLike
 
 _NEAR = 0.01  # [rad or m] By default, a target may start this far from the robot.
 _RISE = 0.1  # [s] By default, a torque may go from zero to its limit in this time.
-_PATIENCE, _PERIODS = 0.02, 5  # By default, a reading or a command is overdue after the longer.
+_PATIENCE, _PERIODS = 0.02, 5  # [s], periods. The longer is the default max_age and max_gap.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

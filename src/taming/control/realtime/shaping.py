@@ -45,12 +45,13 @@ class TorqueShaper:
         _, self._finite = check_kernels(space.nq, space.nv, len(limits.torque))
 
     def holding(self, measured: Measurement, goal: Setpoint) -> Array:
+        """Return the torques that hold the measured pose against gravity."""
         return self._holding(JointState(measured.q, measured.qd), goal)
 
     def torques(
         self, measured: Measurement, goal: Setpoint, share: float, last: Torques | None
     ) -> Torques:
-        """Return the torques that follow `last`, or without one follow those that hold the pose."""
+        """Return this step's torques. Their rate is limited from `last`, or at first from G(q)."""
         wanted = self._asked(JointState(measured.q.copy(), measured.qd.copy()), goal)
         added: Array | float = 0.0
         if share < 1 or self._compensated or last is None:
