@@ -17,7 +17,7 @@ from taming.control.loop.stepping import RunPlan
 from taming.control.optimal.lqr import LQRController
 from taming.control.optimal.predictive import Predictive
 from taming.control.realtime.goals import Schedule
-from taming.control.realtime.link import KEYS, HardwareLink
+from taming.control.realtime.link import HardwareLink
 from taming.control.realtime.loop import RealTimeLoop, short_pauses
 from taming.control.realtime.recording import BLOCK, BackgroundRecording, Step, block_of
 from taming.control.realtime.settings import OperationSettings
@@ -29,7 +29,6 @@ from taming.errors import InputError, SafetyError
 from taming.ports.connector import JointState
 from taming.ports.hardware import Hardware, Measurement
 from taming.support.output_folder import ABOUT, SAMPLES, output_folder
-from taming.support.signals import raising_on_termination
 
 _WARM_CALLS = 5
 
@@ -42,10 +41,7 @@ def operate(
 ) -> Run:
     """Run a controller on hardware, as `WorkflowFacade.operate` describes."""
     link = HardwareLink(hardware, model.robot, time)
-    with contextlib.ExitStack() as held:
-        held.enter_context(raising_on_termination(lambda n: SystemExit(128 + n), *KEYS))
-        # This stops the robot after a refusal, or if a signal cuts in before the loop's own stop.
-        held.push(lambda _, error, __: link.stop(error))
+    with link.watching_signals(), link.stopping(), contextlib.ExitStack() as held:
         if threading.current_thread() is not threading.main_thread():
             warnings.warn(
                 "Only the main thread gets signals, so Ctrl-C or kill will not stop "
@@ -117,7 +113,7 @@ class _Operation:
         return plan
 
     def warm_up(self) -> None:
-        """Do all that a step does but command, so that nothing is left to compile or import."""
+        """Go through a step without commanding, so that nothing is left to compile or import."""
         plan, measured, seconds = self.plan(), self._read(), []
         goal = self._schedule(plan).goal(0)
         period = self._controller.period if isinstance(self._controller, Predictive) else 0.0
@@ -184,8 +180,8 @@ class _Operation:
             return run
 
         try:
-            with short_pauses(), contextlib.ExitStack() as enabled:
-                enabled.push(lambda _, error, __: link.stop(error))
+            # A signal may come just as the inner stop begins. The outer one then takes its place.
+            with short_pauses(), link.stopping(), link.stopping():
                 link.enable()
                 self._limits.check_start(plan, self._read().q)  # It may sag as its brakes open.
                 loop.run(recording.add)
