@@ -85,7 +85,7 @@ def test_a_connector_that_can_teleport_starts_at_home(ur5, servo, ready):
 @pytest.mark.parametrize("given", ["q0", "target"])
 def test_a_start_that_was_not_reached_is_warned_of_before_any_torque(ur5, servo, ready, given):
     arm, start = RealArm(ur5.robot, ready), ready + np.array([0, 0, 0.006, 0, 0, 0])
-    value = start if given == "q0" else taming.joint_trajectory(ur5.robot, [start, ready])
+    value = start if given == "q0" else taming.joint_trajectory(ur5.robot, [start, ready], 1.0)
 
     with pytest.raises(taming.RunWarning, match=r"not reached.*'elbow_joint' is at 90°, and not"):
         ur5.run(servo, arm, duration=0.01, **{given: value})

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from taming.control.optimal.costs import FINAL, trace_cost
+from taming.control.optimal.costs import require_read, trace_costs
 from taming.control.optimal.predictive import EARLY, NOT_SENSED, Predictive, Values
 from taming.control.optimal.spline_costs import SplineCosts, hat_functions
 from taming.dynamics.plant import Plant
@@ -78,15 +78,11 @@ class SamplingMPC(Predictive):
                 f"A horizon of {horizon:g} s is {self._steps} steps of {plant.dt:g} s, too few for "
                 f"{count} knots. Lengthen the horizon, or take fewer knots."
             )
-        self._temperature, self._spread = (
-            positive(temperature, "temperature"),
-            _spread(plant, spread),
-        )
-        self._reference = reference
-        running, final = trace_cost(cost, robot, self._values), None
-        if final_cost is not None:
-            final = trace_cost(final_cost, robot, self._values, name="final_cost", arguments=FINAL)
-        self._costs = SplineCosts(plant, (running, final), self._samples, self._steps, count)
+        self._temperature = positive(temperature, "temperature")
+        self._spread, self._reference = _spread(plant, spread), reference
+        costs = trace_costs(cost, final_cost, robot, self._values)
+        require_read(self._values, *costs)
+        self._costs = SplineCosts(plant, costs, self._samples, self._steps, count)
         self._knot_steps = self._costs.basis.argmax(axis=0)
 
     def __repr__(self) -> str:

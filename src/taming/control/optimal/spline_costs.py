@@ -7,6 +7,7 @@ import numpy as np
 from taming.algebra.graph import Term, if_less
 from taming.algebra.graph.function import Function
 from taming.compiler.kernel import Request, Scan
+from taming.control.optimal.inputs import input_bounds
 from taming.dynamics.plant import Plant
 from taming.errors import TooLargeError
 from taming.kinematics.solids import clipped
@@ -42,7 +43,7 @@ class SplineCosts:
                 "state values in a plan. Take fewer samples, a shorter horizon or a longer dt."
             )
         self.basis = hat_functions(np.linspace(0, knots - 1, steps), knots)
-        self.bounds = np.full(len(robot.actuated), np.inf) if plant.servo else plant.torque_limits
+        self.bounds = input_bounds(plant)
         step, fixed = plant.traced_step()
         function = self._with_costs(step, *costs)
         self._scan = Scan(Request(lambda: function, dtype=dtype), lambda row, guard: None)
