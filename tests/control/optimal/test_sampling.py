@@ -128,7 +128,8 @@ def test_a_state_that_is_not_finite_gives_no_such_torque(cart, plant):
 @pytest.mark.parametrize(
     ("settings", "words"),
     [
-        ({"cost": lambda t, q, qd, u: np.log(-1 - q[0] ** 2)}, "cost is not finite along any"),
+        ({"cost": lambda t, q, qd, u, p: np.log(-p["x"] - q[0] ** 2)}, "not finite along any"),
+        ({"cost": lambda t, q, qd, u: q[0] ** 2}, "p is given, but nothing reads it"),
         ({"cost": lambda t, q, qd, u: 1.0 if q[0] > 0 else 0.0}, "where"),
         ({"horizon": 0.03}, "too few for 5 knots"),
         ({"period": 0.5}, "would end before the next"),
