@@ -234,7 +234,8 @@ class WorkflowFacade:
             torque_rate_limits: How fast a command may change [N m/s or N/s]. The default is the
                 torque limit in 0.1 s.
             speed_limits: A joint that is faster [rad/s or m/s] ends the run.
-            lower_limits, upper_limits: So does a joint outside this range [rad or m].
+            lower_limits: A joint below this position [rad or m] ends the run.
+            upper_limits: A joint above this position [rad or m] ends the run.
             braking: The deceleration that `stop` achieves [rad/s² or m/s²]. With it, the run ends
                 as soon as a joint could no longer come to rest within its range.
             start_tolerance: How far from the measured pose the target may start [rad or m].

@@ -38,7 +38,10 @@ class GradientMPC(Predictive):
             By default it is the plant's dt.
         iterations: The most in one plan. With 0, planning is off, and the input that holds the
             start is sent throughout.
-        joint_limits, limits, world, clearance: As for `optimize_trajectory`.
+        joint_limits: Whether plans keep within the joints' own limits.
+        limits: `limits(t, q, qd)` gives values that must not be negative.
+        world: Shapes to keep clear of, as for `optimize_trajectory`.
+        clearance: The distance that every link keeps from them [m].
 
     Attributes:
         planning_times: For each plan since the start, its time and how long it took [s].

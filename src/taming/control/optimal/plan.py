@@ -118,8 +118,8 @@ def optimize_trajectory(
         joint_limits: Whether the robot's own limits on positions and speeds hold.
         limits: `limits(t, q, qd)` returns values that must not be negative. They may end up
             below zero by 0.0001.
-        world, clearance: Every link stays `clearance` [m] from the shapes of `world`, as
-            `Dynamics.clearance` measures it. It is not the plant's world, which can be touched.
+        world: Shapes to keep clear of. This is not the plant's world, which can be touched.
+        clearance: The distance that every link keeps from them, by `Dynamics.clearance` [m].
         between_links: Whether the links keep that clearance from each other too. For an arm,
             this takes half a minute to compile.
         tolerance: The search ends when a step promises less than this share of the cost.

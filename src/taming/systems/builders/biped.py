@@ -70,7 +70,9 @@ def from_biped(
         slope: The ground's fall [rad]. It becomes the parameter `slope`.
         swap: Each joint's position once the legs have changed roles, from those before. A joint
             that is left out stays. A single chain from foot to foot needs none.
-        damping, torque, parameters: As for `from_robot`.
+        damping: The joints' viscous friction, as for `from_robot`.
+        torque: The joints' torques, as for `from_robot`.
+        parameters: A value for each symbol, by name.
     """
     values = {"slope": finite_number(slope, "slope")} | by_name(parameters)
     swing = from_robot(robot, damping=damping, torque=torque, parameters=values)

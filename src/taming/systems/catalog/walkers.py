@@ -79,8 +79,10 @@ def compass_gait(
 
     Args:
         slope: The ground's fall [rad].
-        hip_mass, leg_mass: Point masses [kg].
-        a, b: From a leg's mass to its foot, and to the hip [m].
+        hip_mass: The point mass at the hip [kg].
+        leg_mass: The point mass on each leg [kg].
+        a: The distance from a leg's mass to its foot [m].
+        b: The distance from a leg's mass to the hip [m].
         g: Gravity [m/s²].
     """
     leg = {"a": "a + b", "mass": "leg_mass"}
