@@ -15,13 +15,13 @@ _USUAL_ACCELERATION, _USUAL_TRAVEL = 50.0, 0.1  # [rad/s² or m/s²], and [rad o
 _AT_REST = 1e-7  # [rad/s² or m/s²]
 
 
-def require_plant(plant: Plant, user: str) -> Plant:
-    """Return a plant that can be differentiated and has an input."""
+def require_plant(plant: Plant, user: str, *, differentiated: bool = True) -> Plant:
+    """Return a plant that has an input, and double precision if it is to be `differentiated`."""
     if not isinstance(plant, Plant):
         raise InputError(f"{user} needs a Plant, not {plant!r:.60}. Give Plant(dyn, dt).")
     robot = plant.dynamics.robot
     robot.require_numbers("plan with")
-    if plant.dynamics.dtype != DOUBLE:
+    if differentiated and plant.dynamics.dtype != DOUBLE:
         raise InputError(f"{user} needs double precision. Compile the robot without float32.")
     if not robot.actuated:
         raise InputError(f"{robot.name!r} has no actuated joint, so there is nothing to plan.")

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from taming.control.optimal.costs import require_read, trace_costs
+from taming.control.optimal.inputs import require_plant
 from taming.control.optimal.predictive import EARLY, NOT_SENSED, Predictive, Values
 from taming.control.optimal.spline_costs import SplineCosts, hat_functions
 from taming.dynamics.plant import Plant
@@ -66,8 +67,7 @@ class SamplingMPC(Predictive):
         temperature: float = 0.1,
         seed: int = 0,
     ) -> None:
-        if not isinstance(plant, Plant):
-            raise InputError(f"SamplingMPC needs a Plant, not {plant!r:.60}. Give Plant(dyn, dt).")
+        require_plant(plant, "SamplingMPC", differentiated=False)
         if not (reference is None or callable(reference)):
             raise InputError(f"reference must be a function of the time, not {reference!r:.60}.")
         robot, self._seed = plant.dynamics.robot, whole_number(seed, "seed")
@@ -148,8 +148,6 @@ class SamplingMPC(Predictive):
 
 def _spread(plant: Plant, given: PerJoint | None) -> Array:
     robot, limits = plant.dynamics.robot, plant.torque_limits
-    if not robot.actuated:
-        raise InputError(f"{robot.name!r} has no actuated joint, so there is nothing to plan.")
     usual = np.full(len(limits), _SERVO_SPREAD) if plant.servo else _TORQUE_SPREAD * limits
     named = given if isinstance(given, Mapping) else () if given is None else robot.actuated
     for joint, value in zip(robot.actuated, usual, strict=True):
